@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: BSD-3-Clause
+AC_PREREQ([2.69])
+AC_INIT([ccbuf], [0.1.0])
+AC_CONFIG_SRCDIR([config/m4/ucx.m4])
+AC_CONFIG_AUX_DIR([config/aux])
+AC_CONFIG_MACRO_DIR([config/m4])
+AC_CONFIG_HEADERS([config.h])
+
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT([disable-static])
+
+CCBUF_COMPILER_FLAGS
+CCBUF_CHECK_UCX
+CCBUF_CHECK_VERBS
+CCBUF_CHECK_TEST_TOOLS
+
+AC_CONFIG_FILES([
+    Makefile
+])
+AC_OUTPUT
+
+AC_MSG_NOTICE([mlx5 back end: $have_mlx5dv; gtest: $have_gtest; Open MPI: $have_openmpi; valgrind: $have_valgrind; sanitizer: $enable_sanitizer])

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+#
+# The pinned tools: a conda-forge environment that needs no root.
+
+env_dir=$(realpath -m "${CCBUF_DEV_ENV:-${root:?}/.dev/env}")
+env_stamp=$env_dir/ccbuf-packages.txt
+
+env_packages() {
+    grep -v -e '^#' -e '^$' "$root/contrib/environment.txt"
+}
+
+env_is_current() {
+    [[ -f $env_stamp && $(<"$env_stamp") == "$(env_packages)" ]]
+}
+
+env_install() {
+    local tool action=create packages
+
+    # Another invocation may have done it while we waited for the lock.
+    env_is_current && return
+
+    tool=$(type -P micromamba || type -P mamba || type -P conda) ||
+        die "the pinned tools come from conda-forge, and none of micromamba," \
+            "mamba and conda is on PATH. micromamba is one file and needs no" \
+            "root: get it from your distribution, or as the Mamba project's" \
+            "installation guide says, then run this command again."
+
+    [[ -d $env_dir/conda-meta ]] && action=install
+    mapfile -t packages < <(env_packages)
+    note "installing the pinned tools in $env_dir"
+    "$tool" "$action" --yes --quiet --prefix "$env_dir" --override-channels \
+        --channel conda-forge "${packages[@]}" ||
+        die "$tool could not install the packages in contrib/environment.txt"
+    env_packages >"$env_stamp"
+}
+
+# locked FILE CMD...: runs CMD alone among the users of FILE, and keeps it away
+# from the caller's stdin and stdout.
+locked() {
+    mkdir -p "$(dirname "$1")"
+    (
+        flock 9
+        "${@:2}" 9>&-
+    ) 9>"$1" </dev/null >&2
+}
+
+# Installs the tools if needed, and puts them first on PATH.
+env_enter() {
+    env_is_current || locked "$env_dir.lock" env_install
+    [[ $PATH == "$env_dir/bin:"* ]] || export PATH=$env_dir/bin:$PATH
+}
+
+cmd_env() {
+    (($# == 0)) || usage_error "env takes no arguments"
+    env_enter
+    echo "$env_dir"
+}

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+#
+# Runs a command against a build. It stays the caller's user, in the caller's
+# directory and network.
+
+# run_enter FLAVOUR: lets UCX find and enable the module of a finished build.
+run_enter() {
+    export CCBUF_BUILD=${build_root:?}/$1
+    export PATH=$PATH:$CCBUF_BUILD/contrib/simnic
+    export UCX_PLUGIN_PATH=$CCBUF_BUILD/src/.libs${UCX_PLUGIN_PATH:+:$UCX_PLUGIN_PATH}
+    export UCX_CCBUF_ENABLE=${UCX_CCBUF_ENABLE:-y}
+}
+
+# run_exec NIC FLAVOUR CMD...: becomes CMD, after run_enter.
+run_exec() {
+    local nic=$1 flavour=$2
+    shift 2
+
+    if [[ $flavour == asan ]]; then
+        # ASan must be the first library, also in programs built without it.
+        # Most of those leak at exit, so leak checking is the caller's choice.
+        LD_PRELOAD=${env_dir:?}/lib/libasan.so${LD_PRELOAD:+:$LD_PRELOAD}
+        export LD_PRELOAD
+        export ASAN_OPTIONS=detect_leaks=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}
+        export UBSAN_OPTIONS=print_stacktrace=1${UBSAN_OPTIONS:+:$UBSAN_OPTIONS}
+    fi
+    [[ $nic == real ]] && exec -- "$@"
+    exec "$CCBUF_BUILD/contrib/simnic/simnic" --nic "$nic" -- "$@"
+}
+
+cmd_run() {
+    local nic=coco flavour=release target=product
+
+    while (($# > 0)); do
+        case $1 in
+        --nic=* | --flavour=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" ;;
+        --nic | --flavour)
+            (($# > 1)) || usage_error "$1 needs a value"
+            printf -v "${1#--}" %s "$2"
+            shift 2
+            ;;
+        --) shift && break ;;
+        -*) usage_error "run has no option '$1'" ;;
+        *) break ;;
+        esac
+    done
+    [[ $nic =~ ^(coco|plain|real)$ ]] ||
+        usage_error "--nic is coco, plain or real, not '$nic'"
+    (($# > 0)) || usage_error "run needs a command"
+
+    # The test programs are slow to build: do so only if CMD names one.
+    [[ "$PWD/ $*" == *"/$flavour/test/"* ]] && target=all
+    build "$flavour" "$target"
+    run_enter "$flavour"
+    run_exec "$nic" "$flavour" "$@"
+}
