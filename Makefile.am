@@ -3,12 +3,15 @@ ACLOCAL_AMFLAGS = -I config/m4
 
 # One folder a line, each after those that it links with.
 SUBDIRS = .
+SUBDIRS += test/common
+SUBDIRS += test/mpi
 
-EXTRA_DIST = LICENSE autogen.sh
+EXTRA_DIST = LICENSE autogen.sh contrib/dev contrib/dev.d \
+	contrib/environment.txt test/dev test/perftest
 
-# All but the tests, which take far longer to compile.
+# All but the tests, which take far longer to compile, plus TEST_DIRS.
 .PHONY: product
 product: config.h
-	@for dir in $(filter-out . test/%,$(SUBDIRS)); do \
+	@for dir in $(filter-out . test/%,$(SUBDIRS)) $(TEST_DIRS); do \
 	    $(MAKE) $(AM_MAKEFLAGS) -C $$dir || exit; \
 	done

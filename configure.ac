@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 AC_PREREQ([2.69])
 AC_INIT([ccbuf], [0.1.0])
-AC_CONFIG_SRCDIR([config/m4/ucx.m4])
+AC_CONFIG_SRCDIR([config/m4/ccbuf_ucx.m4])
 AC_CONFIG_AUX_DIR([config/aux])
 AC_CONFIG_MACRO_DIR([config/m4])
 AC_CONFIG_HEADERS([config.h])
@@ -21,6 +21,8 @@ CCBUF_CHECK_TEST_TOOLS
 
 AC_CONFIG_FILES([
     Makefile
+    test/common/Makefile
+    test/mpi/Makefile
 ])
 AC_OUTPUT
 

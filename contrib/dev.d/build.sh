@@ -20,38 +20,37 @@ build_options() {
         "CFLAGS=$flags" "CXXFLAGS=$flags" CPPFLAGS= LDFLAGS=
 }
 
-# quietly LOG CMD...: shows CMD's output only if it fails.
-quietly() {
-    "${@:2}" >"$1" 2>&1 || {
-        tail -n 100 "$1"
-        die "'$2' failed; all its output is in $1"
-    }
-}
-
 build_locked() {
-    local flavour=$1 target=$2 dir=$build_root/$1 recipe options
+    local flavour=$1 dir=$build_root/$1 inputs recipe options
 
     # The caller's make or simulated fabric has nothing to do with this build.
     unset MAKEFLAGS MAKELEVEL LD_PRELOAD
 
+    # make's own rules would regenerate configure too, but they install no
+    # missing helper script, and leave a broken tree behind when they fail.
+    inputs=$(cat "$root/configure.ac" "$root"/config/m4/ccbuf_*.m4 | cksum)
+    if ! stamp_is "$build_root/inputs" "$inputs" || [[ ! -x $root/configure ]]; then
+        rm -rf "$build_root"
+        mkdir -p "$build_root"
+        quietly "$build_root/autogen.log" "$root/autogen.sh"
+        echo "$inputs" >"$build_root/inputs"
+    fi
+
     mapfile -t options < <(build_options "$flavour")
     recipe=$(printf '%s\n' "$root" "${options[@]}" && env_packages)
-    if [[ ! -f $dir/recipe || $(<"$dir/recipe") != "$recipe" ||
-        ! -x $root/configure ]]; then
+    if ! stamp_is "$dir/recipe" "$recipe"; then
         note "configuring and building $flavour"
         rm -rf "$dir"
         mkdir -p "$dir"
         cd "$dir" || exit
-        [[ -x $root/configure && -f $root/config/aux/ltmain.sh ]] ||
-            quietly "$dir/autogen.log" "$root/autogen.sh"
         quietly "$dir/configure.log" "$root/configure" "${options[@]}"
         echo "$recipe" >recipe
     fi
     quietly "$dir/make.log" make -C "$dir" --no-print-directory -j "$(nproc)" \
-        "$target"
+        "${@:2}"
 }
 
-# build FLAVOUR all|product: brings a flavour up to date.
+# build FLAVOUR MAKE_ARGUMENT...: brings a flavour up to date.
 build() {
     build_options "$1" >/dev/null
     env_enter

@@ -11,7 +11,7 @@ env_packages() {
 }
 
 env_is_current() {
-    [[ -f $env_stamp && $(<"$env_stamp") == "$(env_packages)" ]]
+    stamp_is "$env_stamp" "$(env_packages)"
 }
 
 env_install() {
@@ -33,16 +33,6 @@ env_install() {
         --channel conda-forge "${packages[@]}" ||
         die "$tool could not install the packages in contrib/environment.txt"
     env_packages >"$env_stamp"
-}
-
-# locked FILE CMD...: runs CMD alone among the users of FILE, and keeps it away
-# from the caller's stdin and stdout.
-locked() {
-    mkdir -p "$(dirname "$1")"
-    (
-        flock 9
-        "${@:2}" 9>&-
-    ) 9>"$1" </dev/null >&2
 }
 
 # Installs the tools if needed, and puts them first on PATH.

@@ -7,26 +7,20 @@
 # run_enter FLAVOUR: lets UCX find and enable the module of a finished build.
 run_enter() {
     export CCBUF_BUILD=${build_root:?}/$1
-    export PATH=$PATH:$CCBUF_BUILD/contrib/simnic
+    export PATH=$CCBUF_BUILD/contrib/simnic:$PATH
     export UCX_PLUGIN_PATH=$CCBUF_BUILD/src/.libs${UCX_PLUGIN_PATH:+:$UCX_PLUGIN_PATH}
     export UCX_CCBUF_ENABLE=${UCX_CCBUF_ENABLE:-y}
+    export UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1}
 }
 
-# run_exec NIC FLAVOUR CMD...: becomes CMD, after run_enter.
-run_exec() {
-    local nic=$1 flavour=$2
-    shift 2
-
-    if [[ $flavour == asan ]]; then
-        # ASan must be the first library, also in programs built without it.
-        # Most of those leak at exit, so leak checking is the caller's choice.
-        LD_PRELOAD=${env_dir:?}/lib/libasan.so${LD_PRELOAD:+:$LD_PRELOAD}
-        export LD_PRELOAD
-        export ASAN_OPTIONS=detect_leaks=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}
-        export UBSAN_OPTIONS=print_stacktrace=1${UBSAN_OPTIONS:+:$UBSAN_OPTIONS}
+# run_preload FLAVOUR: prints LD_PRELOAD for programs that load that flavour.
+# ASan must be the first library, also in those that were built without it.
+run_preload() {
+    if [[ $1 == asan ]]; then
+        echo "${env_dir:?}/lib/libasan.so${LD_PRELOAD:+:$LD_PRELOAD}"
+    else
+        echo "${LD_PRELOAD:-}"
     fi
-    [[ $nic == real ]] && exec -- "$@"
-    exec "$CCBUF_BUILD/contrib/simnic/simnic" --nic "$nic" -- "$@"
 }
 
 cmd_run() {
@@ -53,5 +47,12 @@ cmd_run() {
     [[ "$PWD/ $*" == *"/$flavour/test/"* ]] && target=all
     build "$flavour" "$target"
     run_enter "$flavour"
-    run_exec "$nic" "$flavour" "$@"
+    if [[ $flavour == asan ]]; then
+        LD_PRELOAD=$(run_preload "$flavour")
+        # Shells and most tools leak at exit, so that check is the caller's choice.
+        ASAN_OPTIONS=detect_leaks=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}
+        export LD_PRELOAD ASAN_OPTIONS
+    fi
+    [[ $nic == real ]] && exec -- "$@"
+    exec simnic --nic "$nic" -- "$@"
 }

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+#
+# The test runner. A job is a test script or a batch of gtest cases. It has its
+# own time limit and log, and leaves one line for each case in a results file.
+
+check_dir=${root:?}/.dev/check
+check_limit=${CCBUF_TEST_TIMEOUT:-300}
+check_batch_size=40
+
+# check_job NAME FLAVOUR CASES CMD...: CASES are the gtest cases that CMD must
+# report, or empty for a script.
+check_job() {
+    local name=$1 flavour=$2 cases=$3 file=$check_dir/${1//\//.} status=0
+    local start=$SECONDS
+
+    sandbox "$flavour" timeout --verbose --kill-after 10 "$check_limit" \
+        "${@:4}" </dev/null >"$file.log" 2>&1 8>&- || status=$?
+    awk -v job="$name" -v cases="$cases" -v status="$status" \
+        -f "$root/contrib/dev.d/results.awk" "$file.log" >"$file.results"
+    printf '%-4s %-40s %s (%d s)\n' \
+        "$(grep -q ^failed "$file.results" && echo FAIL || echo ok)" "$name" \
+        "$(totals "$file.results")" $((SECONDS - start))
+}
+
+# Runs one batch of gtest cases on each core.
+check_gtest() {
+    local pattern=$1 flavour=$2 nic=$3 filter=$4 batch=0 cases
+    local name=gtest/$flavour/$nic list=$check_dir/gtest.$flavour.$nic.list
+    local gtest=(env ASAN_OPTIONS=detect_leaks=1
+        "LD_PRELOAD=$(run_preload "$flavour")" simnic --nic "$nic" --
+        "${build_root:?}/$flavour/test/gtest/gtest" --gtest_color=no)
+
+    quietly "$list" sandbox "$flavour" timeout "$check_limit" "${gtest[@]}" \
+        --gtest_list_tests --gtest_filter="$filter"
+
+    while read -r cases; do
+        batch=$((batch + 1))
+        in_parallel check_job "$name/$batch" "$flavour" "$cases" \
+            "${gtest[@]}" --gtest_filter="${cases// /:}"
+    done < <(
+        awk '/^[^ ]+\.( |$)/ { suite = $1 } /^  [^ ]/ { print suite $1 }' "$list" |
+            sed "s|^|$name |" | grep -E -- "$pattern" | cut -d ' ' -f 2 |
+            xargs -r -n "$check_batch_size"
+    )
+    wait
+}
+
+# One at a time, since most keep two cores spinning.
+check_scripts() {
+    local script name
+
+    for script in "$root"/test/*/test_*.sh; do
+        name=${script#"$root/test/"}
+        name=${name%.sh}
+        if [[ $name =~ $1 ]]; then
+            check_job "$name" release '' "$script"
+        fi
+    done
+}
+
+check_report() {
+    local results=("$check_dir"/*.results) file
+
+    [[ -f ${results[0]} ]] || die "no test matches '$1'"
+    for file in "${results[@]}"; do
+        grep -q ^failed "$file" || continue
+        printf '\n==== %s\n' "${file%.results}.log"
+        # Leave out the cases that passed, which would bury the one that did not.
+        awk '/^(# case: |\[ RUN +\] )/ { printf "%s", text; text = "" }
+            { text = text $0 "\n" }
+            /simnic: violation|Sanitizer|runtime error/ { printf "%s", text; text = "" }
+            /^(ok - |\[ +OK \] )/ { text = "" }
+            END { printf "%s", text }' "${file%.results}.log" | tail -n 200
+    done
+    echo
+    summarize "${results[@]}"
+}
+
+cmd_check() {
+    local pattern=${1:-.} flavour
+
+    (($# <= 1)) || usage_error "check takes one pattern at most"
+    cmd_build release asan
+    sandbox_init
+    lock_until_exit "$check_dir.lock"
+    rm -rf "$check_dir"
+    mkdir -p "$check_dir"
+    for flavour in release asan; do
+        check_gtest "$pattern" "$flavour" coco '*'
+        check_gtest "$pattern" "$flavour" plain '*plain*'
+    done
+    check_scripts "$pattern"
+    check_report "$pattern"
+}

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+#
+# Where the tests, the demo and the benchmark run: in an empty folder, without
+# the caller's settings, and with no network but loopback.
+
+# Call after building test/common in the release flavour.
+sandbox_init() {
+    local name reason
+
+    for name in $(compgen -e); do
+        case $name in
+        UCX_* | OMPI_* | PRTE_* | PMIX_* | SIMNIC_* | GTEST_*) unset "$name" ;;
+        esac
+    done
+
+    sandbox_prefix=("${build_root:?}/release/test/common/isolate")
+    if ! reason=$("${sandbox_prefix[@]}" true 2>&1); then
+        sandbox_prefix=()
+        note "$reason. All traffic stays on loopback, but ucx_perftest's" \
+            "server and mpirun listen on every address while they run."
+    fi
+}
+
+# sandbox FLAVOUR CMD...: runs CMD against a build, and removes what it leaves.
+sandbox() (
+    # Not in the build tree: MPI puts sockets here, and their paths are short.
+    scratch=$(mktemp -d -t ccbuf.XXXXXX)
+    trap 'rm -rf "$scratch"' EXIT
+    cd "$scratch" || exit
+    run_enter "$1"
+    TMPDIR=$scratch "${sandbox_prefix[@]}" "${@:2}"
+)
+
+cmd_demo() {
+    (($# == 0)) || usage_error "demo takes no arguments"
+    build release product TEST_DIRS='test/common test/mpi'
+    sandbox_init
+    sandbox release "${root:?}/contrib/dev.d/demo"
+}
+
+cmd_bench() {
+    build release product TEST_DIRS='test/common test/bench'
+    sandbox_init
+    sandbox release "$root/test/bench/bench" "$@"
+}

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: BSD-3-Clause
+AM_CFLAGS = $(BASE_CFLAGS)
+
+noinst_PROGRAMS = isolate
+
+EXTRA_DIST = lib.sh perftest_pair
