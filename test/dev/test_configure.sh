@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# configure names a dependency that is missing or too old.
+
+# shellcheck source=test/common/lib.sh
+. "$(dirname "$0")/../common/lib.sh"
+
+# expect_refusal MESSAGE ARG...
+expect_refusal() {
+    ! "$source_dir/configure" "${@:2}" >output 2>&1 ||
+        fail "configure accepted ${*:2}"
+    expect_match output "^configure: error: .*$1"
+}
+
+wrong_prefix() {
+    expect_refusal 'nowhere/include/uct/api/uct.h does not exist' \
+        "--with-ucx=$PWD/nowhere"
+}
+
+old_ucx() {
+    mkdir -p ucx/include/uct/api
+    touch ucx/include/uct/api/uct.h
+    printf '#define %s\n' 'UCT_VERSION(a, b) ((a) << 24 | (b) << 16)' \
+        'UCT_API UCT_VERSION(1, 21)' >ucx/include/uct/api/version.h
+    expect_refusal 'older than 1.22' "--with-ucx=$PWD/ucx"
+}
+
+old_rdma_core() {
+    echo 'void ibv_alloc_buf(void) {}' | gcc -shared -x c -o libibverbs.so -
+    expect_refusal 'rdma-core 65 or later' "LDFLAGS=-L$PWD"
+}
+
+test_case "a wrong --with-ucx" wrong_prefix
+test_case "UCX 1.21" old_ucx
+test_case "rdma-core 64" old_rdma_core
