@@ -7,17 +7,18 @@ build_root=${root:?}/.dev/build
 
 # Prints configure's arguments for a flavour, one a line.
 build_options() {
-    local flags
+    # Only gtest cases are C++, and they take longer to optimize than to run.
+    local flags cxx_flags='-Og -g1'
 
     case $1 in
     release) flags='-O2 -g' ;;
-    debug) flags='-O0 -g' ;;
+    debug) flags='-O0 -g' cxx_flags=$flags ;;
     asan) flags='-O1 -g' && echo --enable-sanitizer=address,undefined ;;
     *) usage_error "unknown flavour '$1'" ;;
     esac
     printf '%s\n' "--with-ucx=${env_dir:?}" --enable-werror --with-mlx5dv \
         --with-gtest --with-openmpi --with-valgrind CC=gcc CXX=g++ \
-        "CFLAGS=$flags" "CXXFLAGS=$flags" CPPFLAGS= LDFLAGS=
+        "CFLAGS=$flags" "CXXFLAGS=$cxx_flags" CPPFLAGS= LDFLAGS=
 }
 
 build_locked() {

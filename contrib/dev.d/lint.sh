@@ -33,12 +33,13 @@ lint_write_database() {
 
 # lint_one TOOL FILE
 lint_one() {
-    local output
+    local output config=.clang-tidy
 
+    [[ $2 == *.cc ]] && config=config/clang-tidy-gtest.yaml
     if output=$(
         case $1 in
         clang-format) clang-format --dry-run --Werror "$2" ;;
-        clang-tidy) clang-tidy --quiet -p "$lint_dir" "$2" ;;
+        clang-tidy) clang-tidy --quiet -p "$lint_dir" --config-file "$config" "$2" ;;
         shellcheck) shellcheck --external-sources "$2" ;;
         esac 2>&1
     ); then
