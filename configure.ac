@@ -21,6 +21,7 @@ CCBUF_CHECK_TEST_TOOLS
 
 AC_CONFIG_FILES([
     Makefile
+    contrib/simnic/Makefile
     test/common/Makefile
     test/mpi/Makefile
 ])

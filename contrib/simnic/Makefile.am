@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+# Built, but not installed. -rpath makes libtool build a shared library anyway.
+noinst_LTLIBRARIES = libsimnic.la
+noinst_PROGRAMS    = simnic
+
+# Never with a sanitizer: the library is preloaded into programs that have none.
+AM_CPPFLAGS = -D_GNU_SOURCE
+AM_CFLAGS   = $(filter-out -fsanitize%,$(BASE_CFLAGS)) -fvisibility=hidden
+
+libsimnic_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir) -Wl,-z,now
+libsimnic_la_LIBADD  = -ldl -lpthread
+libsimnic_la_SOURCES = \
+	command.c command.h cq.c device.c dma.c event.c fabric.c fabric.h heap.c \
+	libc.c memory.h mr.c object.c process.c process.h qp.c qp_state.c queue.h \
+	rc.c rq.c settings.c simnic.h sq.c stop.c trap.c uar.c uar.h ud.c worker.c \
+	wqe.c x86.c
+
+simnic_CFLAGS  = $(AM_CFLAGS)
+simnic_LDADD   = -lpthread
+simnic_SOURCES = create.c fabric.c launcher.c

@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Opening a device, and what it says about itself and its ports. */
+
+#include "command.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SIMNIC_NODE_PREFIX "/dev/infiniband/uverbs"
+#define SIMNIC_FIRMWARE    ((20ull << 32) | (40ull << 16) | 1000)
+#define SIMNIC_WIDTH_4X    2
+#define SIMNIC_SPEED_EDR   32
+#define SIMNIC_LINK_UP     5
+
+static __thread int simnic_opened_device;
+
+
+int simnic_device_by_path(const char *path)
+{
+    const size_t length = strlen(SIMNIC_NODE_PREFIX);
+    unsigned long index;
+    sigset_t mask;
+    bool exists;
+    char *end;
+
+    if ((path == NULL) || (strncmp(path, SIMNIC_NODE_PREFIX, length) != 0) ||
+        !simnic_enter(&mask)) {
+        return -1;
+    }
+
+    index  = strtoul(path + length, &end, 10);
+    exists = (end != path + length) && (*end == '\0') &&
+             (index < simnic.fabric->num_devices);
+    simnic_leave(&mask);
+    return exists ? (int)index : -1;
+}
+
+void simnic_device_opened(int device)
+{
+    simnic_opened_device = device;
+}
+
+const simnic_device_t *simnic_device_of(const simnic_object_t *object)
+{
+    return &simnic.fabric->devices[SIMNIC_AT(context, object->context)->device];
+}
+
+const simnic_port_t *
+simnic_port_get(const simnic_device_t *device, uint64_t number)
+{
+    return ((number >= 1) && (number <= device->num_ports)) ?
+                   &device->ports[number - 1] :
+                   NULL;
+}
+
+static const simnic_device_t *simnic_cmd_device(const simnic_cmd_t *cmd)
+{
+    return &simnic.fabric->devices[cmd->context->device];
+}
+
+simnic_context_t *simnic_context_by_fd(int fd)
+{
+    simnic_context_t *context = simnic_object_get(SIMNIC_KIND_context,
+                                                  lseek(fd, 0, SEEK_CUR));
+
+    return ((context != NULL) && (context->object.process == simnic.self)) ?
+                   context :
+                   NULL;
+}
+
+/* The descriptor was /dev/zero, to pass for a character device. It now becomes
+ * the file of doorbell pages, so that mmap() needs no hook, and its position
+ * names the context. */
+static int simnic_context_bind(const simnic_context_t *context, int fd)
+{
+    char path[PATH_MAX];
+    int pages, ret;
+
+    pages = open(simnic_path(path, "uar"), O_RDWR | O_CLOEXEC);
+    if (pages < 0) {
+        return errno;
+    }
+
+    lseek(pages, context->object.slot, SEEK_SET);
+    ret = (dup3(pages, fd, O_CLOEXEC) < 0) ? errno : 0;
+    close(pages);
+    return ret;
+}
+
+int simnic_get_context(simnic_cmd_t *cmd)
+{
+    const uint64_t core_support = IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS;
+    struct mlx5_ib_alloc_ucontext_resp resp = {
+            .qp_tab_size       = 1 << 24,
+            .bf_reg_size       = 2 * SIMNIC_BF_SIZE,
+            .cache_line_size   = 64,
+            .max_sq_desc_sz    = SIMNIC_MAX_SEND_WQE,
+            .max_rq_desc_sz    = SIMNIC_MAX_RECV_WQE,
+            .max_send_wqebb    = SIMNIC_MAX_WR,
+            .max_recv_wr       = SIMNIC_MAX_WR,
+            .max_srq_recv_wr   = SIMNIC_MAX_WR,
+            .response_length   = sizeof(resp),
+            .cqe_version       = 1,
+            .cmds_supp_uhw     = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE,
+            .log_uar_size      = __builtin_ctzl(simnic.page_size),
+            .num_uars_per_page = 1};
+    struct mlx5_ib_alloc_ucontext_req_v2 req;
+    int ret;
+
+    simnic_cmd_in(cmd, UVERBS_ATTR_UHW_IN, &req, sizeof(req));
+    if (req.flags & MLX5_IB_ALLOC_UCTX_DEVX) {
+        return EOPNOTSUPP;
+    }
+
+    ret = simnic_attach();
+    if (ret != 0) {
+        return ret;
+    }
+
+    cmd->context = simnic_object_new(SIMNIC_KIND_context, NULL);
+    if (cmd->context == NULL) {
+        return ENOMEM;
+    }
+
+    cmd->context->device = simnic_opened_device;
+    ret                  = simnic_context_bind(cmd->context, cmd->fd);
+    if (ret != 0) {
+        simnic_context_close(cmd->context);
+        return ret;
+    }
+
+    resp.num_ports = simnic_cmd_device(cmd)->num_ports;
+    simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, &resp, sizeof(resp));
+    simnic_cmd_out_u32(cmd, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, 1);
+    simnic_cmd_out(cmd, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT, &core_support,
+                   sizeof(core_support));
+    return 0;
+}
+
+static struct ib_uverbs_query_device_resp
+simnic_device_attr(const simnic_device_t *device)
+{
+    return (struct ib_uverbs_query_device_resp){
+            .fw_ver           = SIMNIC_FIRMWARE,
+            .node_guid        = htobe64(device->guid),
+            .sys_image_guid   = htobe64(device->guid),
+            .max_mr_size      = UINT64_MAX,
+            .page_size_cap    = ~0xfffull,
+            .vendor_id        = 0x02c9,
+            .vendor_part_id   = SIMNIC_PART_ID,
+            .device_cap_flags = IBV_DEVICE_SYS_IMAGE_GUID |
+                                IBV_DEVICE_RC_RNR_NAK_GEN,
+            .max_qp              = SIMNIC_MAX_SLOTS - 1,
+            .max_qp_wr           = SIMNIC_MAX_WR,
+            .max_sge             = SIMNIC_MAX_SGE,
+            .max_sge_rd          = SIMNIC_MAX_SGE,
+            .max_cq              = SIMNIC_MAX_SLOTS - 1,
+            .max_cqe             = SIMNIC_MAX_CQE,
+            .max_mr              = SIMNIC_MAX_MRS - 1,
+            .max_pd              = SIMNIC_MAX_SLOTS - 1,
+            .max_qp_rd_atom      = SIMNIC_MAX_RD_ATOMIC,
+            .max_res_rd_atom     = SIMNIC_MAX_RD_ATOMIC * SIMNIC_MAX_SLOTS,
+            .max_qp_init_rd_atom = SIMNIC_MAX_RD_ATOMIC,
+            .atomic_cap          = IBV_ATOMIC_HCA,
+            .max_ah              = INT32_MAX,
+            .max_srq             = SIMNIC_MAX_SLOTS - 1,
+            .max_srq_wr          = SIMNIC_MAX_WR - 1,
+            .max_srq_sge         = SIMNIC_MAX_SGE + 1,
+            .max_pkeys           = 1,
+            .local_ca_ack_delay  = 16,
+            .phys_port_cnt       = device->num_ports};
+}
+
+int simnic_query_device(simnic_cmd_t *cmd)
+{
+    struct ib_uverbs_query_device_resp resp = simnic_device_attr(
+            simnic_cmd_device(cmd));
+
+    simnic_cmd_out(cmd, UVERBS_ATTR_CORE_OUT, &resp, sizeof(resp));
+    return 0;
+}
+
+int simnic_query_device_ex(simnic_cmd_t *cmd)
+{
+    const simnic_device_t *device              = simnic_cmd_device(cmd);
+    struct mlx5_ib_query_device_resp driver    = {0};
+    struct ib_uverbs_ex_query_device_resp resp = {
+            .base            = simnic_device_attr(device),
+            .response_length = sizeof(resp)};
+
+    resp.device_cap_flags_ex = resp.base.device_cap_flags |
+                               (device->coco ? IBV_DEVICE_CC_DMA_BOUNCE : 0);
+    simnic_cmd_out(cmd, UVERBS_ATTR_CORE_OUT, &resp, sizeof(resp));
+    simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, &driver, sizeof(driver));
+    return 0;
+}
+
+int simnic_query_port(simnic_cmd_t *cmd)
+{
+    const simnic_port_t *port = simnic_port_get(
+            simnic_cmd_device(cmd),
+            simnic_cmd_value(cmd, UVERBS_ATTR_QUERY_PORT_PORT_NUM));
+    struct ib_uverbs_query_port_resp resp = {.max_msg_sz   = SIMNIC_MAX_MESSAGE,
+                                             .gid_tbl_len  = 1,
+                                             .pkey_tbl_len = 1,
+                                             .sm_lid       = 1,
+                                             .state        = IBV_PORT_ACTIVE,
+                                             .max_mtu      = IBV_MTU_4096,
+                                             .max_vl_num   = 1,
+                                             .active_width = SIMNIC_WIDTH_4X,
+                                             .active_speed = SIMNIC_SPEED_EDR,
+                                             .phys_state   = SIMNIC_LINK_UP,
+                                             .link_layer =
+                                                     IBV_LINK_LAYER_INFINIBAND};
+
+    if (port == NULL) {
+        return EINVAL;
+    }
+
+    resp.lid        = port->lid;
+    resp.active_mtu = port->mtu;
+    simnic_cmd_out(cmd, UVERBS_ATTR_QUERY_PORT_RESP, &resp, sizeof(resp));
+    return 0;
+}
+
+static struct ibv_gid_entry
+simnic_gid_entry(const simnic_device_t *device, uint32_t number)
+{
+    return (struct ibv_gid_entry){.gid      = device->ports[number - 1].gid,
+                                  .port_num = number,
+                                  .gid_type = IBV_GID_TYPE_IB};
+}
+
+int simnic_query_gid_entry(simnic_cmd_t *cmd)
+{
+    uint32_t number = simnic_cmd_value(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_PORT);
+    struct ibv_gid_entry entry;
+
+    if ((simnic_port_get(simnic_cmd_device(cmd), number) == NULL) ||
+        (simnic_cmd_value(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX) != 0)) {
+        return EINVAL;
+    }
+
+    entry = simnic_gid_entry(simnic_cmd_device(cmd), number);
+    simnic_cmd_out(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY, &entry,
+                   sizeof(entry));
+    return 0;
+}
+
+int simnic_query_gid_table(simnic_cmd_t *cmd)
+{
+    const simnic_device_t *device = simnic_cmd_device(cmd);
+    struct ibv_gid_entry entries[SIMNIC_MAX_PORTS];
+    uint64_t count;
+
+    for (count = 0; count < device->num_ports; ++count) {
+        entries[count] = simnic_gid_entry(device, count + 1);
+    }
+
+    simnic_cmd_out(cmd, UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES, entries,
+                   count * sizeof(entries[0]));
+    simnic_cmd_out(cmd, UVERBS_ATTR_QUERY_GID_TABLE_RESP_NUM_ENTRIES, &count,
+                   sizeof(count));
+    return 0;
+}

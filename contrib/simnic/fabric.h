@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The fabric: all state of the simulated devices, in one sparse file that every
+ * process maps. Whoever initiates an operation carries it out on both sides, so
+ * objects name each other by slot number, never by pointer. One lock guards it
+ * all.
+ */
+
+#ifndef SIMNIC_FABRIC_H_
+#define SIMNIC_FABRIC_H_
+
+#include "simnic.h"
+
+#include <infiniband/verbs.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define SIMNIC_FABRIC_VARIABLE "SIMNIC_FABRIC"
+#define SIMNIC_MAX_DEVICES     4
+#define SIMNIC_MAX_PORTS       2
+#define SIMNIC_SLOT_BITS       14
+#define SIMNIC_MAX_SLOTS       (1u << SIMNIC_SLOT_BITS)
+#define SIMNIC_MAX_BUFFERS     (1u << 16)
+#define SIMNIC_MAX_MRS         (1u << 17)
+#define SIMNIC_BF_SIZE         256 /* one half of a BlueFlame register */
+#define SIMNIC_UAR_REGISTERS   2
+#define SIMNIC_VENDOR_ID       0x15b3
+#define SIMNIC_PART_ID         0x101b /* ConnectX-6 */
+
+/* The tables, each before those that it refers to. Slot 0 is never used. */
+#define SIMNIC_FOREACH_TABLE(_macro) \
+    _macro(qp, SIMNIC_MAX_SLOTS) _macro(srq, SIMNIC_MAX_SLOTS) \
+            _macro(cq, SIMNIC_MAX_SLOTS) _macro(mr, SIMNIC_MAX_MRS) \
+                    _macro(pd, SIMNIC_MAX_SLOTS) _macro(uar, SIMNIC_MAX_SLOTS) \
+                            _macro(context, SIMNIC_MAX_SLOTS) \
+                                    _macro(buffer, SIMNIC_MAX_BUFFERS) \
+                                            _macro(process, SIMNIC_MAX_SLOTS)
+
+#define SIMNIC_KIND_NAME(_name, _capacity) SIMNIC_KIND_##_name,
+
+typedef enum {
+    SIMNIC_FOREACH_TABLE(SIMNIC_KIND_NAME) SIMNIC_NUM_KINDS
+} simnic_kind_t;
+
+/* The start of every table entry */
+typedef struct {
+    uint32_t slot; /* 0 while the entry is free */
+    uint32_t generation; /* of the slot, to tell stale references */
+    uint32_t process;
+    uint32_t context;
+    uint32_t users; /* objects that keep this one from being destroyed */
+} simnic_object_t;
+
+/* A set of slots */
+typedef struct {
+    uint64_t words[SIMNIC_MAX_SLOTS / 64];
+} simnic_set_t;
+
+/* A place in some process's memory */
+typedef struct {
+    uint64_t address; /* in that process */
+    uint32_t process;
+    uint32_t buffer; /* the heap buffer that holds it, or 0 */
+    bool stable; /* cannot be unmapped while the device uses it */
+} simnic_mem_t;
+
+/* An event descriptor of a context, and the events that one object put on it */
+typedef struct {
+    uint32_t channel; /* 0 for none */
+    uint32_t count;
+} simnic_events_t;
+
+typedef struct {
+    uint16_t lid;
+    enum ibv_mtu mtu;
+    union ibv_gid gid;
+} simnic_port_t;
+
+typedef struct {
+    uint64_t guid;
+    bool coco;
+    uint8_t num_ports;
+    simnic_port_t ports[SIMNIC_MAX_PORTS];
+} simnic_device_t;
+
+typedef struct {
+    simnic_object_t object;
+    pid_t pid;
+    pthread_mutex_t alive; /* robust, and held by the worker thread for good */
+    uint32_t wakeups; /* the futex that the worker sleeps on */
+    uint64_t next_due; /* of the delayed work */
+    simnic_set_t delayed_qps;
+    simnic_counters_t counters;
+} simnic_process_t;
+
+typedef struct {
+    simnic_object_t object;
+    uint64_t size;
+    uint64_t address; /* of the simulator's own mapping, in the owner */
+    uint64_t user_address; /* of the program's mapping; 0 once freed */
+} simnic_buffer_t;
+
+typedef struct {
+    simnic_object_t object; /* its users are all its objects */
+    uint32_t device;
+    uint32_t num_uars;
+    uint32_t num_channels;
+    uint32_t async_channel;
+} simnic_context_t;
+
+/* The last doorbell on one register, to check the BlueFlame copy behind it */
+typedef struct {
+    uint8_t wqe[SIMNIC_BF_SIZE];
+    uint32_t wqe_size; /* 0 if there is nothing to compare with */
+    uint32_t half;
+    bool known; /* the next doorbell has a predecessor to alternate with */
+    bool same_half; /* it went to the same half as its predecessor */
+} simnic_register_t;
+
+typedef struct {
+    simnic_object_t object;
+    simnic_set_t qps;
+    simnic_set_t cqs;
+    simnic_register_t registers[SIMNIC_UAR_REGISTERS];
+} simnic_uar_t;
+
+typedef struct {
+    simnic_object_t object;
+} simnic_pd_t;
+
+typedef struct {
+    simnic_object_t object;
+    simnic_mem_t mem;
+    uint64_t iova;
+    uint64_t length;
+    uint32_t pd;
+    uint32_t access;
+} simnic_mr_t;
+
+/* A queue's entries and its doorbell record */
+typedef struct {
+    simnic_mem_t entries;
+    simnic_mem_t record;
+    uint32_t count;
+    uint32_t stride;
+} simnic_ring_t;
+
+typedef enum {
+    SIMNIC_CQ_DISARMED,
+    SIMNIC_CQ_ARMED_SOLICITED,
+    SIMNIC_CQ_ARMED
+} simnic_cq_arm_t;
+
+typedef struct {
+    simnic_object_t object;
+    simnic_ring_t ring;
+    uint64_t user_handle;
+    uint64_t produced;
+    uint64_t last_solicited; /* 'produced' after the last such entry */
+    uint32_t consumed; /* as last read from the doorbell record */
+    uint32_t uar;
+    uint32_t notifications;
+    simnic_cq_arm_t arm;
+    simnic_events_t comp_events;
+    simnic_events_t async_events;
+    bool ignore_overrun;
+    bool overrun;
+} simnic_cq_t;
+
+/* A receive queue: a queue pair's own, or a shared one */
+typedef struct {
+    simnic_ring_t ring;
+    uint32_t pd;
+    uint16_t consumed;
+    uint16_t head; /* index of the next entry */
+} simnic_rq_t;
+
+typedef struct {
+    simnic_object_t object;
+    simnic_rq_t rq;
+    uint64_t user_handle;
+    uint32_t limit;
+    simnic_events_t async_events;
+} simnic_srq_t;
+
+/* Progress on a send queue. Cursors count 64-byte blocks, and
+ * reported <= retired <= issued <= rung. */
+typedef struct {
+    uint16_t rung; /* announced by a doorbell */
+    uint16_t issued; /* seen by the responder */
+    uint16_t retired; /* finished */
+    uint16_t reported; /* covered by a completion, so free for reuse */
+    uint32_t reads; /* reads and atomics issued but not retired */
+    uint32_t attempts; /* failed ones, of the request at 'issued' */
+    uint32_t rnr_naks;
+    uint8_t syndrome; /* that request's error, to be reported in its turn */
+    uint8_t pieces; /* mask of the parts of that write that are placed */
+    uint64_t silent_since; /* when the responder first failed to answer */
+    uint64_t issue_due;
+    uint64_t retire_due;
+} simnic_sq_t;
+
+typedef struct {
+    simnic_object_t object;
+    uint64_t user_handle;
+    uint32_t qpn;
+    uint32_t user_index;
+    uint32_t pd;
+    uint32_t uar;
+    uint32_t send_cq;
+    uint32_t recv_cq;
+    uint32_t srq;
+    enum ibv_qp_type type;
+    struct ibv_qp_attr attr; /* the PSNs advance with the traffic */
+    bool signal_all;
+    bool scatter_receives;
+    bool scatter_responses;
+    bool established;
+    simnic_ring_t send_ring;
+    simnic_sq_t sq;
+    simnic_rq_t rq;
+    uint64_t due; /* while it is among its process's delayed_qps */
+    simnic_events_t async_events;
+} simnic_qp_t;
+
+#define SIMNIC_TABLE_FIELD(_name, _capacity) \
+    simnic_##_name##_t _name[_capacity];
+
+typedef struct {
+    uint64_t size; /* of this structure, to catch a mix of builds */
+    pthread_mutex_t lock;
+    uint32_t num_devices;
+    simnic_device_t devices[SIMNIC_MAX_DEVICES];
+    simnic_counters_t counters;
+    struct {
+        uint32_t last_full; /* no slot up to this one is free */
+        uint32_t last_used; /* no slot beyond this one was ever used */
+    } tables[SIMNIC_NUM_KINDS];
+    SIMNIC_FOREACH_TABLE(SIMNIC_TABLE_FIELD)
+} simnic_fabric_t;
+
+
+/* Formats the path of a file in the fabric's folder, and returns it. */
+char *simnic_path(char path[PATH_MAX], const char *format, ...)
+        __attribute__((format(printf, 2, 3)));
+
+/* Maps the fabric that the environment names. NULL, with errno, on failure. */
+simnic_fabric_t *simnic_fabric_map(void);
+
+void simnic_robust_mutex_init(pthread_mutex_t *mutex);
+
+bool simnic_process_is_alive(const simnic_process_t *process);
+
+/* Fills the empty folder that the environment names. Returns 0 or -1. */
+int simnic_fabric_create(bool coco);
+
+#endif

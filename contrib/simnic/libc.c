@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The functions of libc through which libibverbs finds the kernel, and those
+ * that the kernel refuses on the heap. Anything else passes through untouched.
+ */
+
+/* The fortified headers define some of these functions inline */
+#undef _FORTIFY_SOURCE
+
+#include "memory.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* It is a character device that anybody may open */
+#define SIMNIC_STAND_IN "/dev/zero"
+
+#define SIMNIC_DEFINE_OPEN(_name) \
+    SIMNIC_EXPORT int _name(const char *path, int flags, ...) \
+    { \
+        mode_t mode = 0; \
+        va_list args; \
+\
+        if ((flags & O_CREAT) || ((flags & O_TMPFILE) == O_TMPFILE)) { \
+            va_start(args, flags); \
+            mode = va_arg(args, mode_t); \
+            va_end(args); \
+        } \
+\
+        return SIMNIC_NEXT(_name)(simnic_redirect(path), flags, mode); \
+    }
+
+/* For a function whose arguments are a path and one more */
+#define SIMNIC_DEFINE_PATH_CALL(_name, _type) \
+    SIMNIC_EXPORT int _name(const char *path, _type argument) \
+    { \
+        return SIMNIC_NEXT(_name)(simnic_redirect(path), argument); \
+    }
+
+/* What programs built against glibc before 2.33 call for stat() */
+#define SIMNIC_DEFINE_XSTAT(_name) \
+    SIMNIC_EXPORT int _name(int version, const char *path, void *status) \
+    { \
+        return fstatat(AT_FDCWD, simnic_redirect(path), status, 0); \
+    }
+
+#define SIMNIC_DEFINE_PROCESS_VM(_name) \
+    SIMNIC_EXPORT ssize_t _name(pid_t pid, const struct iovec *local, \
+                                unsigned long local_count, \
+                                const struct iovec *remote, \
+                                unsigned long remote_count, \
+                                unsigned long flags) \
+    { \
+        return simnic_refuses_pinning(pid, remote, remote_count) ? \
+                       -1 : \
+                       SIMNIC_NEXT(_name)(pid, local, local_count, remote, \
+                                          remote_count, flags); \
+    }
+
+
+void *simnic_next_symbol(void **cache, const char *name)
+{
+    void *symbol = __atomic_load_n(cache, __ATOMIC_RELAXED);
+
+    if (symbol == NULL) {
+        symbol = dlsym(RTLD_NEXT, name);
+        __atomic_store_n(cache, symbol, __ATOMIC_RELAXED);
+    }
+
+    return symbol;
+}
+
+static const char *simnic_redirect(const char *path)
+{
+    int device = simnic_device_by_path(path);
+
+    if (device < 0) {
+        return path;
+    }
+
+    simnic_device_opened(device);
+    return SIMNIC_STAND_IN;
+}
+
+/* The kernel cannot pin the heap's pages. Sets errno when it says so. */
+static bool
+simnic_refuses_pinning(pid_t pid, const struct iovec *iov, size_t count)
+{
+    bool refused = false;
+    sigset_t mask;
+    size_t i;
+
+    if (!simnic_enter(&mask)) {
+        return false;
+    }
+
+    for (i = 0; (i < count) && !refused; ++i) {
+        refused = simnic_heap_overlaps(pid, iov[i].iov_base, iov[i].iov_len);
+    }
+
+    simnic_leave(&mask);
+    errno = refused ? EFAULT : errno;
+    return refused;
+}
+
+SIMNIC_DEFINE_OPEN(open)
+SIMNIC_DEFINE_OPEN(open64)
+SIMNIC_DEFINE_PATH_CALL(__open_2, int)
+SIMNIC_DEFINE_PATH_CALL(__open64_2, int)
+SIMNIC_DEFINE_PATH_CALL(access, int)
+SIMNIC_DEFINE_PATH_CALL(stat, struct stat *)
+SIMNIC_DEFINE_PATH_CALL(stat64, struct stat64 *)
+SIMNIC_DEFINE_XSTAT(__xstat)
+SIMNIC_DEFINE_XSTAT(__xstat64)
+SIMNIC_DEFINE_PROCESS_VM(process_vm_readv)
+SIMNIC_DEFINE_PROCESS_VM(process_vm_writev)
+
+SIMNIC_EXPORT ssize_t vmsplice(int fd, const struct iovec *iov, size_t count,
+                               unsigned flags)
+{
+    bool to_pipe = (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+
+    return (to_pipe && simnic_refuses_pinning(getpid(), iov, count)) ?
+                   -1 :
+                   SIMNIC_NEXT(vmsplice)(fd, iov, count, flags);
+}
+
+/* Where the host has RDMA, libibverbs would list its devices and skip sysfs. */
+SIMNIC_EXPORT int socket(int domain, int type, int protocol)
+{
+    if ((domain == AF_NETLINK) && (protocol == NETLINK_RDMA)) {
+        errno = EPROTONOSUPPORT;
+        return -1;
+    }
+
+    return SIMNIC_NEXT(socket)(domain, type, protocol);
+}
+
+SIMNIC_EXPORT int ioctl(int fd, unsigned long request, ...)
+{
+    void *argument;
+    va_list args;
+    int error;
+
+    va_start(args, request);
+    argument = va_arg(args, void *);
+    va_end(args);
+
+    if (request != RDMA_VERBS_IOCTL) {
+        return SIMNIC_NEXT(ioctl)(fd, request, argument);
+    }
+
+    error = simnic_cmd_execute(fd, argument);
+    if (error != 0) {
+        errno = error;
+        return -1;
+    }
+
+    return 0;
+}

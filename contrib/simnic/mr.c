@@ -1,0 +1,300 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * Protection domains, keys, and the memory of queues. This is where a device in
+ * a confidential guest refuses private memory.
+ */
+
+#include "memory.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A key is a slot and a tag that changes with each use of the slot. The offset
+ * keeps it clear of the key that ends a scatter list. */
+#define SIMNIC_KEY_TAG_BITS 8
+#define SIMNIC_KEY_OFFSET   0x100
+
+/* Linux 5.14 */
+#define SIMNIC_MADV_POPULATE_READ  22
+#define SIMNIC_MADV_POPULATE_WRITE 23
+
+#define SIMNIC_NO_FD INT64_MIN
+
+typedef struct {
+    uint64_t pd;
+    int64_t fd;
+    uint64_t start; /* the address, or the offset in the dma-buf */
+    uint64_t length;
+    uint64_t iova;
+    uint32_t access;
+} simnic_mr_params_t;
+
+
+int simnic_alloc_pd(simnic_cmd_t *cmd)
+{
+    const simnic_pd_t *pd = simnic_object_new(SIMNIC_KIND_pd, cmd->context);
+
+    if (pd == NULL) {
+        return ENOMEM;
+    }
+
+    simnic_cmd_out_u32(cmd, UVERBS_ATTR_CORE_OUT, pd->object.slot);
+    simnic_cmd_out_u32(cmd, UVERBS_ATTR_UHW_OUT, pd->object.slot);
+    return 0;
+}
+
+int simnic_destroy_pd(simnic_cmd_t *cmd)
+{
+    return simnic_cmd_destroy(SIMNIC_KIND_pd,
+                              simnic_cmd_object(cmd, SIMNIC_KIND_pd,
+                                                UVERBS_ATTR_DESTROY_PD_HANDLE));
+}
+
+static uint32_t simnic_mr_key(const simnic_mr_t *mr)
+{
+    return ((mr->object.slot + SIMNIC_KEY_OFFSET) << SIMNIC_KEY_TAG_BITS) |
+           (uint8_t)mr->object.generation;
+}
+
+bool simnic_mr_resolve(uint32_t pd, uint32_t key, uint64_t iova,
+                       uint64_t length, uint32_t access, simnic_sg_t *sg)
+{
+    const simnic_mr_t *mr = simnic_object_get(SIMNIC_KIND_mr,
+                                              (key >> SIMNIC_KEY_TAG_BITS) -
+                                                      SIMNIC_KEY_OFFSET);
+
+    if ((mr == NULL) || (simnic_mr_key(mr) != key) || (mr->pd != pd) ||
+        ((mr->access & access) != access) || (iova < mr->iova) ||
+        (length > mr->length) || (iova - mr->iova > mr->length - length)) {
+        return false;
+    }
+
+    simnic_sg_add(sg, simnic_mem_at(mr->mem, iova - mr->iova), length);
+    return true;
+}
+
+/* Faults the pages in as pinning would, and fails where it would. */
+static int simnic_mr_populate(const simnic_mr_params_t *params)
+{
+    uint64_t first = params->start & ~(simnic.page_size - 1);
+    long advice    = (params->access & IBV_ACCESS_LOCAL_WRITE) ?
+                             SIMNIC_MADV_POPULATE_WRITE :
+                             SIMNIC_MADV_POPULATE_READ;
+    bool supported = syscall(SYS_madvise, first, 0ul, advice) == 0;
+
+    return (supported &&
+            (syscall(SYS_madvise, first, params->start + params->length - first,
+                     advice) != 0)) ?
+                   EFAULT :
+                   0;
+}
+
+static int simnic_mr_get_memory(const simnic_pd_t *pd,
+                                simnic_mr_params_t *params, simnic_mem_t *mem)
+{
+    bool coco = simnic_device_of(&pd->object)->coco;
+
+    if (params->fd != SIMNIC_NO_FD) {
+        return simnic_heap_get((int)params->fd, params->start, params->length,
+                               mem);
+    }
+
+    *mem = (simnic_mem_t){.address = params->start, .process = simnic.self};
+
+    /* An implicit key pins nothing, so it fails only at its first access */
+    if (coco && (params->access & IBV_ACCESS_ON_DEMAND) &&
+        (params->length == UINT64_MAX)) {
+        params->length = 0;
+        return 0;
+    }
+
+    if (coco || (params->access & IBV_ACCESS_ON_DEMAND)) {
+        return EOPNOTSUPP;
+    }
+
+    return ((params->length == 0) ||
+            (params->start + params->length < params->start)) ?
+                   EINVAL :
+                   simnic_mr_populate(params);
+}
+
+static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
+                            const simnic_mr_t **mr_p)
+{
+    simnic_pd_t *pd = simnic_cmd_lookup(cmd, SIMNIC_KIND_pd, params->pd);
+    simnic_mem_t mem;
+    simnic_mr_t *mr;
+    int ret;
+
+    if ((pd == NULL) ||
+        ((params->start ^ params->iova) & (simnic.page_size - 1)) ||
+        ((params->access &
+          (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) &&
+         !(params->access & IBV_ACCESS_LOCAL_WRITE))) {
+        return EINVAL;
+    }
+
+    ret = simnic_mr_get_memory(pd, params, &mem);
+    if (ret != 0) {
+        return ret;
+    }
+
+    if ((params->fd != SIMNIC_NO_FD) && (params->length == 0)) {
+        simnic_heap_put(&mem);
+        return EINVAL;
+    }
+
+    mr = simnic_object_new(SIMNIC_KIND_mr, cmd->context);
+    if (mr == NULL) {
+        simnic_heap_put(&mem);
+        return ENOMEM;
+    }
+
+    mr->mem    = mem;
+    mr->iova   = params->iova;
+    mr->length = params->length;
+    mr->access = params->access;
+    mr->pd     = pd->object.slot;
+    ++pd->object.users;
+    *mr_p = mr;
+    return 0;
+}
+
+int simnic_reg_mr(simnic_cmd_t *cmd)
+{
+    struct ib_uverbs_reg_mr_resp resp;
+    struct ib_uverbs_reg_mr req;
+    simnic_mr_params_t params;
+    const simnic_mr_t *mr;
+    int ret;
+
+    simnic_cmd_in(cmd, UVERBS_ATTR_CORE_IN, &req, sizeof(req));
+    params = (simnic_mr_params_t){req.pd_handle, SIMNIC_NO_FD,
+                                  req.start,     req.length,
+                                  req.hca_va,    req.access_flags};
+    ret    = simnic_mr_create(cmd, &params, &mr);
+    if (ret != 0) {
+        return ret;
+    }
+
+    resp.mr_handle = mr->object.slot;
+    resp.lkey      = simnic_mr_key(mr);
+    resp.rkey      = resp.lkey;
+    simnic_cmd_out(cmd, UVERBS_ATTR_CORE_OUT, &resp, sizeof(resp));
+    return 0;
+}
+
+/* In both methods the attribute of the remote key follows the local one's. */
+static int simnic_mr_create_by_ioctl(simnic_cmd_t *cmd,
+                                     simnic_mr_params_t *params,
+                                     uint16_t handle_id, uint16_t lkey_id)
+{
+    const simnic_mr_t *mr;
+    int ret;
+
+    ret = simnic_mr_create(cmd, params, &mr);
+    if (ret != 0) {
+        return ret;
+    }
+
+    simnic_cmd_set_value(cmd, handle_id, mr->object.slot);
+    simnic_cmd_out_u32(cmd, lkey_id, simnic_mr_key(mr));
+    simnic_cmd_out_u32(cmd, lkey_id + 1, simnic_mr_key(mr));
+    return 0;
+}
+
+int simnic_reg_mr_ex(simnic_cmd_t *cmd)
+{
+    simnic_mr_params_t params = {
+            .pd     = simnic_cmd_value(cmd, SIMNIC_ATTR_REG_MR_PD_HANDLE),
+            .fd     = SIMNIC_NO_FD,
+            .start  = simnic_cmd_value(cmd, SIMNIC_ATTR_REG_MR_ADDR),
+            .length = simnic_cmd_value(cmd, SIMNIC_ATTR_REG_MR_LENGTH),
+            .iova   = simnic_cmd_value(cmd, SIMNIC_ATTR_REG_MR_IOVA),
+            .access = simnic_cmd_value(cmd, SIMNIC_ATTR_REG_MR_ACCESS_FLAGS)};
+
+    if (simnic_cmd_has(cmd, SIMNIC_ATTR_REG_MR_FD)) {
+        params.fd    = (int)simnic_cmd_value(cmd, SIMNIC_ATTR_REG_MR_FD);
+        params.start = simnic_cmd_value(cmd, SIMNIC_ATTR_REG_MR_FD_OFFSET);
+    }
+
+    return simnic_mr_create_by_ioctl(cmd, &params, SIMNIC_ATTR_REG_MR_HANDLE,
+                                     SIMNIC_ATTR_REG_MR_RESP_LKEY);
+}
+
+int simnic_reg_dmabuf_mr(simnic_cmd_t *cmd)
+{
+    simnic_mr_params_t params = {
+            .pd    = simnic_cmd_value(cmd, UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE),
+            .fd    = (int)simnic_cmd_value(cmd, UVERBS_ATTR_REG_DMABUF_MR_FD),
+            .start = simnic_cmd_value(cmd, UVERBS_ATTR_REG_DMABUF_MR_OFFSET),
+            .length = simnic_cmd_value(cmd, UVERBS_ATTR_REG_DMABUF_MR_LENGTH),
+            .iova   = simnic_cmd_value(cmd, UVERBS_ATTR_REG_DMABUF_MR_IOVA),
+            .access = simnic_cmd_value(cmd,
+                                       UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS)};
+
+    return simnic_mr_create_by_ioctl(cmd, &params,
+                                     UVERBS_ATTR_REG_DMABUF_MR_HANDLE,
+                                     UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY);
+}
+
+int simnic_destroy_mr(simnic_cmd_t *cmd)
+{
+    return simnic_cmd_destroy(SIMNIC_KIND_mr,
+                              simnic_cmd_object(cmd, SIMNIC_KIND_mr,
+                                                UVERBS_ATTR_DESTROY_MR_HANDLE));
+}
+
+void simnic_mr_release(simnic_mr_t *mr)
+{
+    simnic_heap_put(&mr->mem);
+    --SIMNIC_AT(pd, mr->pd)->object.users;
+}
+
+static int simnic_ring_get_part(const simnic_cmd_t *cmd, uint16_t id,
+                                uint64_t address, uint64_t size,
+                                simnic_mem_t *mem)
+{
+    simnic_buffer_desc_t desc;
+
+    if (simnic_cmd_has(cmd, id)) {
+        simnic_cmd_in(cmd, id, &desc, sizeof(desc));
+        return (desc.length < size) ?
+                       EINVAL :
+                       simnic_heap_get(desc.fd, desc.offset, desc.length, mem);
+    }
+
+    if (simnic.fabric->devices[cmd->context->device].coco) {
+        return EOPNOTSUPP;
+    }
+
+    *mem = simnic_mem_local(simnic_pointer(address));
+    return 0;
+}
+
+int simnic_ring_get(const simnic_cmd_t *cmd, uint16_t entries_id,
+                    uint16_t record_id, uint64_t entries, uint64_t record,
+                    uint64_t size, simnic_ring_t *ring)
+{
+    int ret;
+
+    ret = simnic_ring_get_part(cmd, entries_id, entries, size, &ring->entries);
+    if (ret != 0) {
+        return ret;
+    }
+
+    ret = simnic_ring_get_part(cmd, record_id, record, 2 * sizeof(uint32_t),
+                               &ring->record);
+    if (ret != 0) {
+        simnic_heap_put(&ring->entries);
+    }
+
+    return ret;
+}
+
+void simnic_ring_put(const simnic_ring_t *ring)
+{
+    simnic_heap_put(&ring->entries);
+    simnic_heap_put(&ring->record);
+}

@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "memory.h"
+#include "queue.h"
+#include "uar.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Most holders are done sooner than a sleep and a wake-up would be */
+#define SIMNIC_LOCK_SPINS 500
+#define SIMNIC_MAX_LINE   256
+
+/* ThreadSanitizer's. A NIC neither races with the program's threads nor orders
+ * them, so all that happens under the lock is hidden from it. */
+void AnnotateIgnoreWritesBegin(const char *file, int line)
+        __attribute__((weak));
+void AnnotateIgnoreWritesEnd(const char *file, int line) __attribute__((weak));
+void AnnotateIgnoreSyncBegin(const char *file, int line) __attribute__((weak));
+void AnnotateIgnoreSyncEnd(const char *file, int line) __attribute__((weak));
+
+simnic_local_t simnic;
+
+static pthread_mutex_t simnic_gate = PTHREAD_MUTEX_INITIALIZER;
+static int simnic_cancel_state; /* of the thread that holds the gate */
+static int simnic_reserve_fd = -1;
+
+
+static void simnic_mutex_lock(pthread_mutex_t *mutex)
+{
+    int ret = EBUSY;
+    int i;
+
+    for (i = 0; (i < SIMNIC_LOCK_SPINS) && (ret == EBUSY); ++i) {
+        ret = pthread_mutex_trylock(mutex);
+    }
+
+    if (ret == EBUSY) {
+        ret = pthread_mutex_lock(mutex);
+    }
+
+    if (ret == EOWNERDEAD) {
+        pthread_mutex_consistent(mutex);
+    }
+}
+
+void simnic_gate_close(void)
+{
+    int cancel_state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    if (AnnotateIgnoreSyncBegin != NULL) {
+        AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+        AnnotateIgnoreSyncBegin(__FILE__, __LINE__);
+    }
+
+    simnic_mutex_lock(&simnic_gate);
+    simnic_cancel_state = cancel_state;
+}
+
+void simnic_gate_open(void)
+{
+    int cancel_state = simnic_cancel_state;
+
+    pthread_mutex_unlock(&simnic_gate);
+    pthread_setcancelstate(cancel_state, NULL);
+    if (AnnotateIgnoreSyncEnd != NULL) {
+        AnnotateIgnoreSyncEnd(__FILE__, __LINE__);
+        AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+    }
+}
+
+void simnic_lock(void)
+{
+    simnic_gate_close();
+    simnic_mutex_lock(&simnic.fabric->lock);
+}
+
+void simnic_unlock(void)
+{
+    pthread_mutex_unlock(&simnic.fabric->lock);
+    simnic_gate_open();
+}
+
+static void simnic_after_fork(void)
+{
+    /* The child owns nothing of its parent's, and attaches anew if it must */
+    simnic.self = 0;
+    simnic_dma_after_fork();
+    simnic_uar_after_fork();
+    simnic_ud_after_fork();
+    simnic_gate_open();
+}
+
+static bool simnic_init(void)
+{
+    simnic.fabric = simnic_fabric_map();
+    if (simnic.fabric == NULL) {
+        return false;
+    }
+
+    simnic.page_size = sysconf(_SC_PAGESIZE);
+    simnic_settings_read();
+    pthread_atfork(simnic_gate_close, simnic_gate_open, simnic_after_fork);
+    return true;
+}
+
+bool simnic_enter(sigset_t *saved_mask)
+{
+    sigset_t all;
+
+    /* A handler that rang a doorbell would wait for its own thread */
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, saved_mask);
+    simnic_gate_close();
+    if ((simnic.fabric == NULL) && !simnic_init()) {
+        simnic_gate_open();
+        pthread_sigmask(SIG_SETMASK, saved_mask, NULL);
+        return false;
+    }
+
+    simnic_mutex_lock(&simnic.fabric->lock);
+    return true;
+}
+
+void simnic_leave(const sigset_t *saved_mask)
+{
+    simnic_unlock();
+    pthread_sigmask(SIG_SETMASK, saved_mask, NULL);
+}
+
+int simnic_attach(void)
+{
+    simnic_process_t *process;
+    int ret;
+
+    if (simnic.self != 0) {
+        return 0;
+    }
+
+    if (simnic.bad_settings) {
+        return EINVAL;
+    }
+
+    ret = simnic_uar_init();
+    if (ret != 0) {
+        return ret;
+    }
+
+    simnic_reclaim_dead_processes();
+    process = simnic_object_new(SIMNIC_KIND_process, NULL);
+    if (process == NULL) {
+        return ENOMEM;
+    }
+
+    simnic.self             = process->object.slot;
+    process->object.process = simnic.self;
+    process->pid            = getpid();
+    process->next_due       = SIMNIC_NEVER;
+    simnic_robust_mutex_init(&process->alive);
+
+    ret = simnic_worker_start(process);
+    if (ret != 0) {
+        simnic_object_destroy(SIMNIC_KIND_process, &process->object);
+        simnic.self = 0;
+        return ret;
+    }
+
+    /* Under Yama, peers could otherwise not reach our private memory */
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    simnic_close_reserved(-1);
+    return 0;
+}
+
+static void simnic_vlog(const char *prefix, const char *format, va_list args)
+{
+    char line[SIMNIC_MAX_LINE];
+    size_t length;
+
+    length = snprintf(line, sizeof(line), "simnic: %s", prefix);
+    vsnprintf(line + length, sizeof(line) - length, format, args);
+    length         = strlen(line);
+    line[length++] = '\n';
+    /* Past stdio, whose lock the interrupted thread may hold */
+    syscall(SYS_write, STDERR_FILENO, line, length);
+}
+
+void simnic_log(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    simnic_vlog("", format, args);
+    va_end(args);
+}
+
+void simnic_violation(const simnic_object_t *object, const char *format, ...)
+{
+    char prefix[32];
+    va_list args;
+
+    SIMNIC_COUNT(object->process, violations, 1);
+    snprintf(prefix, sizeof(prefix),
+             "violation: pid %d: ", SIMNIC_AT(process, object->process)->pid);
+    va_start(args, format);
+    simnic_vlog(prefix, format, args);
+    va_end(args);
+}
+
+int simnic_open_reserved(const char *path, int flags)
+{
+    int fd = open(path, flags | O_CLOEXEC);
+
+    if ((fd < 0) && (errno == EMFILE) && (simnic_reserve_fd >= 0)) {
+        close(simnic_reserve_fd);
+        simnic_reserve_fd = -1;
+        fd                = open(path, flags | O_CLOEXEC);
+    }
+
+    return fd;
+}
+
+void simnic_close_reserved(int fd)
+{
+    if (fd >= 0) {
+        close(fd);
+    }
+
+    if (simnic_reserve_fd < 0) {
+        simnic_reserve_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    }
+}
+
+int simnic_fd_name(int fd, const char *folder, uint32_t *first,
+                   uint32_t *second)
+{
+    char link[32], prefix[PATH_MAX], path[PATH_MAX];
+    ssize_t length;
+    char *end;
+
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    length = readlink(link, path, sizeof(path) - 1);
+    if (length < 0) {
+        return EBADF;
+    }
+
+    path[length] = '\0';
+    length       = (ssize_t)strlen(simnic_path(prefix, "%s/", folder));
+    if (strncmp(path, prefix, length) != 0) {
+        return EINVAL;
+    }
+
+    *first  = strtoul(path + length, &end, 10);
+    *second = strtoul(end + 1, NULL, 10);
+    return 0;
+}
+
+void simnic_counters_get(simnic_counters_t *counters)
+{
+    sigset_t mask;
+
+    memset(counters, 0, sizeof(*counters));
+    if (simnic_enter(&mask)) {
+        if (simnic.self != 0) {
+            *counters = SIMNIC_AT(process, simnic.self)->counters;
+        }
+
+        simnic_leave(&mask);
+    }
+}

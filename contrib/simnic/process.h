@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * This process's part in the fabric: its settings, the lock, the object tables,
+ * and the worker thread that carries out delayed work. Unless it says
+ * otherwise, every function of the library needs the lock, allocates no memory
+ * with malloc, and so may run in the doorbell's signal handler.
+ */
+
+#ifndef SIMNIC_PROCESS_H_
+#define SIMNIC_PROCESS_H_
+
+#include "fabric.h"
+
+#include <signal.h>
+
+#define SIMNIC_EXPORT __attribute__((visibility("default")))
+
+#define SIMNIC_USEC  1000ull
+#define SIMNIC_MSEC  1000000ull
+#define SIMNIC_SEC   1000000000ull
+#define SIMNIC_NEVER UINT64_MAX
+
+#define SIMNIC_MIN(_a, _b)        (((_a) < (_b)) ? (_a) : (_b))
+#define SIMNIC_MAX(_a, _b)        (((_a) > (_b)) ? (_a) : (_b))
+#define SIMNIC_ARRAY_SIZE(_array) (sizeof(_array) / sizeof((_array)[0]))
+
+/* The entry in a slot of the named table */
+#define SIMNIC_AT(_table, _slot) (&simnic.fabric->_table[_slot])
+
+/* Adds to a counter of the process in that slot, and to the fabric's */
+#define SIMNIC_COUNT(_process, _name, _value) \
+    do { \
+        SIMNIC_AT(process, _process)->counters._name += (_value); \
+        simnic.fabric->counters._name += (_value); \
+    } while (0)
+
+#define SIMNIC_SET_FOREACH(_slot, _set) \
+    for ((_slot) = simnic_set_next(_set, 0); (_slot) != 0; \
+         (_slot) = simnic_set_next(_set, _slot))
+
+typedef struct {
+    simnic_fabric_t *fabric;
+    uint32_t self; /* slot of this process; 0 until it uses a device */
+    size_t page_size;
+    bool bad_settings;
+    bool trap; /* the doorbell engine; otherwise the worker polls */
+    bool late;
+    uint64_t late_random;
+    struct {
+        double loss;
+        double dup;
+        double reorder;
+        uint64_t random;
+    } datagrams;
+} simnic_local_t;
+
+extern simnic_local_t simnic;
+
+
+/* process.c */
+
+/* Blocks signals and takes the lock. Returns false, with errno and without the
+ * lock, if there is no fabric. */
+bool simnic_enter(sigset_t *saved_mask);
+
+void simnic_leave(const sigset_t *saved_mask);
+
+/* The lock alone, for a caller whose signals are blocked */
+void simnic_lock(void);
+
+void simnic_unlock(void);
+
+/* Keeps this process's other threads away from the lock, without taking it */
+void simnic_gate_close(void);
+
+void simnic_gate_open(void);
+
+/* Gives this process a slot, if it has none. Returns 0 or an errno value. */
+int simnic_attach(void);
+
+void simnic_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Reports that the owner of the object broke a rule of the device. */
+void simnic_violation(const simnic_object_t *object, const char *format, ...)
+        __attribute__((format(printf, 2, 3)));
+
+/* Opens a file for a moment, even if the program has used up its descriptors:
+ * one is kept in reserve. */
+int simnic_open_reserved(const char *path, int flags);
+
+/* Closes the descriptor unless it is negative, and restores the reserve. */
+void simnic_close_reserved(int fd);
+
+/* The part of a descriptor's path that follows the given folder of the fabric,
+ * read as two numbers with a dot between them. Returns 0 or an errno value. */
+int simnic_fd_name(int fd, const char *folder, uint32_t *first,
+                   uint32_t *second);
+
+
+/* settings.c */
+
+void simnic_settings_read(void);
+
+uint64_t simnic_random(uint64_t *state);
+
+
+/* object.c */
+
+/* A zeroed entry of this process, and of the context if one is given. NULL if
+ * the table is full. */
+void *simnic_object_new(simnic_kind_t kind, simnic_context_t *context);
+
+/* The live entry in that slot, or NULL */
+void *simnic_object_get(simnic_kind_t kind, uint64_t slot);
+
+/* Releases what the object holds, and frees its slot. */
+void simnic_object_destroy(simnic_kind_t kind, simnic_object_t *object);
+
+/* Destroys a context with all that is left in it. */
+void simnic_context_close(simnic_context_t *context);
+
+void simnic_reclaim_dead_processes(void);
+
+void simnic_set_add(simnic_set_t *set, uint32_t slot);
+
+void simnic_set_remove(simnic_set_t *set, uint32_t slot);
+
+/* The first member above 'slot', or 0 */
+uint32_t simnic_set_next(const simnic_set_t *set, uint32_t slot);
+
+
+/* worker.c */
+
+uint64_t simnic_now(void);
+
+/* Returns 0, once the thread holds the process's 'alive', or an errno value. */
+int simnic_worker_start(simnic_process_t *process);
+
+/* Has the process's worker look for delayed work by that time. */
+void simnic_worker_wake(uint32_t process, uint64_t due);
+
+/* Has the queue pair progressed, by its owner, at that time. */
+void simnic_worker_schedule(simnic_qp_t *qp, uint64_t due);
+
+/* Carries out this process's delayed work that is due. */
+void simnic_worker_run_due(void);
+
+
+/* libc.c */
+
+/* The definition that one of ours hides, looked up once. Needs no lock. */
+void *simnic_next_symbol(void **cache, const char *name);
+
+#define SIMNIC_NEXT(_name) \
+    ({ \
+        static void *_cache; \
+        (__typeof__(&(_name)))simnic_next_symbol(&_cache, #_name); \
+    })
+
+#endif

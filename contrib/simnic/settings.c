@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The settings of one process, from its environment or from simnic.h. */
+
+#include "uar.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+
+/* SplitMix64: any seed is good */
+uint64_t simnic_random(uint64_t *state)
+{
+    uint64_t value = (*state += 0x9e3779b97f4a7c15ull);
+
+    value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9ull;
+    value = (value ^ (value >> 27)) * 0x94d049bb133111ebull;
+    return value ^ (value >> 31);
+}
+
+static const char *simnic_setting(const char *name)
+{
+    const char *text = getenv(name);
+
+    return ((text != NULL) && (text[0] != '\0')) ? text : NULL;
+}
+
+static void simnic_setting_reject(const char *name, const char *expected)
+{
+    simnic_log("%s=%s: expected %s", name, getenv(name), expected);
+    simnic.bad_settings = true;
+}
+
+static uint64_t simnic_setting_seed(const char *name)
+{
+    const char *text = simnic_setting(name);
+    uint64_t value;
+    char *end;
+
+    if (text == NULL) {
+        return 0;
+    }
+
+    errno = 0;
+    value = strtoull(text, &end, 0);
+    if ((errno != 0) || (*end != '\0') || (strchr(text, '-') != NULL)) {
+        simnic_setting_reject(name, "an unsigned 64-bit seed");
+    }
+
+    return value;
+}
+
+static double simnic_setting_percent(const char *name)
+{
+    const char *text = simnic_setting(name);
+    double value;
+    char *end;
+
+    if (text == NULL) {
+        return 0;
+    }
+
+    value = strtod(text, &end);
+    if ((*end != '\0') || !((value >= 0) && (value <= 100))) {
+        simnic_setting_reject(name, "a percentage from 0 to 100");
+    }
+
+    return value;
+}
+
+static bool simnic_setting_trap(const char *name)
+{
+    const char *text    = simnic_setting(name);
+    const char *preload = getenv("LD_PRELOAD");
+
+    if (text == NULL) {
+        /* Valgrind does not keep the registers exact at a fault */
+        return SIMNIC_HAVE_TRAP &&
+               ((preload == NULL) || (strstr(preload, "vgpreload") == NULL));
+    }
+
+    if (SIMNIC_HAVE_TRAP && (strcmp(text, "trap") == 0)) {
+        return true;
+    }
+
+    if (strcmp(text, "thread") != 0) {
+        simnic_setting_reject(name, "thread, or trap on x86-64");
+    }
+
+    return false;
+}
+
+void simnic_settings_read(void)
+{
+    simnic.trap              = simnic_setting_trap("SIMNIC_DOORBELL");
+    simnic.late_random       = simnic_setting_seed("SIMNIC_LATE");
+    simnic.late              = simnic.late_random != 0;
+    simnic.datagrams.loss    = simnic_setting_percent("SIMNIC_LOSS");
+    simnic.datagrams.dup     = simnic_setting_percent("SIMNIC_DUP");
+    simnic.datagrams.reorder = simnic_setting_percent("SIMNIC_REORDER");
+    simnic.datagrams.random  = simnic_setting_seed("SIMNIC_SEED");
+}
+
+void simnic_set_late(uint64_t seed)
+{
+    sigset_t mask;
+
+    if (simnic_enter(&mask)) {
+        simnic.late        = seed != 0;
+        simnic.late_random = seed;
+        simnic_leave(&mask);
+    }
+}
+
+void simnic_set_datagram_faults(double loss, double dup, double reorder,
+                                uint64_t seed)
+{
+    sigset_t mask;
+
+    if (simnic_enter(&mask)) {
+        simnic.datagrams.loss    = loss;
+        simnic.datagrams.dup     = dup;
+        simnic.datagrams.reorder = reorder;
+        simnic.datagrams.random  = seed;
+        simnic_leave(&mask);
+    }
+}
