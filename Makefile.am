@@ -4,6 +4,7 @@ ACLOCAL_AMFLAGS = -I config/m4
 # One folder a line, each after those that it links with.
 SUBDIRS = .
 SUBDIRS += contrib/simnic
+SUBDIRS += src
 SUBDIRS += test/common
 SUBDIRS += test/mpi
 

@@ -22,6 +22,7 @@ CCBUF_CHECK_TEST_TOOLS
 AC_CONFIG_FILES([
     Makefile
     contrib/simnic/Makefile
+    src/Makefile
     test/common/Makefile
     test/mpi/Makefile
 ])

@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+# UCX finds the module only under this very name, with the .0
+moduledir          = $(libdir)/ucx
+module_LTLIBRARIES = libuct_ccbuf.la
+
+libuct_ccbuf_la_SOURCES =
+libuct_ccbuf_la_LIBADD  = libccbuf.la
+libuct_ccbuf_la_LDFLAGS = $(BASE_CFLAGS) -version-info 0:0:0 \
+	-export-symbols-regex '^ucs_module_global_init$$'
+
+# The unit tests link this too
+noinst_LTLIBRARIES = libccbuf.la
+
+libccbuf_la_CPPFLAGS = -I$(top_srcdir)/src $(UCX_CPPFLAGS)
+libccbuf_la_CFLAGS   = $(BASE_CFLAGS) -fvisibility=hidden
+libccbuf_la_LIBADD   = $(UCX_LIBS) $(VERBS_LIBS) $(MLX5_LIBS) -ldl -lpthread
+
+libccbuf_la_SOURCES = \
+	ucs/memory/copy.h \
+	ucs/memory/range.h \
+	ucs/memory/region.c \
+	ucs/memory/region.h \
+	ucs/memory/slab.c \
+	ucs/memory/slab.h \
+	uct/ib/ccbuf/abi/abi.c \
+	uct/ib/ccbuf/abi/abi.h \
+	uct/ib/ccbuf/base/caps.c \
+	uct/ib/ccbuf/base/component.c \
+	uct/ib/ccbuf/base/endpoint.c \
+	uct/ib/ccbuf/base/hot.c \
+	uct/ib/ccbuf/base/iface.c \
+	uct/ib/ccbuf/base/iface.h \
+	uct/ib/ccbuf/base/md.c \
+	uct/ib/ccbuf/base/md.h \
+	uct/ib/ccbuf/base/memory.c \
+	uct/ib/ccbuf/base/settings.c \
+	uct/ib/ccbuf/base/settings.h \
+	uct/ib/ccbuf/base/transfer.c \
+	uct/ib/ccbuf/base/transfer.h \
+	uct/ib/ccbuf/hw/backend.h \
+	uct/ib/ccbuf/hw/barrier.h \
+	uct/ib/ccbuf/hw/cq.c \
+	uct/ib/ccbuf/hw/device.c \
+	uct/ib/ccbuf/hw/device.h \
+	uct/ib/ccbuf/hw/pool.c \
+	uct/ib/ccbuf/hw/pool.h \
+	uct/ib/ccbuf/hw/port.c \
+	uct/ib/ccbuf/hw/port.h \
+	uct/ib/ccbuf/hw/port_addr.h \
+	uct/ib/ccbuf/hw/qp.c \
+	uct/ib/ccbuf/hw/queue.h \
+	uct/ib/ccbuf/hw/queue.inl \
+	uct/ib/ccbuf/hw/shmem.c \
+	uct/ib/ccbuf/hw/shmem.h \
+	uct/ib/ccbuf/hw/verbs/verbs_queue.c \
+	uct/ib/ccbuf/hw/verbs/verbs_queue.h \
+	uct/ib/ccbuf/link/dgram.c \
+	uct/ib/ccbuf/link/dgram.h \
+	uct/ib/ccbuf/link/hub.c \
+	uct/ib/ccbuf/link/hub.h \
+	uct/ib/ccbuf/link/link.c \
+	uct/ib/ccbuf/link/link.h \
+	uct/ib/ccbuf/link/list.h \
+	uct/ib/ccbuf/proto/async.c \
+	uct/ib/ccbuf/proto/async.h \
+	uct/ib/ccbuf/proto/collect.c \
+	uct/ib/ccbuf/proto/collect.h \
+	uct/ib/ccbuf/proto/conn.c \
+	uct/ib/ccbuf/proto/conn.h \
+	uct/ib/ccbuf/proto/delivery.c \
+	uct/ib/ccbuf/proto/delivery.h \
+	uct/ib/ccbuf/proto/engine.c \
+	uct/ib/ccbuf/proto/engine.h \
+	uct/ib/ccbuf/proto/ep.c \
+	uct/ib/ccbuf/proto/ep.h \
+	uct/ib/ccbuf/proto/inbox.c \
+	uct/ib/ccbuf/proto/inbox.h \
+	uct/ib/ccbuf/proto/issue.c \
+	uct/ib/ccbuf/proto/issue.h \
+	uct/ib/ccbuf/proto/lease.c \
+	uct/ib/ccbuf/proto/lease.h \
+	uct/ib/ccbuf/proto/links.inl \
+	uct/ib/ccbuf/proto/op.c \
+	uct/ib/ccbuf/proto/op.h \
+	uct/ib/ccbuf/proto/progress.inl \
+	uct/ib/ccbuf/proto/send.c \
+	uct/ib/ccbuf/proto/send.h \
+	uct/ib/ccbuf/proto/send.inl \
+	uct/ib/ccbuf/proto/target.c \
+	uct/ib/ccbuf/proto/target.h \
+	uct/ib/ccbuf/proto/types.h \
+	uct/ib/ccbuf/rc/rc_flow.h \
+	uct/ib/ccbuf/rc/rc_link.c \
+	uct/ib/ccbuf/rc/rc_link.h \
+	uct/ib/ccbuf/rc/rc_link.inl \
+	uct/ib/ccbuf/wire/address.h \
+	uct/ib/ccbuf/wire/control.c \
+	uct/ib/ccbuf/wire/control.h \
+	uct/ib/ccbuf/wire/frame.c \
+	uct/ib/ccbuf/wire/frame.h \
+	uct/ib/ccbuf/wire/handshake.c \
+	uct/ib/ccbuf/wire/handshake.h \
+	uct/ib/ccbuf/wire/key.c \
+	uct/ib/ccbuf/wire/key.h
+
+if HAVE_MLX5DV
+libccbuf_la_SOURCES += \
+	uct/ib/ccbuf/hw/mlx5/mlx5_queue.c \
+	uct/ib/ccbuf/hw/mlx5/mlx5_queue.inl
+endif

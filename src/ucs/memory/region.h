@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The ranges that peers may ask this process's CPU to read or write, each under
+ * a random token. Once ucs_region_remove() returns, no access to the range is
+ * running and none can start. All calls are thread safe.
+ */
+
+#ifndef UCS_CCBUF_REGION_H_
+#define UCS_CCBUF_REGION_H_
+
+#include "range.h"
+
+#include <ucs/type/status.h>
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* These values travel in packed keys */
+enum {
+    UCS_REGION_PUT    = 1,
+    UCS_REGION_GET    = 2,
+    UCS_REGION_ATOMIC = 4,
+    UCS_REGION_ALL    = 7
+};
+
+
+/* These values travel in replies */
+typedef enum {
+    UCS_REGION_OK,
+    UCS_REGION_BAD_TOKEN,
+    UCS_REGION_BAD_RANGE,
+    UCS_REGION_BAD_RIGHTS,
+    UCS_REGION_BAD_ALIGNMENT,
+    UCS_REGION_VERDICT_LAST
+} ucs_region_verdict_t;
+
+
+typedef struct {
+    uint64_t token;
+    uint64_t address;
+    uint64_t length;
+    uint32_t rights;
+} ucs_region_t;
+
+
+typedef struct ucs_region_table ucs_region_table_t;
+
+
+ucs_status_t ucs_region_table_create(ucs_region_table_t **table_p);
+
+
+void ucs_region_table_destroy(ucs_region_table_t *table);
+
+
+/* Give the region its token and list it. The caller keeps the storage. */
+ucs_status_t ucs_region_add(ucs_region_table_t *table, ucs_region_t *region);
+
+
+void ucs_region_remove(ucs_region_table_t *table, const ucs_region_t *region);
+
+
+/* Check an access. If it is allowed, ucs_region_leave() must follow it. */
+ucs_region_verdict_t ucs_region_enter(ucs_region_table_t *table, uint64_t token,
+                                      uint64_t address, uint64_t length,
+                                      unsigned right);
+
+
+void ucs_region_leave(ucs_region_table_t *table);
+
+
+const char *ucs_region_verdict_string(ucs_region_verdict_t verdict);
+
+
+/* An atomic's length is its width, a power of two */
+static inline ucs_region_verdict_t
+ucs_region_check(const ucs_region_t *region, uint64_t address, uint64_t length,
+                 unsigned right)
+{
+    if (!(region->rights & right)) {
+        return UCS_REGION_BAD_RIGHTS;
+    }
+
+    if (!ucs_range_contains(region->address, region->length, address, length)) {
+        return UCS_REGION_BAD_RANGE;
+    }
+
+    if ((right == UCS_REGION_ATOMIC) && ((address & (length - 1)) != 0)) {
+        return UCS_REGION_BAD_ALIGNMENT;
+    }
+
+    return UCS_REGION_OK;
+}
+
+#endif

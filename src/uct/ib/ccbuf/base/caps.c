@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* What an iface tells UCP of itself: limits, costs, addresses and reach */
+
+#include "config.h"
+
+#include "iface.h"
+
+#include <ucs/sys/math.h>
+
+/*
+ * Estimates, in seconds. The wire's is the figure that UCX's own transports use
+ * for a current fabric, so that UCP compares like with like.
+ */
+#define UCT_CCBUF_COST_WIRE 600e-9
+#define UCT_CCBUF_COST_PER_PEER \
+    1e-9 /* Another queue pair in the NIC's cache \
+          */
+#define UCT_CCBUF_COST_MLX5     45e-9 /* To post or poll once */
+#define UCT_CCBUF_COST_VERBS    85e-9
+#define UCT_CCBUF_COST_TRACKING 40e-9 /* An op and its piece */
+
+#define UCT_CCBUF_ATOMIC_POSTS \
+    (UCS_BIT(UCT_ATOMIC_OP_ADD) | UCS_BIT(UCT_ATOMIC_OP_AND) | \
+     UCS_BIT(UCT_ATOMIC_OP_OR) | UCS_BIT(UCT_ATOMIC_OP_XOR))
+#define UCT_CCBUF_ATOMIC_FETCHES \
+    (UCT_CCBUF_ATOMIC_POSTS | UCS_BIT(UCT_ATOMIC_OP_SWAP) | \
+     UCS_BIT(UCT_ATOMIC_OP_CSWAP))
+
+#define UCT_CCBUF_CAPS_SET_LIMITS(_cap, _iface, _max_zcopy) \
+    do { \
+        (_cap).max_short       = (_iface)->max_short; \
+        (_cap).max_bcopy       = (_iface)->engine.params.max_bcopy; \
+        (_cap).max_zcopy       = (_max_zcopy); \
+        (_cap).max_iov         = UCT_CCBUF_MAX_IOV; \
+        (_cap).opt_zcopy_align = 1; \
+        (_cap).align_mtu       = 1; \
+    } while (0)
+
+
+static ucs_status_t
+uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
+{
+    uct_ccbuf_iface_t *iface   = uct_ccbuf_iface(tl_iface);
+    const uct_ccbuf_hub_t *hub = &iface->engine.hub;
+    int has_nic_atomics = hub->port.device->attr.atomic_cap != IBV_ATOMIC_NONE;
+
+    uct_base_iface_query(&iface->engine.super, attr);
+
+    /* UCP then never serves one word by both a NIC and a CPU */
+    attr->cap.flags = has_nic_atomics ? UCT_IFACE_FLAG_ATOMIC_DEVICE :
+                                        UCT_IFACE_FLAG_ATOMIC_CPU;
+    attr->cap.flags |= UCT_IFACE_FLAG_AM_SHORT | UCT_IFACE_FLAG_AM_BCOPY |
+                       UCT_IFACE_FLAG_AM_ZCOPY | UCT_IFACE_FLAG_PUT_SHORT |
+                       UCT_IFACE_FLAG_PUT_BCOPY | UCT_IFACE_FLAG_PUT_ZCOPY |
+                       UCT_IFACE_FLAG_GET_SHORT | UCT_IFACE_FLAG_GET_BCOPY |
+                       UCT_IFACE_FLAG_GET_ZCOPY | UCT_IFACE_FLAG_PENDING |
+                       UCT_IFACE_FLAG_CONNECT_TO_IFACE |
+                       UCT_IFACE_FLAG_CB_SYNC | UCT_IFACE_FLAG_INTER_NODE;
+    attr->cap.event_flags = UCT_IFACE_FLAG_EVENT_SEND_COMP |
+                            UCT_IFACE_FLAG_EVENT_RECV | UCT_IFACE_FLAG_EVENT_FD;
+
+    UCT_CCBUF_CAPS_SET_LIMITS(attr->cap.put, iface, SIZE_MAX);
+    UCT_CCBUF_CAPS_SET_LIMITS(attr->cap.get, iface, SIZE_MAX);
+    UCT_CCBUF_CAPS_SET_LIMITS(attr->cap.am, iface,
+                              iface->engine.params.max_bcopy);
+    attr->cap.am.max_hdr         = UCT_CCBUF_MAX_AM_HEADER;
+    attr->cap.atomic32.op_flags  = UCT_CCBUF_ATOMIC_POSTS;
+    attr->cap.atomic32.fop_flags = UCT_CCBUF_ATOMIC_FETCHES;
+    attr->cap.atomic64           = attr->cap.atomic32;
+
+    attr->device_addr_len = sizeof(uct_ccbuf_port_addr_t);
+    attr->iface_addr_len  = sizeof(uct_ccbuf_iface_addr_t);
+    attr->latency         = ucs_linear_func_make(UCT_CCBUF_COST_WIRE,
+                                                 UCT_CCBUF_COST_PER_PEER);
+    attr->overhead        = (hub->cq.backend == UCT_CCBUF_BACKEND_MLX5) ?
+                                    UCT_CCBUF_COST_MLX5 :
+                                    UCT_CCBUF_COST_VERBS;
+
+    /* Most buffers are private, and then the slower of the two sets the pace */
+    if (iface->copy_bandwidth < hub->port.bandwidth) {
+        attr->bandwidth.dedicated = iface->copy_bandwidth;
+    } else {
+        attr->bandwidth.shared = hub->port.bandwidth;
+    }
+
+    return UCS_OK;
+}
+
+static ucs_status_t
+uct_ccbuf_caps_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
+{
+    ucs_status_t status = uct_base_iface_estimate_perf(tl_iface, attr);
+
+    if ((status != UCS_OK) ||
+        !(attr->field_mask & UCT_CCBUF_ABI_PERF_OPERATION)) {
+        return status;
+    }
+
+    switch (attr->operation) {
+    case UCT_CCBUF_ABI_OP_AM_ZCOPY:
+        /* The payload passes the receiver's private buffer on its way */
+        attr->bandwidth.dedicated /= 2;
+        break;
+    case UCT_CCBUF_ABI_OP_GET_ZCOPY:
+        /* Private memory is asked for first, and only then read */
+        attr->latency.c *= 2;
+        /* Fall through */
+    case UCT_CCBUF_ABI_OP_PUT_ZCOPY:
+    case UCT_CCBUF_ABI_OP_GET_SHORT:
+    case UCT_CCBUF_ABI_OP_GET_BCOPY:
+        attr->send_post_overhead = UCT_CCBUF_COST_TRACKING;
+        break;
+    default:
+        break;
+    }
+
+    return UCS_OK;
+}
+
+static ucs_status_t
+uct_ccbuf_caps_device_address(uct_iface_h tl_iface, uct_device_addr_t *addr)
+{
+    const uct_ccbuf_port_t *port = &uct_ccbuf_engine(tl_iface)->hub.port;
+
+    memcpy(addr, &port->addr, sizeof(port->addr));
+    return UCS_OK;
+}
+
+static ucs_status_t
+uct_ccbuf_caps_iface_address(uct_iface_h tl_iface, uct_iface_addr_t *addr)
+{
+    const uct_ccbuf_hub_t *hub = &uct_ccbuf_engine(tl_iface)->hub;
+
+    *(uct_ccbuf_iface_addr_t *)addr = (uct_ccbuf_iface_addr_t){
+            .version   = UCT_CCBUF_WIRE_VERSION,
+            .transport = hub->params.link_ops->transport,
+            .qpn       = hub->dgram.qp.qpn,
+            .id        = hub->id};
+    return UCS_OK;
+}
+
+const char *uct_ccbuf_iface_check_peer(const uct_ccbuf_iface_t *iface,
+                                       const uct_device_addr_t *device_addr,
+                                       const uct_iface_addr_t *iface_addr)
+{
+    const uct_ccbuf_iface_addr_t *addr = (const void *)iface_addr;
+    const uct_ccbuf_hub_t *hub         = &iface->engine.hub;
+
+    if ((device_addr == NULL) || (addr == NULL)) {
+        return "the peer's address is missing";
+    }
+
+    if (addr->version != UCT_CCBUF_WIRE_VERSION) {
+        return "the peer speaks another wire version; run one ccbuf release on "
+               "both";
+    }
+
+    if ((addr->transport != hub->params.link_ops->transport) ||
+        (addr->qpn >= UCS_BIT(24))) {
+        return "the peer's iface address is malformed, or of another transport";
+    }
+
+    return uct_ccbuf_port_check_peer(&hub->port, (const void *)device_addr);
+}
+
+static int
+uct_ccbuf_caps_is_reachable(uct_iface_h tl_iface,
+                            const uct_ccbuf_abi_peer_params_t *params)
+{
+    const char *fault;
+
+    if (!uct_iface_is_reachable_params_addrs_valid(params)) {
+        return 0;
+    }
+
+    fault = uct_ccbuf_iface_check_peer(uct_ccbuf_iface(tl_iface),
+                                       params->device_addr, params->iface_addr);
+    if (fault != NULL) {
+        uct_iface_fill_info_str_buf(params, "%s", fault);
+        return 0;
+    }
+
+    return uct_iface_scope_is_reachable(tl_iface, params);
+}
+
+void uct_ccbuf_caps_set_ops(uct_iface_ops_t *ops,
+                            uct_ccbuf_abi_iface_ops_t *internal_ops)
+{
+    ops->iface_query                    = uct_ccbuf_caps_query;
+    ops->iface_get_device_address       = uct_ccbuf_caps_device_address;
+    ops->iface_get_address              = uct_ccbuf_caps_iface_address;
+    ops->iface_is_reachable             = uct_base_iface_is_reachable;
+    internal_ops->iface_query_v2        = uct_iface_base_query_v2;
+    internal_ops->iface_estimate_perf   = uct_ccbuf_caps_estimate;
+    internal_ops->iface_is_reachable_v2 = uct_ccbuf_caps_is_reachable;
+}

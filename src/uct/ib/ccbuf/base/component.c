@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The module's entry point, and the component that lists our devices */
+
+#include "config.h"
+
+#include "iface.h"
+
+#include "settings.h"
+#include <ucs/sys/stubs.h>
+
+#define UCT_CCBUF_MAX_DEVICES 64
+
+
+typedef struct {
+    int takes_ordinary;
+    unsigned count;
+    uct_md_resource_desc_t *resources;
+} uct_ccbuf_listing_t;
+
+
+/* The one symbol that the module exports */
+__attribute__((visibility("default"))) ucs_status_t
+ucs_module_global_init(void);
+
+
+static void
+uct_ccbuf_component_list_device(const char *name, int is_bounce, void *arg)
+{
+    uct_ccbuf_listing_t *listing = arg;
+
+    if (!is_bounce && !listing->takes_ordinary) {
+        return;
+    }
+
+    if ((strlen(name) >= UCT_MD_NAME_MAX) ||
+        (listing->count == UCT_CCBUF_MAX_DEVICES)) {
+        ucs_warn("%s: left out, since UCX allows %d characters in a name and "
+                 "ccbuf lists %d devices",
+                 name, UCT_MD_NAME_MAX - 1, UCT_CCBUF_MAX_DEVICES);
+        return;
+    }
+
+    snprintf(listing->resources[listing->count++].md_name, UCT_MD_NAME_MAX,
+             "%s", name);
+}
+
+static ucs_status_t
+uct_ccbuf_component_query(uct_component_h component,
+                          uct_md_resource_desc_t **resources_p,
+                          unsigned *num_resources_p)
+{
+    uct_ccbuf_listing_t listing = {0};
+    uct_ccbuf_md_config_t config;
+    ucs_status_t status;
+
+    status = ucs_config_parser_fill_opts(&config, &component->md_config, "UCX_",
+                                         0);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    listing.resources = ucs_calloc(UCT_CCBUF_MAX_DEVICES,
+                                   sizeof(*listing.resources), "ccbuf devices");
+    if (listing.resources == NULL) {
+        ucs_error("failed to allocate the list of ccbuf devices");
+        status = UCS_ERR_NO_MEMORY;
+        goto out_release_config;
+    }
+
+    if (config.enable != UCS_NO) {
+        listing.takes_ordinary = (config.enable != UCS_AUTO) ||
+                                 uct_ccbuf_config_read_tls().names_ccbuf;
+        uct_ccbuf_device_for_each(uct_ccbuf_component_list_device, &listing);
+    }
+
+    *resources_p     = listing.resources;
+    *num_resources_p = listing.count;
+
+out_release_config:
+    ucs_config_parser_release_opts(&config, uct_ccbuf_md_config_table);
+    return status;
+}
+
+static ucs_status_t
+uct_ccbuf_rkey_unpack(uct_component_h component, const void *buffer,
+                      const void *params, uct_rkey_t *rkey_p, void **handle_p)
+{
+    uct_ccbuf_key_t *key = malloc(sizeof(*key));
+    const char *fault;
+
+    if (key == NULL) {
+        ucs_error("failed to allocate a ccbuf remote key");
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    fault = uct_ccbuf_key_unpack(buffer, key);
+    if (fault != NULL) {
+        ucs_error("cannot unpack a ccbuf remote key: %s", fault);
+        free(key);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    *rkey_p   = (uintptr_t)key;
+    *handle_p = key;
+    return UCS_OK;
+}
+
+static ucs_status_t
+uct_ccbuf_rkey_release(uct_component_h component, uct_rkey_t rkey, void *handle)
+{
+    free(handle);
+    return UCS_OK;
+}
+
+static ucs_status_t uct_ccbuf_rkey_compare(uct_component_h component,
+                                           uct_rkey_t rkey1, uct_rkey_t rkey2,
+                                           const void *params, int *result_p)
+{
+    uct_ccbuf_packed_key_t packed1, packed2;
+
+    uct_ccbuf_key_pack((const uct_ccbuf_key_t *)rkey1, &packed1);
+    uct_ccbuf_key_pack((const uct_ccbuf_key_t *)rkey2, &packed2);
+    *result_p = memcmp(&packed1, &packed2, sizeof(packed1));
+    return UCS_OK;
+}
+
+static void uct_ccbuf_md_vfs_init(uct_md_h md)
+{
+}
+
+static struct uct_component uct_ccbuf_component = {
+        .name               = "ccbuf",
+        .query_md_resources = uct_ccbuf_component_query,
+        .md_open            = uct_ccbuf_md_open,
+        .cm_open            = ucs_empty_function_return_unsupported,
+        .rkey_unpack        = uct_ccbuf_rkey_unpack,
+        .rkey_ptr           = ucs_empty_function_return_unsupported,
+        .rkey_release       = uct_ccbuf_rkey_release,
+        .rkey_compare       = uct_ccbuf_rkey_compare,
+        .md_config          = {.name   = "ccbuf memory domain",
+                               .prefix = "CCBUF_",
+                               .table  = uct_ccbuf_md_config_table,
+                               .size   = sizeof(uct_ccbuf_md_config_t)},
+        .cm_config          = UCS_CONFIG_EMPTY_GLOBAL_LIST_ENTRY,
+        .tl_list            = UCS_LIST_INITIALIZER(&uct_ccbuf_component.tl_list,
+                                                   &uct_ccbuf_component.tl_list),
+        .md_vfs_init        = uct_ccbuf_md_vfs_init,
+};
+
+
+static uct_ccbuf_abi_tl_t uct_ccbuf_tls[] = {
+        {.name          = UCT_CCBUF_RC_NAME,
+         .query_devices = uct_ccbuf_iface_query_devices,
+         .iface_open    = uct_ccbuf_iface_open_rc,
+         .config        = {.name   = UCT_CCBUF_RC_NAME " transport",
+                           .prefix = "RC_CCBUF_",
+                           .table  = uct_ccbuf_rc_config_table,
+                           .size   = sizeof(uct_ccbuf_rc_config_t)}},
+};
+
+
+static int uct_ccbuf_is_registered = 0;
+
+
+/* UCX unloads the module if this fails, so nothing is registered before */
+ucs_status_t ucs_module_global_init(void)
+{
+    uct_ccbuf_abi_facts_t facts;
+    uct_ccbuf_abi_tl_t *tl;
+    ucs_status_t status;
+
+    uct_ccbuf_abi_observe(&facts);
+    status = uct_ccbuf_abi_check(&facts);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    /* An installed copy and one on UCX_PLUGIN_PATH may both be found */
+    if (uct_ccbuf_abi_has_component(uct_ccbuf_component.name)) {
+        return UCS_ERR_ALREADY_EXISTS;
+    }
+
+    uct_component_register(&uct_ccbuf_component);
+    ucs_carray_for_each(tl, uct_ccbuf_tls, ucs_static_array_size(uct_ccbuf_tls))
+    {
+        uct_tl_register(&uct_ccbuf_component, tl);
+    }
+
+    uct_ccbuf_is_registered = 1;
+    return UCS_OK;
+}
+
+static void UCS_F_DTOR uct_ccbuf_module_cleanup(void)
+{
+    uct_ccbuf_abi_tl_t *tl;
+
+    if (!uct_ccbuf_is_registered) {
+        return;
+    }
+
+    ucs_carray_for_each(tl, uct_ccbuf_tls, ucs_static_array_size(uct_ccbuf_tls))
+    {
+        uct_tl_unregister(tl);
+    }
+
+    uct_component_unregister(&uct_ccbuf_component);
+}

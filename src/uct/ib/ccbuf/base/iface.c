@@ -1,0 +1,283 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Listing, opening and closing ifaces, and the calls that span all endpoints */
+
+#include "config.h"
+
+#include "iface.h"
+
+#include "settings.h"
+#include <uct/ib/ccbuf/proto/async.h>
+#include <uct/ib/ccbuf/proto/ep.h>
+#include <ucs/sys/math.h>
+
+/* A short send saves a copy, so it is worth having up to a whole frame */
+#define UCT_CCBUF_IFACE_MAX_SHORT 8192ul
+
+
+ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h md,
+                                           uct_ccbuf_abi_device_t **devices_p,
+                                           unsigned *num_devices_p)
+{
+    uct_ccbuf_device_t *device = uct_ccbuf_md(md)->device;
+    uct_ccbuf_abi_device_t *devices;
+    uct_ccbuf_port_t port;
+    unsigned number, count;
+
+    devices = ucs_calloc(device->attr.phys_port_cnt + 1, sizeof(*devices),
+                         "ccbuf ports");
+    if (devices == NULL) {
+        ucs_error("%s: failed to allocate the list of ports", device->name);
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    count = 0;
+    for (number = 1; number <= device->attr.phys_port_cnt; ++number) {
+        if (uct_ccbuf_port_init(&port, device, number, UCS_LOG_LEVEL_DEBUG) ==
+            UCS_OK) {
+            snprintf(devices[count].name, sizeof(devices[count].name), "%.31s",
+                     port.name);
+            devices[count].type         = UCT_DEVICE_TYPE_NET;
+            devices[count++].sys_device = device->sys_device;
+        }
+    }
+
+    *devices_p     = devices;
+    *num_devices_p = count;
+    return UCS_OK;
+}
+
+static ucs_status_t uct_ccbuf_iface_find_port(uct_ccbuf_device_t *device,
+                                              const char *name,
+                                              uct_ccbuf_port_t *port)
+{
+    char candidate[sizeof(port->name) + 8];
+    unsigned number;
+
+    for (number = 1; number <= device->attr.phys_port_cnt; ++number) {
+        snprintf(candidate, sizeof(candidate), "%s:%u", device->name, number);
+        if (strcmp(candidate, name) == 0) {
+            return uct_ccbuf_port_init(port, device, number,
+                                       UCS_LOG_LEVEL_ERROR);
+        }
+    }
+
+    ucs_error("%s: this device has no port named '%s'", device->name, name);
+    return UCS_ERR_NO_DEVICE;
+}
+
+static ucs_status_t uct_ccbuf_iface_flush(uct_iface_h tl_iface, unsigned flags,
+                                          uct_completion_t *comp)
+{
+    uct_ccbuf_engine_t *engine = uct_ccbuf_engine(tl_iface);
+    ucs_status_t result        = UCS_OK;
+    uct_ccbuf_ep_t *ep, *next;
+    ucs_status_t status;
+
+    /* As with UCX's own transports, the caller polls */
+    if (comp != NULL) {
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    uct_ccbuf_engine_lock(engine);
+    ucs_list_for_each_safe(ep, next, &engine->dirty, in_dirty) {
+        status = uct_ccbuf_ep_start_flush(ep, flags & UCT_FLUSH_FLAG_CANCEL,
+                                          NULL);
+        if (ep->gate & UCT_CCBUF_GATE_FAILED) {
+            status = ucs_list_is_empty(&ep->ops) ? UCS_OK : UCS_INPROGRESS;
+        }
+
+        if (status == UCS_OK) {
+            uct_ccbuf_unlist(&ep->in_dirty);
+        } else if ((status != UCS_INPROGRESS) &&
+                   (status != UCS_ERR_NO_RESOURCE)) {
+            result = status;
+            break;
+        } else {
+            result = UCS_INPROGRESS;
+        }
+    }
+    uct_ccbuf_engine_unlock(engine);
+
+    return result;
+}
+
+static ucs_status_t uct_ccbuf_iface_fence(uct_iface_h tl_iface, unsigned flags)
+{
+    uct_ccbuf_engine_t *engine = uct_ccbuf_engine(tl_iface);
+    uct_ccbuf_ep_t *ep;
+
+    uct_ccbuf_engine_lock(engine);
+    ucs_list_for_each(ep, &engine->dirty, in_dirty) {
+        uct_ccbuf_ep_set_fence(ep);
+    }
+    uct_ccbuf_engine_unlock(engine);
+
+    return UCS_OK;
+}
+
+static ucs_status_t
+uct_ccbuf_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p)
+{
+    *fd_p = uct_ccbuf_engine(tl_iface)->async.event_fd;
+    return UCS_OK;
+}
+
+/* Any news signals: a request needs an inactive iface polled as a message does
+ */
+static ucs_status_t
+uct_ccbuf_iface_event_arm(uct_iface_h tl_iface, unsigned events)
+{
+    uct_ccbuf_engine_t *engine = uct_ccbuf_engine(tl_iface);
+    ucs_status_t status;
+
+    uct_ccbuf_engine_lock(engine);
+    status = uct_ccbuf_async_arm(engine);
+    uct_ccbuf_engine_unlock(engine);
+
+    return status;
+}
+
+static void uct_ccbuf_iface_destroy_eps(uct_ccbuf_engine_t *engine)
+{
+    uct_ccbuf_conn_t *conn;
+    ucs_list_link_t *link;
+    khiter_t iter;
+
+    /* Destroying an endpoint can free its conn, and add others to the table */
+    for (iter = kh_begin(&engine->conns); iter < kh_end(&engine->conns);) {
+        conn = kh_exist(&engine->conns, iter) ? kh_value(&engine->conns, iter) :
+                                                NULL;
+        if ((conn == NULL) || ucs_list_is_empty(&conn->eps)) {
+            ++iter;
+            continue;
+        }
+
+        link = conn->eps.next;
+        uct_ep_destroy(&ucs_container_of(link, uct_ccbuf_ep_t, in_conn)->super);
+    }
+}
+
+static void uct_ccbuf_iface_close(uct_iface_h tl_iface)
+{
+    uct_ccbuf_iface_t *iface = uct_ccbuf_iface(tl_iface);
+
+    uct_base_iface_progress_disable(tl_iface,
+                                    UCT_PROGRESS_SEND | UCT_PROGRESS_RECV);
+    uct_ccbuf_async_stop(&iface->engine);
+    iface->engine.hub.is_closing = 1;
+    uct_ccbuf_iface_destroy_eps(&iface->engine);
+    uct_ccbuf_engine_cleanup(&iface->engine);
+    uct_ccbuf_abi_iface_cleanup(&iface->engine.super);
+    free(iface);
+}
+
+static void uct_ccbuf_iface_vfs_refresh(uct_iface_h tl_iface)
+{
+}
+
+static void uct_ccbuf_iface_set_ops(uct_iface_ops_t *ops,
+                                    uct_ccbuf_abi_iface_ops_t *internal_ops,
+                                    uct_ccbuf_kind_t kind)
+{
+    ops->iface_flush                = uct_ccbuf_iface_flush;
+    ops->iface_fence                = uct_ccbuf_iface_fence;
+    ops->iface_progress_enable      = uct_base_iface_progress_enable;
+    ops->iface_progress_disable     = uct_base_iface_progress_disable;
+    ops->iface_event_fd_get         = uct_ccbuf_iface_event_fd_get;
+    ops->iface_event_arm            = uct_ccbuf_iface_event_arm;
+    ops->iface_close                = uct_ccbuf_iface_close;
+    internal_ops->iface_vfs_refresh = uct_ccbuf_iface_vfs_refresh;
+
+    uct_ccbuf_caps_set_ops(ops, internal_ops);
+    uct_ccbuf_endpoint_set_ops(ops, internal_ops);
+    uct_ccbuf_transfer_set_ops(ops);
+    uct_ccbuf_hot_set_ops(ops, kind);
+    uct_ccbuf_abi_fill_ops(ops, sizeof(*ops));
+    uct_ccbuf_abi_fill_ops(internal_ops, sizeof(*internal_ops));
+}
+
+static ucs_status_t
+uct_ccbuf_iface_open(uct_ccbuf_md_t *md, uct_worker_h worker,
+                     const uct_iface_params_t *params,
+                     const uct_ccbuf_iface_config_t *config,
+                     uct_ccbuf_hub_params_t *hub_params,
+                     uct_ccbuf_engine_params_t *engine_params,
+                     uct_iface_h *iface_p)
+{
+    uct_iface_ops_t ops = {0};
+    uct_ccbuf_iface_t *iface;
+    uct_ccbuf_port_t port;
+    ucs_status_t status;
+
+    status = uct_ccbuf_iface_find_port(md->device, params->mode.device.dev_name,
+                                       &port);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    iface = calloc(1, sizeof(*iface));
+    if (iface == NULL) {
+        ucs_error("%s: failed to allocate the iface", port.name);
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    hub_params->backend       = md->backend;
+    hub_params->use_blueflame = md->use_blueflame;
+    engine_params->regions    = md->regions;
+    iface->max_short = ucs_min(config->max_bcopy, UCT_CCBUF_IFACE_MAX_SHORT);
+    iface->copy_bandwidth = config->copy_bandwidth;
+
+    uct_ccbuf_iface_set_ops(&ops, &iface->internal_ops, engine_params->kind);
+    status = uct_ccbuf_abi_iface_init(&iface->engine.super, &ops,
+                                      &iface->internal_ops, &md->super, worker,
+                                      params, &config->super);
+    if (status != UCS_OK) {
+        goto err_free;
+    }
+
+    status = uct_ccbuf_engine_init(&iface->engine, &port, hub_params,
+                                   engine_params);
+    if (status != UCS_OK) {
+        goto err_cleanup_base;
+    }
+
+    status = uct_ccbuf_async_start(&iface->engine);
+    if (status != UCS_OK) {
+        goto err_cleanup_engine;
+    }
+
+    *iface_p = &iface->engine.super.super;
+    return UCS_OK;
+
+err_cleanup_engine:
+    uct_ccbuf_engine_cleanup(&iface->engine);
+err_cleanup_base:
+    uct_ccbuf_abi_iface_cleanup(&iface->engine.super);
+err_free:
+    free(iface);
+    return status;
+}
+
+ucs_status_t uct_ccbuf_iface_open_rc(uct_md_h tl_md, uct_worker_h worker,
+                                     const uct_iface_params_t *params,
+                                     const uct_iface_config_t *tl_config,
+                                     uct_iface_h *iface_p)
+{
+    const uct_ccbuf_rc_config_t *config     = (const void *)tl_config;
+    uct_ccbuf_md_t *md                      = uct_ccbuf_md(tl_md);
+    uct_ccbuf_hub_params_t hub_params       = {0};
+    uct_ccbuf_engine_params_t engine_params = {
+            .kind = (md->backend == UCT_CCBUF_BACKEND_MLX5) ?
+                            UCT_CCBUF_KIND_RC_MLX5 :
+                            UCT_CCBUF_KIND_RC_VERBS};
+    ucs_status_t status;
+
+    status = uct_ccbuf_config_resolve_rc(config, &hub_params, &engine_params);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    return uct_ccbuf_iface_open(md, worker, params, &config->super, &hub_params,
+                                &engine_params, iface_p);
+}

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "md.h"
+
+#include "settings.h"
+#include <ucs/type/init_once.h>
+
+/* Registering private memory is an allocation and an entry in a hash table */
+#define UCT_CCBUF_MD_REG_COST 100e-9
+
+
+static void uct_ccbuf_md_close(uct_md_h tl_md)
+{
+    uct_ccbuf_md_t *md = uct_ccbuf_md(tl_md);
+
+    ucs_region_table_destroy(md->regions);
+    uct_ccbuf_shmem_detach(md->device);
+    uct_ccbuf_device_put(md->device);
+    free(md);
+}
+
+static ucs_status_t
+uct_ccbuf_md_query(uct_md_h tl_md, uct_ccbuf_abi_md_attr_t *attr)
+{
+    const uint64_t host = UCS_BIT(UCS_MEMORY_TYPE_HOST);
+
+    uct_md_base_md_query(attr);
+    attr->flags = UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_REG | UCT_MD_FLAG_NEED_MEMH |
+                  UCT_MD_FLAG_NEED_RKEY;
+    attr->max_alloc              = SIZE_MAX;
+    attr->reg_mem_types          = host;
+    attr->reg_nonblock_mem_types = host;
+    attr->cache_mem_types        = host;
+    attr->alloc_mem_types        = host;
+    attr->access_mem_types       = host;
+    attr->reg_cost         = ucs_linear_func_make(UCT_CCBUF_MD_REG_COST, 0);
+    attr->rkey_packed_size = sizeof(uct_ccbuf_packed_key_t);
+    return UCS_OK;
+}
+
+static ucs_status_t uct_ccbuf_md_mkey_pack(uct_md_h tl_md, uct_mem_h tl_memh,
+                                           void *address, size_t length,
+                                           const void *params, void *buffer)
+{
+    const uct_ccbuf_memh_t *memh = tl_memh;
+
+    uct_ccbuf_key_pack(&memh->key, buffer);
+    return UCS_OK;
+}
+
+static uct_md_ops_t *uct_ccbuf_md_ops(void)
+{
+    static ucs_init_once_t once = UCS_INIT_ONCE_INITIALIZER;
+    static uct_md_ops_t ops     = {.close     = uct_ccbuf_md_close,
+                                   .query     = uct_ccbuf_md_query,
+                                   .mem_alloc = uct_ccbuf_mem_alloc,
+                                   .mem_free  = uct_ccbuf_mem_free,
+                                   .mem_reg   = uct_ccbuf_mem_reg,
+                                   .mem_dereg = uct_ccbuf_mem_dereg,
+                                   .mkey_pack = uct_ccbuf_md_mkey_pack};
+
+    UCS_INIT_ONCE(&once)
+    {
+        uct_ccbuf_abi_fill_ops(&ops, sizeof(ops));
+    }
+
+    return &ops;
+}
+
+static ucs_status_t
+uct_ccbuf_md_choose_backend(uct_ccbuf_md_t *md, unsigned wanted)
+{
+    if ((wanted == UCT_CCBUF_CONFIG_BACKEND_MLX5) && !md->device->is_mlx5) {
+        ucs_error(
+                "%s: UCX_CCBUF_BACKEND=mlx5 needs an mlx5 device, and a ccbuf "
+                "built with mlx5dv; use auto or verbs",
+                md->device->name);
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    md->backend = (md->device->is_mlx5 &&
+                   (wanted != UCT_CCBUF_CONFIG_BACKEND_VERBS)) ?
+                          UCT_CCBUF_BACKEND_MLX5 :
+                          UCT_CCBUF_BACKEND_VERBS;
+    return UCS_OK;
+}
+
+ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
+                               const uct_md_config_t *md_config, uct_md_h *md_p)
+{
+    const uct_ccbuf_md_config_t *config = (const void *)md_config;
+    ucs_status_t status;
+    uct_ccbuf_md_t *md;
+
+    status = uct_ccbuf_config_check_md(config);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    md = calloc(1, sizeof(*md));
+    if (md == NULL) {
+        ucs_error("%s: failed to allocate the memory domain", md_name);
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    status = uct_ccbuf_device_open(md_name, &md->device);
+    if (status != UCS_OK) {
+        goto err_free;
+    }
+
+    status = uct_ccbuf_md_choose_backend(md, config->backend);
+    if (status != UCS_OK) {
+        goto err_put_device;
+    }
+
+    status = ucs_region_table_create(&md->regions);
+    if (status != UCS_OK) {
+        goto err_put_device;
+    }
+
+    uct_ccbuf_shmem_attach(md->device, config->slab_size,
+                           uct_ccbuf_config_max_shared(config));
+
+    md->super.ops       = uct_ccbuf_md_ops();
+    md->super.component = component;
+    md->use_blueflame   = config->blueflame;
+    md->may_meet_cma    = uct_ccbuf_abi_has_component("cma") &&
+                       uct_ccbuf_config_read_tls().allows_cma;
+    *md_p = &md->super;
+    return UCS_OK;
+
+err_put_device:
+    uct_ccbuf_device_put(md->device);
+err_free:
+    free(md);
+    return status;
+}

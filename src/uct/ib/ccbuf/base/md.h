@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The memory domain: one open device, and the memory registered with it.
+ *
+ * Registration succeeds on any host memory. A range inside a slab is shared,
+ * and the NIC reaches it. Any other is private, and only this process's CPU
+ * does, for a peer that knows its token.
+ */
+
+#ifndef UCT_CCBUF_MD_H_
+#define UCT_CCBUF_MD_H_
+
+#include <uct/ib/ccbuf/abi/abi.h>
+#include <uct/ib/ccbuf/hw/queue.h>
+#include <uct/ib/ccbuf/wire/key.h>
+
+typedef struct {
+    struct uct_md super;
+    uct_ccbuf_device_t *device;
+    uct_ccbuf_backend_t backend;
+    int use_blueflame;
+    int may_meet_cma;
+    ucs_region_table_t *regions;
+} uct_ccbuf_md_t;
+
+
+typedef struct {
+    uct_ccbuf_key_t key;
+    uct_ccbuf_shmem_t shmem; /* If the key is shared */
+} uct_ccbuf_memh_t;
+
+
+ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
+                               const uct_md_config_t *config, uct_md_h *md_p);
+
+
+/* The domain's operations on memory, in memory.c */
+ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
+                                 void **address_p, ucs_memory_type_t mem_type,
+                                 ucs_sys_device_t sys_dev, unsigned flags,
+                                 const char *name, uct_mem_h *memh_p);
+
+ucs_status_t uct_ccbuf_mem_free(uct_md_h tl_md, uct_mem_h tl_memh);
+
+ucs_status_t uct_ccbuf_mem_reg(uct_md_h tl_md, void *address, size_t length,
+                               const uct_ccbuf_abi_reg_params_t *params,
+                               uct_mem_h *memh_p);
+
+ucs_status_t
+uct_ccbuf_mem_dereg(uct_md_h tl_md, const uct_ccbuf_abi_dereg_params_t *params);
+
+
+static inline uct_ccbuf_md_t *uct_ccbuf_md(uct_md_h md)
+{
+    return ucs_derived_of(md, uct_ccbuf_md_t);
+}
+
+#endif

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The settings, and what they come to for one iface */
+
+#ifndef UCT_CCBUF_SETTINGS_H_
+#define UCT_CCBUF_SETTINGS_H_
+
+#include <uct/ib/ccbuf/proto/types.h>
+
+#define UCT_CCBUF_RC_NAME "rc_ccbuf"
+
+
+enum {
+    UCT_CCBUF_CONFIG_BACKEND_AUTO,
+    UCT_CCBUF_CONFIG_BACKEND_MLX5,
+    UCT_CCBUF_CONFIG_BACKEND_VERBS
+};
+
+
+typedef struct {
+    ucs_ternary_auto_value_t enable;
+    unsigned backend;
+    int blueflame;
+    size_t max_shared;
+    size_t slab_size;
+} uct_ccbuf_md_config_t;
+
+
+/* What every transport has */
+typedef struct {
+    uct_iface_config_t super;
+    size_t max_bcopy;
+    size_t max_inline;
+    size_t am_window;
+    unsigned tx_queue_len;
+    unsigned rx_queue_len;
+    double connect_timeout;
+    double linger;
+    double async_interval;
+    double copy_bandwidth;
+} uct_ccbuf_iface_config_t;
+
+
+typedef struct {
+    uct_ccbuf_iface_config_t super;
+    size_t ring_size;
+    size_t chunk_size;
+    unsigned staging_chunks;
+    unsigned peer_chunks;
+    unsigned max_connections;
+    double timeout;
+    unsigned retry_count;
+} uct_ccbuf_rc_config_t;
+
+
+/* What UCX_TLS says, in the environment or in ucx.conf */
+typedef struct {
+    int names_ccbuf;
+    int allows_cma;
+} uct_ccbuf_tls_t;
+
+
+extern ucs_config_field_t uct_ccbuf_md_config_table[];
+extern ucs_config_field_t uct_ccbuf_rc_config_table[];
+
+
+uct_ccbuf_tls_t uct_ccbuf_config_read_tls(void);
+
+
+/* Each of these logs a setting that is out of range, by its name */
+ucs_status_t uct_ccbuf_config_check_md(const uct_ccbuf_md_config_t *config);
+
+ucs_status_t uct_ccbuf_config_resolve_rc(const uct_ccbuf_rc_config_t *config,
+                                         uct_ccbuf_hub_params_t *hub_params,
+                                         uct_ccbuf_engine_params_t *params);
+
+
+size_t uct_ccbuf_config_max_shared(const uct_ccbuf_md_config_t *config);
+
+#endif

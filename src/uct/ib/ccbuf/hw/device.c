@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "device.h"
+
+#if HAVE_MLX5DV
+#include <infiniband/mlx5dv.h>
+#endif
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define UCT_CCBUF_HEAP_NODE "/dev/dma_heap/system_cc_shared"
+
+/* UCX keeps the device name that was given with the highest priority */
+#define UCT_CCBUF_TOPO_NAME_PRIORITY 20
+
+
+/* rdma-core reports a lack of descriptors as ENOMEM, so try to get one */
+static int uct_ccbuf_device_is_out_of_fds(void)
+{
+    int fd = open("/", O_PATH | O_CLOEXEC);
+
+    if (fd < 0) {
+        return errno == EMFILE;
+    }
+
+    close(fd);
+    return 0;
+}
+
+void uct_ccbuf_device_report(const uct_ccbuf_device_t *device,
+                             ucs_log_level_t level, const char *call, int error)
+{
+    char remedy[160] = "";
+    struct rlimit limit;
+
+    if (((error == EMFILE) || uct_ccbuf_device_is_out_of_fds()) &&
+        (getrlimit(RLIMIT_NOFILE, &limit) == 0)) {
+        snprintf(remedy, sizeof(remedy),
+                 "; the limit of %lu open files is reached, raise 'ulimit -n'",
+                 (unsigned long)limit.rlim_cur);
+    } else if ((error == ENOMEM) && !device->is_bounce &&
+               (getrlimit(RLIMIT_MEMLOCK, &limit) == 0) &&
+               (limit.rlim_cur != RLIM_INFINITY)) {
+        snprintf(remedy, sizeof(remedy),
+                 "; locked memory is limited to %lu KiB, raise 'ulimit -l'",
+                 (unsigned long)limit.rlim_cur / 1024);
+    }
+
+    ucs_log(level, "%s: %s failed: %s%s", device->name, call, strerror(error),
+            remedy);
+}
+
+static const char *uct_ccbuf_device_heap_remedy(int error)
+{
+    switch (error) {
+    case ENOENT:
+        return UCT_CCBUF_HEAP_NODE
+                " is missing; use a kernel with "
+                "CONFIG_DMABUF_HEAPS_SYSTEM_CC_SHARED, and pass the node into "
+                "the container";
+    case EACCES:
+    case EPERM:
+        return "this user may not open " UCT_CCBUF_HEAP_NODE
+               "; grant access with a udev rule";
+    case EOPNOTSUPP:
+        return "the provider has no shared memory support, or libibverbs was "
+               "built without the dma-buf heap; use mlx5 and a complete "
+               "rdma-core 65 or later";
+    default:
+        return NULL;
+    }
+}
+
+ucs_status_t uct_ccbuf_device_parent_domain(uct_ccbuf_device_t *device,
+                                            struct ibv_td *td,
+                                            struct ibv_pd **pd_p)
+{
+    struct ibv_parent_domain_init_attr attr = {.pd = device->pd, .td = td};
+    const char *remedy;
+    struct ibv_pd *pd;
+
+    if (device->is_bounce) {
+        attr.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOW_CC_UNPROTECTED_ALLOC;
+    }
+
+    pd = ibv_alloc_parent_domain(device->context, &attr);
+    if (pd != NULL) {
+        *pd_p = pd;
+        return UCS_OK;
+    }
+
+    remedy = device->is_bounce ? uct_ccbuf_device_heap_remedy(errno) : NULL;
+    if (remedy == NULL) {
+        return uct_ccbuf_device_error(device, "ibv_alloc_parent_domain()");
+    }
+
+    ucs_error("%s: ibv_alloc_parent_domain() gives no shared memory: %s",
+              device->name, remedy);
+    return UCS_ERR_NO_DEVICE;
+}
+
+/* Returns an errno */
+static int uct_ccbuf_device_query(struct ibv_context *context,
+                                  struct ibv_device_attr *attr,
+                                  int *is_bounce_p)
+{
+    struct ibv_device_attr_ex attr_ex;
+    int ret;
+
+    ret = ibv_query_device_ex(context, NULL, &attr_ex);
+    if (ret != 0) {
+        return ret;
+    }
+
+    *attr        = attr_ex.orig_attr;
+    *is_bounce_p = !!(attr_ex.device_cap_flags_ex & IBV_DEVICE_CC_DMA_BOUNCE);
+    return 0;
+}
+
+void uct_ccbuf_device_for_each(uct_ccbuf_device_func_t func, void *arg)
+{
+    struct ibv_device **list = ibv_get_device_list(NULL);
+    struct ibv_context *context;
+    struct ibv_device_attr attr;
+    struct ibv_device **device;
+    int is_bounce;
+
+    if (list == NULL) {
+        ucs_debug("ibv_get_device_list() failed: %m");
+        return;
+    }
+
+    for (device = list; *device != NULL; ++device) {
+        if ((*device)->transport_type != IBV_TRANSPORT_IB) {
+            continue;
+        }
+
+        context = ibv_open_device(*device);
+        if (context == NULL) {
+            ucs_diag("%s: ibv_open_device() failed: %m", (*device)->name);
+            continue;
+        }
+
+        if (uct_ccbuf_device_query(context, &attr, &is_bounce) == 0) {
+            func((*device)->name, is_bounce, arg);
+        }
+
+        ibv_close_device(context);
+    }
+
+    ibv_free_device_list(list);
+}
+
+static ucs_status_t uct_ccbuf_device_open_context(uct_ccbuf_device_t *device)
+{
+    struct ibv_device **list = ibv_get_device_list(NULL);
+    ucs_status_t status      = UCS_OK;
+    struct ibv_device **entry;
+
+    if (list == NULL) {
+        return uct_ccbuf_device_error(device, "ibv_get_device_list()");
+    }
+
+    for (entry = list; *entry != NULL; ++entry) {
+        if (strcmp((*entry)->name, device->name) == 0) {
+            break;
+        }
+    }
+
+    if (*entry == NULL) {
+        ucs_error("%s: there is no such RDMA device", device->name);
+        status = UCS_ERR_NO_DEVICE;
+    } else {
+        device->context = ibv_open_device(*entry);
+        if (device->context == NULL) {
+            status = uct_ccbuf_device_error(device, "ibv_open_device()");
+        }
+    }
+
+    ibv_free_device_list(list);
+    return status;
+}
+
+static void uct_ccbuf_device_locate(uct_ccbuf_device_t *device)
+{
+    char buffer[PATH_MAX];
+    const char *path;
+
+    path = ucs_topo_resolve_sysfs_path(device->context->device->ibdev_path,
+                                       buffer);
+    device->sys_device    = ucs_topo_get_sysfs_dev(device->name, path,
+                                                   UCT_CCBUF_TOPO_NAME_PRIORITY);
+    device->pci_bandwidth = ucs_topo_get_pci_bw(device->name, path);
+}
+
+ucs_status_t
+uct_ccbuf_device_open(const char *name, uct_ccbuf_device_t **device_p)
+{
+    uct_ccbuf_device_t *device = calloc(1, sizeof(*device));
+    ucs_status_t status;
+
+    if (device == NULL) {
+        ucs_error("%s: failed to allocate the device", name);
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    snprintf(device->name, sizeof(device->name), "%s", name);
+    device->refcount = 1;
+
+    status = uct_ccbuf_device_open_context(device);
+    if (status != UCS_OK) {
+        goto err_free;
+    }
+
+    errno = uct_ccbuf_device_query(device->context, &device->attr,
+                                   &device->is_bounce);
+    if (errno != 0) {
+        status = uct_ccbuf_device_error(device, "ibv_query_device_ex()");
+        goto err_close;
+    }
+
+    device->pd = ibv_alloc_pd(device->context);
+    if (device->pd == NULL) {
+        status = uct_ccbuf_device_error(device, "ibv_alloc_pd()");
+        goto err_close;
+    }
+
+    /* Providers without the flag have no parent domains, or refuse this kind */
+    device->alloc_pd = device->pd;
+    if (device->is_bounce) {
+        status = uct_ccbuf_device_parent_domain(device, NULL,
+                                                &device->alloc_pd);
+        if (status != UCS_OK) {
+            goto err_dealloc_pd;
+        }
+    }
+
+#if HAVE_MLX5DV
+    device->is_mlx5 = mlx5dv_is_supported(device->context->device);
+#endif
+    uct_ccbuf_device_locate(device);
+    *device_p = device;
+    return UCS_OK;
+
+err_dealloc_pd:
+    ibv_dealloc_pd(device->pd);
+err_close:
+    ibv_close_device(device->context);
+err_free:
+    free(device);
+    return status;
+}
+
+void uct_ccbuf_device_get(uct_ccbuf_device_t *device)
+{
+    __atomic_add_fetch(&device->refcount, 1, __ATOMIC_RELAXED);
+}
+
+void uct_ccbuf_device_put(uct_ccbuf_device_t *device)
+{
+    if (__atomic_sub_fetch(&device->refcount, 1, __ATOMIC_ACQ_REL) > 0) {
+        return;
+    }
+
+    if (device->alloc_pd != device->pd) {
+        ibv_dealloc_pd(device->alloc_pd);
+    }
+
+    ibv_dealloc_pd(device->pd);
+    ibv_close_device(device->context);
+    free(device);
+}

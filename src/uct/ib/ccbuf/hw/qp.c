@@ -1,0 +1,294 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "backend.h"
+
+#include <ucs/sys/math.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+#define UCT_CCBUF_QP_MAX_READS 16
+
+/* Credits rule out a missing receive, so these only cover a peer's start-up */
+#define UCT_CCBUF_QP_RNR_TIMER 12
+#define UCT_CCBUF_QP_RNR_RETRY 6
+
+
+static size_t uct_ccbuf_qp_round_up_pow2(size_t value)
+{
+    return UCS_BIT(64 - __builtin_clzl(value - 1));
+}
+
+/* What libmlx5 takes for the rings: 64 bytes of headers, then whole blocks */
+static size_t uct_ccbuf_qp_ring_bytes(const uct_ccbuf_qp_params_t *params)
+{
+    size_t request = (64 + params->max_inline + 63) & ~63ul;
+
+    return ucs_slab_round_up(
+            uct_ccbuf_qp_round_up_pow2(request * params->tx_length) +
+            (params->rx_length * 16ul));
+}
+
+static ucs_status_t uct_ccbuf_qp_modify(uct_ccbuf_qp_t *qp,
+                                        enum ibv_qp_state state,
+                                        struct ibv_qp_attr *attr, int mask)
+{
+    attr->qp_state = state;
+    errno          = ibv_modify_qp(qp->verbs, attr, mask | IBV_QP_STATE);
+    if (errno != 0) {
+        return uct_ccbuf_device_error(qp->cq->port->device, "ibv_modify_qp()");
+    }
+
+    return UCS_OK;
+}
+
+static ucs_status_t uct_ccbuf_qp_start(uct_ccbuf_qp_t *qp)
+{
+    const uct_ccbuf_port_t *port = qp->cq->port;
+    const int mask               = IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+    struct ibv_qp_attr attr      = {.pkey_index = port->pkey_index,
+                                    .port_num   = port->number};
+    ucs_status_t status;
+
+    if (!qp->is_datagram) {
+        attr.qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+        if (port->device->attr.atomic_cap != IBV_ATOMIC_NONE) {
+            attr.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
+        }
+
+        return uct_ccbuf_qp_modify(qp, IBV_QPS_INIT, &attr,
+                                   mask | IBV_QP_ACCESS_FLAGS);
+    }
+
+    attr.qkey = UCT_CCBUF_QKEY;
+    status = uct_ccbuf_qp_modify(qp, IBV_QPS_INIT, &attr, mask | IBV_QP_QKEY);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_ccbuf_qp_modify(qp, IBV_QPS_RTR, &attr, 0);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    return uct_ccbuf_qp_modify(qp, IBV_QPS_RTS, &attr, IBV_QP_SQ_PSN);
+}
+
+static struct ibv_qp *uct_ccbuf_qp_create(uct_ccbuf_qp_t *qp,
+                                          const uct_ccbuf_qp_params_t *params,
+                                          unsigned max_inline)
+{
+    struct ibv_qp_init_attr_ex attr = {.qp_type   = params->is_datagram ?
+                                                            IBV_QPT_UD :
+                                                            IBV_QPT_RC,
+                                       .send_cq   = qp->cq->verbs,
+                                       .recv_cq   = qp->cq->verbs,
+                                       .pd        = qp->cq->pd,
+                                       .comp_mask = IBV_QP_INIT_ATTR_PD,
+                                       .cap = {.max_send_wr = params->tx_length,
+                                               .max_recv_wr = params->rx_length,
+                                               .max_send_sge    = 1,
+                                               .max_recv_sge    = 1,
+                                               .max_inline_data = max_inline}};
+
+    /* Unless told, libmlx5 sizes every request for a memory window bind */
+    if (qp->cq->port->device->is_mlx5 && !params->is_datagram) {
+        attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+        attr.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE |
+                              IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
+                              IBV_QP_EX_WITH_RDMA_READ;
+        if (qp->cq->port->device->attr.atomic_cap != IBV_ATOMIC_NONE) {
+            attr.send_ops_flags |= IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD |
+                                   IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP;
+        }
+    }
+
+    qp->tx.max_inline = max_inline;
+    return uct_ccbuf_cq_ops(qp->cq)->qp_create(qp->cq, &attr);
+}
+
+ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
+                               const uct_ccbuf_qp_params_t *params)
+{
+    uct_ccbuf_device_t *device = cq->port->device;
+    unsigned max_inline        = params->max_inline;
+    ucs_status_t status;
+
+    memset(qp, 0, sizeof(*qp));
+    qp->cq            = cq;
+    qp->is_datagram   = params->is_datagram;
+    qp->tx.length     = params->tx_length;
+    qp->tx.available  = params->tx_length;
+    qp->tx.moderation = params->tx_length / 2;
+    qp->tx.mask       = uct_ccbuf_qp_round_up_pow2(params->tx_length) - 1;
+    qp->rx.mask       = params->rx_length - 1;
+    qp->charge        = uct_ccbuf_qp_ring_bytes(params);
+    if (params->rx_buffers != NULL) {
+        qp->rx.buffers = params->rx_buffers->address;
+        qp->rx.lkey    = params->rx_buffers->lkey;
+        qp->rx.stride  = params->rx_buffers->length / params->rx_length;
+    }
+
+    qp->tx.signals = calloc(qp->tx.mask + 1, sizeof(*qp->tx.signals));
+    if (qp->tx.signals == NULL) {
+        return uct_ccbuf_device_error(device, "allocating a send queue");
+    }
+
+    status = uct_ccbuf_shmem_charge(device, qp->charge, "a queue pair");
+    if (status != UCS_OK) {
+        goto err_free_signals;
+    }
+
+    /* Verbs has no query for the inline limit, only a refusal */
+    while (((qp->verbs = uct_ccbuf_qp_create(qp, params, max_inline)) ==
+            NULL) &&
+           (errno == EINVAL) && (max_inline > 0)) {
+        max_inline /= 2;
+    }
+
+    if (qp->verbs == NULL) {
+        status = uct_ccbuf_device_error(device, "creating a queue pair");
+        goto err_uncharge;
+    }
+
+    qp->qpn = qp->verbs->qp_num;
+    status  = uct_ccbuf_cq_ops(cq)->qp_adopt(qp);
+    if (status != UCS_OK) {
+        goto err_destroy_qp;
+    }
+
+    status = uct_ccbuf_qp_start(qp);
+    if (status != UCS_OK) {
+        goto err_destroy_qp;
+    }
+
+    qp->next                          = *uct_ccbuf_cq_bucket(cq, qp->qpn);
+    *uct_ccbuf_cq_bucket(cq, qp->qpn) = qp;
+    return UCS_OK;
+
+err_destroy_qp:
+    ibv_destroy_qp(qp->verbs);
+err_uncharge:
+    ucs_slab_uncharge(qp->charge);
+err_free_signals:
+    free(qp->tx.signals);
+    return status;
+}
+
+/* The fabric counts a time-out as 4.096 microseconds times a power of two */
+static uint8_t uct_ccbuf_qp_timeout_code(double seconds)
+{
+    uint8_t code = 1;
+
+    while ((code < 31) && ((4.096e-6 * (double)UCS_BIT(code)) < seconds)) {
+        ++code;
+    }
+
+    return code;
+}
+
+unsigned uct_ccbuf_qp_max_reads(const uct_ccbuf_device_t *device)
+{
+    return ucs_min(device->attr.max_qp_rd_atom, UCT_CCBUF_QP_MAX_READS);
+}
+
+ucs_status_t
+uct_ccbuf_qp_connect(uct_ccbuf_qp_t *qp, const uct_ccbuf_qp_peer_t *peer)
+{
+    const uct_ccbuf_port_t *port = qp->cq->port;
+    unsigned log_mtu             = uct_ccbuf_port_log_mtu(port, peer->addr);
+    unsigned max_reads           = port->device->attr.max_qp_init_rd_atom;
+    struct ibv_qp_attr attr      = {
+                 .path_mtu           = IBV_MTU_256 + (log_mtu - 8),
+                 .dest_qp_num        = peer->qpn,
+                 .rq_psn             = peer->rx_psn,
+                 .sq_psn             = peer->tx_psn,
+                 .max_dest_rd_atomic = uct_ccbuf_qp_max_reads(port->device),
+                 .max_rd_atomic      = ucs_min(max_reads, peer->max_reads),
+                 .min_rnr_timer      = UCT_CCBUF_QP_RNR_TIMER,
+                 .rnr_retry          = UCT_CCBUF_QP_RNR_RETRY,
+                 .timeout            = uct_ccbuf_qp_timeout_code(peer->timeout),
+                 .retry_cnt          = peer->retry_count};
+    ucs_status_t status;
+
+    uct_ccbuf_port_path(port, peer->addr, &attr.ah_attr);
+    status = uct_ccbuf_qp_modify(qp, IBV_QPS_RTR, &attr,
+                                 IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+                                         IBV_QP_RQ_PSN | IBV_QP_MIN_RNR_TIMER |
+                                         IBV_QP_MAX_DEST_RD_ATOMIC);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    return uct_ccbuf_qp_modify(qp, IBV_QPS_RTS, &attr,
+                               IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+                                       IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
+                                       IBV_QP_MAX_QP_RD_ATOMIC);
+}
+
+void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp)
+{
+    uct_ccbuf_qp_t **link_p = uct_ccbuf_cq_bucket(qp->cq, qp->qpn);
+    uct_ccbuf_signal_t *signal;
+    int ret;
+
+    while (*link_p != qp) {
+        link_p = &(*link_p)->next;
+    }
+
+    *link_p = qp->next;
+
+    ret = ibv_destroy_qp(qp->verbs);
+    if (ret != 0) {
+        ucs_warn("%s: ibv_destroy_qp() failed: %s", qp->cq->port->name,
+                 strerror(ret));
+    }
+
+    /* The next queue pair may get this number, and will get these credits */
+    uct_ccbuf_cq_ops(qp->cq)->cq_purge(qp->cq, qp->qpn);
+    qp->cq->tx_credits += qp->tx.length - qp->tx.available;
+    qp->tx.available = 0;
+
+    for (; qp->tx.head != qp->tx.tail; ++qp->tx.head) {
+        signal = &qp->tx.signals[qp->tx.head & qp->tx.mask];
+        if (signal->buffer != NULL) {
+            uct_ccbuf_pool_put(signal->buffer);
+        }
+    }
+
+    ucs_slab_uncharge(qp->charge);
+    free(qp->tx.signals);
+}
+
+void uct_ccbuf_qp_post_receives(uct_ccbuf_qp_t *qp, unsigned count)
+{
+    uct_ccbuf_cq_ops(qp->cq)->qp_post_receives(qp, count);
+    qp->rx.posted += count;
+}
+
+ucs_status_t uct_ccbuf_ah_init(uct_ccbuf_ah_t *ah, const uct_ccbuf_cq_t *cq,
+                               const uct_ccbuf_port_addr_t *peer)
+{
+    struct ibv_ah_attr attr;
+    ucs_status_t status;
+
+    uct_ccbuf_port_path(cq->port, peer, &attr);
+    ah->ah = ibv_create_ah(cq->port->device->pd, &attr);
+    if (ah->ah == NULL) {
+        return uct_ccbuf_device_error(cq->port->device, "ibv_create_ah()");
+    }
+
+    status = uct_ccbuf_cq_ops(cq)->ah_adopt(ah);
+    if (status != UCS_OK) {
+        uct_ccbuf_ah_cleanup(ah);
+    }
+
+    return status;
+}
+
+void uct_ccbuf_ah_cleanup(uct_ccbuf_ah_t *ah)
+{
+    ibv_destroy_ah(ah->ah);
+}

@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The seam between the two queue back ends: a completion queue, the queue pairs
+ * on it, work requests going down and checked completions coming up.
+ *
+ * A completion queue never overruns: each send takes a credit here, and each
+ * posted receive lies within the share that its owner was given at open. No
+ * pointer passes through the device; what a completion means is looked up in
+ * private memory. The caller provides the locking. queue.inl has the hot calls.
+ */
+
+#ifndef UCT_CCBUF_QUEUE_H_
+#define UCT_CCBUF_QUEUE_H_
+
+#include "pool.h"
+#include "port.h"
+
+/* The most that a work request may carry inline */
+#define UCT_CCBUF_MAX_INLINE 256
+
+/* Room that a UD receive keeps at its start for the global routing header */
+#define UCT_CCBUF_GRH_SIZE 40
+
+#define UCT_CCBUF_QKEY          0x1cc0b0f1u
+#define UCT_CCBUF_QP_TABLE_SIZE 1024
+
+
+typedef enum {
+    UCT_CCBUF_BACKEND_MLX5,
+    UCT_CCBUF_BACKEND_VERBS
+} uct_ccbuf_backend_t;
+
+
+typedef enum {
+    UCT_CCBUF_WR_DATAGRAM,
+    UCT_CCBUF_WR_WRITE,
+    UCT_CCBUF_WR_WRITE_IMM,
+    UCT_CCBUF_WR_READ,
+    UCT_CCBUF_WR_FETCH_ADD,
+    UCT_CCBUF_WR_COMPARE_SWAP,
+    UCT_CCBUF_WR_MARK /* Does nothing but complete after all earlier work */
+} uct_ccbuf_wr_opcode_t;
+
+
+enum {
+    UCT_CCBUF_WR_INLINE = 1 << 0, /* data is copied, and may be private */
+    UCT_CCBUF_WR_MORE   = 1 << 1, /* The next request rings the doorbell */
+    UCT_CCBUF_WR_SIGNAL = 1 << 2 /* Implied by a buffer or a context */
+};
+
+
+/* An address handle, with mlx5's address vector for it */
+typedef struct {
+    struct ibv_ah *ah;
+    uint64_t av[6];
+} uct_ccbuf_ah_t;
+
+
+typedef struct {
+    uct_ccbuf_wr_opcode_t opcode;
+    unsigned flags;
+    const void *data;
+    uint32_t length;
+    uint32_t lkey;
+    uint64_t remote_address;
+    uint32_t rkey;
+    uint32_t imm;
+    uint64_t operand; /* To add, or to swap in */
+    uint64_t compare;
+    const uct_ccbuf_ah_t *ah;
+    uint32_t dest_qpn;
+    uct_ccbuf_buffer_t *buffer; /* Goes back to its pool on completion */
+    void *context; /* Comes back in the completion */
+} uct_ccbuf_wr_t;
+
+
+/* A signalled request, which also stands for the unsignalled ones before it */
+typedef struct {
+    uint16_t counter;
+    uint16_t count;
+    uct_ccbuf_buffer_t *buffer;
+    void *context;
+} uct_ccbuf_signal_t;
+
+
+typedef struct uct_ccbuf_cq uct_ccbuf_cq_t;
+
+
+typedef struct uct_ccbuf_qp {
+    uct_ccbuf_cq_t *cq;
+    struct uct_ccbuf_qp *next; /* In the completion queue's table */
+    uint32_t qpn;
+    int is_datagram;
+    struct {
+        int available;
+        uint16_t counter; /* Of the next request, as the back end counts */
+        uint16_t unsignalled;
+        uint16_t moderation;
+        uint16_t head, tail, mask; /* Of signals */
+        uint16_t length;
+        uint16_t max_inline;
+        uint8_t needs_fence;
+        uct_ccbuf_signal_t *signals;
+    } tx;
+    struct {
+        uint16_t posted;
+        uint16_t completed;
+        uint16_t mask;
+        uint32_t stride; /* 0 if receives have no buffers */
+        uint32_t lkey;
+        void *buffers;
+    } rx;
+    struct {
+        char *sq_start, *sq_end, *sq_next;
+        volatile uint32_t *dbrec;
+        uint32_t qpn_shifted;
+        uint16_t rung; /* tx.counter at the last doorbell */
+    } mlx5;
+    struct ibv_qp *verbs;
+    size_t charge;
+} uct_ccbuf_qp_t;
+
+
+struct uct_ccbuf_cq {
+    uct_ccbuf_backend_t backend;
+    int tx_credits;
+    int tx_low; /* Below this all sends are signalled, so credits come back */
+    unsigned size;
+    struct {
+        char *entries;
+        volatile uint32_t *dbrec;
+        uint32_t consumed; /* Read without the lock, by uct_ccbuf_cq_peek() */
+        uint32_t log_size;
+        char *doorbell; /* All queue pairs share it, through the thread domain
+                         */
+        uint32_t bf_offset, bf_size, bf_max;
+        uint32_t cqn, arm_sn;
+        void *uar;
+    } mlx5;
+    struct {
+        struct ibv_wc *entries; /* Polled and not yet consumed */
+        unsigned next, count;
+    } polled;
+    uint64_t rejected; /* Completions that failed a check */
+    const uct_ccbuf_port_t *port;
+    struct ibv_td *td;
+    struct ibv_pd *pd;
+    struct ibv_comp_channel *channel;
+    struct ibv_cq *verbs;
+    uct_ccbuf_qp_t *qps[UCT_CCBUF_QP_TABLE_SIZE];
+};
+
+
+typedef enum {
+    UCT_CCBUF_WC_EMPTY,
+    UCT_CCBUF_WC_IGNORED, /* It names no live queue pair */
+    UCT_CCBUF_WC_SENT,
+    UCT_CCBUF_WC_RECEIVED,
+    UCT_CCBUF_WC_FAILED /* The queue pair is of no more use */
+} uct_ccbuf_wc_type_t;
+
+
+typedef struct {
+    uct_ccbuf_qp_t *qp;
+    void *context; /* SENT */
+    uint32_t length; /* RECEIVED; not yet checked against anything */
+    uint32_t imm; /* RECEIVED */
+    enum ibv_wc_status status; /* FAILED */
+} uct_ccbuf_wc_t;
+
+
+typedef struct {
+    int is_datagram;
+    unsigned tx_length;
+    unsigned max_inline;
+    unsigned rx_length; /* A power of two */
+    const uct_ccbuf_shmem_t *rx_buffers; /* rx_length equal ones, or NULL */
+} uct_ccbuf_qp_params_t;
+
+
+/* The other end of an RC queue pair, and how hard to try to reach it */
+typedef struct {
+    const uct_ccbuf_port_addr_t *addr;
+    uint32_t qpn;
+    uint32_t rx_psn, tx_psn;
+    unsigned max_reads; /* That the peer can serve at once */
+    double timeout;
+    unsigned retry_count;
+} uct_ccbuf_qp_peer_t;
+
+
+/* Room for tx_credits sends and rx_credits receives, and maybe more */
+ucs_status_t uct_ccbuf_cq_init(uct_ccbuf_cq_t *cq, const uct_ccbuf_port_t *port,
+                               uct_ccbuf_backend_t backend, int use_blueflame,
+                               unsigned tx_credits, unsigned rx_credits);
+
+
+void uct_ccbuf_cq_cleanup(uct_ccbuf_cq_t *cq);
+
+
+/* Have the next completion signal the channel. Poll once more afterwards. */
+ucs_status_t uct_ccbuf_cq_arm(uct_ccbuf_cq_t *cq);
+
+
+/* Take what the channel has to say; returns whether there was an event */
+int uct_ccbuf_cq_take_events(uct_ccbuf_cq_t *cq);
+
+
+/* A UD queue pair is then ready. An RC one may post receives, and connect. */
+ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
+                               const uct_ccbuf_qp_params_t *params);
+
+
+ucs_status_t
+uct_ccbuf_qp_connect(uct_ccbuf_qp_t *qp, const uct_ccbuf_qp_peer_t *peer);
+
+
+/* Afterwards the device touches none of its buffers, and reports nothing */
+void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp);
+
+
+void uct_ccbuf_qp_post_receives(uct_ccbuf_qp_t *qp, unsigned count);
+
+
+/* How many reads and atomics a queue pair of this device serves at once */
+unsigned uct_ccbuf_qp_max_reads(const uct_ccbuf_device_t *device);
+
+
+ucs_status_t uct_ccbuf_ah_init(uct_ccbuf_ah_t *ah, const uct_ccbuf_cq_t *cq,
+                               const uct_ccbuf_port_addr_t *peer);
+
+
+void uct_ccbuf_ah_cleanup(uct_ccbuf_ah_t *ah);
+
+#endif

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * Shared memory as a device sees it: slabs from ibv_alloc_buf(), and their
+ * keys. Any device of the process can use a slab, whichever one allocated it.
+ * A remote key covers exactly the range and the rights that were asked for.
+ */
+
+#ifndef UCT_CCBUF_SHMEM_H_
+#define UCT_CCBUF_SHMEM_H_
+
+#include "device.h"
+
+#include <ucs/memory/region.h>
+
+/* A range of a slab, registered with one device */
+typedef struct {
+    void *address;
+    size_t length;
+    uint32_t lkey;
+    uint32_t rkey; /* Valid if mr is not NULL */
+    struct ibv_mr *mr;
+    ucs_slab_t *slab;
+} uct_ccbuf_shmem_t;
+
+
+/* Let the device allocate, while the process holds at most limit bytes */
+void uct_ccbuf_shmem_attach(uct_ccbuf_device_t *device, size_t slab_size,
+                            size_t limit);
+
+
+/* Drop the device's keys of slabs that other devices allocated */
+void uct_ccbuf_shmem_detach(uct_ccbuf_device_t *device);
+
+
+/* rights are UCS_REGION_xx, for peers; a failure is logged at the given level
+ */
+ucs_status_t uct_ccbuf_shmem_alloc(uct_ccbuf_device_t *device, size_t length,
+                                   unsigned rights, ucs_log_level_t level,
+                                   const char *purpose,
+                                   uct_ccbuf_shmem_t *shmem);
+
+
+void uct_ccbuf_shmem_free(uct_ccbuf_shmem_t *shmem);
+
+
+/* UCS_ERR_NO_ELEM, with no log line, if the device cannot reach the range */
+ucs_status_t uct_ccbuf_shmem_register(uct_ccbuf_device_t *device, void *address,
+                                      size_t length, unsigned rights,
+                                      ucs_log_level_t level,
+                                      uct_ccbuf_shmem_t *shmem);
+
+
+void uct_ccbuf_shmem_deregister(uct_ccbuf_shmem_t *shmem);
+
+
+/* Count a ring that the provider allocates; ucs_slab_uncharge() undoes it */
+ucs_status_t uct_ccbuf_shmem_charge(uct_ccbuf_device_t *device, size_t length,
+                                    const char *purpose);
+
+#endif

@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "link.h"
+
+#include <uct/ib/ccbuf/abi/abi.h>
+#include <uct/ib/ccbuf/wire/frame.h>
+#include <ucs/algorithm/crc.h>
+
+#include <sys/random.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+/* Sends that all links together may have in flight */
+#define UCT_CCBUF_HUB_TX_CREDITS 2048
+#define UCT_CCBUF_HUB_MAX_CELLS  UCT_CCBUF_HUB_TX_CREDITS
+#define UCT_CCBUF_HUB_MAX_FRAMES 256
+
+/* Links that can have a whole receive queue posted, at the least */
+#define UCT_CCBUF_HUB_BUSY_LINKS 16
+
+#define UCT_CCBUF_HUB_DGRAM_TX 128
+#define UCT_CCBUF_HUB_DGRAM_RX 512
+
+#define uct_ccbuf_port_hash(_port)   ucs_crc32(0, &(_port), sizeof(_port))
+#define uct_ccbuf_port_equal(_a, _b) (memcmp(&(_a), &(_b), sizeof(_a)) == 0)
+
+
+__KHASH_IMPL(uct_ccbuf_links, , uint64_t, uct_ccbuf_link_t *, 1,
+             kh_int64_hash_func, kh_int64_hash_equal)
+__KHASH_IMPL(uct_ccbuf_paths, , uct_ccbuf_port_addr_t, uct_ccbuf_ah_t *, 1,
+             uct_ccbuf_port_hash, uct_ccbuf_port_equal)
+
+
+static ucs_status_t uct_ccbuf_hub_init_identity(uct_ccbuf_hub_t *hub)
+{
+    uint64_t random[2];
+
+    if (getentropy(random, sizeof(random)) != 0) {
+        return uct_ccbuf_device_error(hub->port.device, "getentropy()");
+    }
+
+    hub->id           = random[0];
+    hub->next_conn_id = (random[1] >> 1) + 1;
+    snprintf(hub->name, sizeof(hub->name), "%.23s:%u", ucs_get_host_name(),
+             (unsigned)getpid() % 10000000);
+    return UCS_OK;
+}
+
+static ucs_status_t uct_ccbuf_hub_init_pools(uct_ccbuf_hub_t *hub)
+{
+    uct_ccbuf_device_t *device = hub->port.device;
+    ucs_status_t status;
+
+    status = uct_ccbuf_pool_init(&hub->cells, device, "short send buffers",
+                                 UCT_CCBUF_CELL_SIZE, UCT_CCBUF_HUB_MAX_CELLS,
+                                 0);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_ccbuf_pool_init(&hub->frames, device, "send buffers",
+                                 UCT_CCBUF_MAX_FRAME, UCT_CCBUF_HUB_MAX_FRAMES,
+                                 0);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    return uct_ccbuf_pool_init(&hub->chunks, device, "the initiator's staging",
+                               hub->params.terms.chunk_size,
+                               hub->params.staging_chunks, 0);
+}
+
+static void uct_ccbuf_hub_cleanup_pools(uct_ccbuf_hub_t *hub)
+{
+    uct_ccbuf_pool_cleanup(&hub->chunks);
+    uct_ccbuf_pool_cleanup(&hub->frames);
+    uct_ccbuf_pool_cleanup(&hub->cells);
+}
+
+/* Each link is sure of a few receives, and busy ones share the rest */
+static ucs_status_t uct_ccbuf_hub_init_cq(uct_ccbuf_hub_t *hub)
+{
+    const uct_ccbuf_hub_params_t *params = &hub->params;
+    unsigned reserved                    = UCT_CCBUF_HUB_DGRAM_RX +
+                        (params->max_links * params->link_ops->min_receives);
+    ucs_status_t status;
+
+    status = uct_ccbuf_cq_init(&hub->cq, &hub->port, params->backend,
+                               params->use_blueflame, UCT_CCBUF_HUB_TX_CREDITS,
+                               reserved + (UCT_CCBUF_HUB_BUSY_LINKS *
+                                           params->rx_length));
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    hub->spare_receives = hub->cq.size - UCT_CCBUF_HUB_TX_CREDITS - reserved;
+    return UCS_OK;
+}
+
+static ucs_status_t uct_ccbuf_hub_init_dgram(uct_ccbuf_hub_t *hub)
+{
+    size_t slot = (UCT_CCBUF_GRH_SIZE + UCT_CCBUF_MAX_CONTROL + 63) & ~63ul;
+    uct_ccbuf_qp_params_t params = {.is_datagram = 1,
+                                    .tx_length   = UCT_CCBUF_HUB_DGRAM_TX,
+                                    .rx_length   = UCT_CCBUF_HUB_DGRAM_RX,
+                                    .rx_buffers  = &hub->dgram.buffers};
+    ucs_status_t status;
+
+    status = uct_ccbuf_shmem_alloc(hub->port.device, slot * params.rx_length, 0,
+                                   UCS_LOG_LEVEL_ERROR, "datagram buffers",
+                                   &hub->dgram.buffers);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_ccbuf_qp_init(&hub->dgram.qp, &hub->cq, &params);
+    if (status != UCS_OK) {
+        uct_ccbuf_shmem_free(&hub->dgram.buffers);
+        return status;
+    }
+
+    uct_ccbuf_qp_post_receives(&hub->dgram.qp, params.rx_length);
+    return UCS_OK;
+}
+
+ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
+                                const uct_ccbuf_port_t *port,
+                                const uct_ccbuf_hub_params_t *params)
+{
+    ucs_status_t status;
+
+    memset(hub, 0, sizeof(*hub));
+    hub->port     = *port;
+    hub->params   = *params;
+    hub->deadline = UCT_CCBUF_NEVER;
+    hub->alarm    = UCT_CCBUF_NEVER;
+    ucs_list_head_init(&hub->starved);
+    ucs_list_head_init(&hub->noticed);
+    ucs_list_head_init(&hub->timed);
+
+    status = uct_ccbuf_hub_init_identity(hub);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    hub->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    if (hub->timer_fd < 0) {
+        return uct_ccbuf_device_error(port->device, "timerfd_create()");
+    }
+
+    status = uct_ccbuf_hub_init_cq(hub);
+    if (status != UCS_OK) {
+        goto err_close_timer;
+    }
+
+    status = uct_ccbuf_hub_init_pools(hub);
+    if (status != UCS_OK) {
+        goto err_cleanup_pools;
+    }
+
+    status = uct_ccbuf_hub_init_dgram(hub);
+    if (status != UCS_OK) {
+        goto err_cleanup_pools;
+    }
+
+    return UCS_OK;
+
+err_cleanup_pools:
+    uct_ccbuf_hub_cleanup_pools(hub);
+    uct_ccbuf_cq_cleanup(&hub->cq);
+err_close_timer:
+    close(hub->timer_fd);
+    return status;
+}
+
+void uct_ccbuf_hub_cleanup(uct_ccbuf_hub_t *hub)
+{
+    uct_ccbuf_ah_t *ah;
+
+    uct_ccbuf_qp_cleanup(&hub->dgram.qp);
+    uct_ccbuf_shmem_free(&hub->dgram.buffers);
+
+    kh_foreach_value(&hub->paths, ah, {
+        uct_ccbuf_ah_cleanup(ah);
+        free(ah);
+    })
+        ;
+    kh_destroy_inplace(uct_ccbuf_paths, &hub->paths);
+    kh_destroy_inplace(uct_ccbuf_links, &hub->links);
+
+    uct_ccbuf_hub_cleanup_pools(hub);
+    uct_ccbuf_cq_cleanup(&hub->cq);
+    close(hub->timer_fd);
+}
+
+ucs_status_t uct_ccbuf_hub_path(uct_ccbuf_hub_t *hub,
+                                const uct_ccbuf_port_addr_t *port,
+                                const uct_ccbuf_ah_t **ah_p)
+{
+    uct_ccbuf_ah_t *ah;
+    ucs_status_t status;
+    khiter_t iter;
+    int ret;
+
+    iter = kh_put(uct_ccbuf_paths, &hub->paths, *port, &ret);
+    if (ret == UCS_KH_PUT_FAILED) {
+        return uct_ccbuf_device_error(hub->port.device, "allocating a path");
+    }
+
+    if (ret != UCS_KH_PUT_KEY_PRESENT) {
+        ah     = malloc(sizeof(*ah));
+        status = (ah != NULL) ? uct_ccbuf_ah_init(ah, &hub->cq, port) :
+                                uct_ccbuf_device_error(hub->port.device,
+                                                       "allocating a path");
+        if (status != UCS_OK) {
+            kh_del(uct_ccbuf_paths, &hub->paths, iter);
+            free(ah);
+            return status;
+        }
+
+        kh_value(&hub->paths, iter) = ah;
+    }
+
+    *ah_p = kh_value(&hub->paths, iter);
+    return UCS_OK;
+}
+
+void uct_ccbuf_hub_set_alarm(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when)
+{
+    struct itimerspec spec = {0};
+
+    if (when != UCT_CCBUF_NEVER) {
+        spec.it_value.tv_sec  = when / (1000 * UCT_CCBUF_MSEC);
+        spec.it_value.tv_nsec = when % (1000 * UCT_CCBUF_MSEC);
+    }
+
+    hub->alarm = when;
+    if (timerfd_settime(hub->timer_fd, TFD_TIMER_ABSTIME, &spec, NULL) != 0) {
+        uct_ccbuf_device_error(hub->port.device, "timerfd_settime()");
+    }
+}
+
+void uct_ccbuf_hub_feed(uct_ccbuf_hub_t *hub)
+{
+    uct_ccbuf_link_t *link;
+
+    /* Those that starve again keep their order, so rotate it */
+    link = uct_ccbuf_list_pop(&hub->starved, uct_ccbuf_link_t, starved);
+    if (link != NULL) {
+        uct_ccbuf_enlist(&hub->starved, &link->starved);
+    }
+
+    while ((link = uct_ccbuf_list_pop(&hub->starved, uct_ccbuf_link_t,
+                                      starved)) != NULL) {
+        uct_ccbuf_link_notice(link);
+    }
+}

@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * What all links of one iface share: the completion queue, the datagram queue
+ * pair, the pools that sends are staged in, and the timer.
+ *
+ * The hub never calls upwards. A link that needs its owner's attention goes on
+ * the noticed list. The caller provides the locking.
+ */
+
+#ifndef UCT_CCBUF_HUB_H_
+#define UCT_CCBUF_HUB_H_
+
+#include "list.h"
+
+#include <uct/ib/ccbuf/hw/queue.h>
+#include <uct/ib/ccbuf/wire/control.h>
+#include <ucs/datastruct/khash.h>
+
+#include <time.h>
+
+#define UCT_CCBUF_NEVER UINT64_MAX
+#define UCT_CCBUF_USEC  1000ul
+#define UCT_CCBUF_MSEC  1000000ul
+
+/* Send buffers of this size hold datagrams, short frames and atomics' results
+ */
+#define UCT_CCBUF_CELL_SIZE UCT_CCBUF_MAX_CONTROL
+
+
+typedef uint64_t uct_ccbuf_time_t; /* Nanoseconds */
+typedef struct uct_ccbuf_link uct_ccbuf_link_t;
+typedef struct uct_ccbuf_link_ops uct_ccbuf_link_ops_t;
+
+
+typedef struct {
+    const uct_ccbuf_link_ops_t *link_ops;
+    uct_ccbuf_backend_t backend;
+    int use_blueflame;
+    unsigned max_inline;
+    unsigned tx_length; /* Per link */
+    unsigned rx_length; /* Per link; a power of two */
+    size_t ring_size; /* Per link; a power of two */
+    unsigned max_links;
+    unsigned staging_chunks;
+    uct_ccbuf_terms_t terms;
+    uct_ccbuf_time_t connect_timeout;
+    double rc_timeout;
+    unsigned rc_retry_count;
+    ucs_log_level_t failure_level; /* For peers that go away */
+} uct_ccbuf_hub_params_t;
+
+
+/* A peer's datagram queue pair, and the way there */
+typedef struct {
+    uint64_t iface_id;
+    uint32_t qpn;
+    uct_ccbuf_port_addr_t port;
+} uct_ccbuf_peer_t;
+
+
+KHASH_DECLARE(uct_ccbuf_links, uint64_t, uct_ccbuf_link_t *)
+KHASH_DECLARE(uct_ccbuf_paths, uct_ccbuf_port_addr_t, uct_ccbuf_ah_t *)
+
+
+typedef struct {
+    int needs_attention; /* Read without the lock; the layer above clears it */
+    ucs_list_link_t starved; /* Links that wait for what all links share */
+    ucs_list_link_t noticed;
+    ucs_list_link_t timed; /* Links that repeat a control datagram */
+    uct_ccbuf_pool_t cells, frames, chunks;
+    unsigned spare_receives; /* Completion credits that links may borrow */
+
+    uct_ccbuf_time_t deadline; /* When uct_ccbuf_hub_expire() is due */
+    uct_ccbuf_time_t alarm; /* When timer_fd fires */
+    int is_watched; /* Someone checks the deadline, so it needs no alarm */
+    int timer_fd;
+
+    uct_ccbuf_hub_params_t params;
+    uct_ccbuf_port_t port;
+    uint64_t id;
+    uint64_t next_conn_id;
+    char name[UCT_CCBUF_NAME_SIZE];
+    int is_closing;
+    uint64_t rejected; /* Datagrams that failed a check */
+    khash_t(uct_ccbuf_links) links; /* Those not down, by the peer's iface */
+    khash_t(uct_ccbuf_paths) paths;
+
+    struct {
+        uct_ccbuf_qp_t qp;
+        uct_ccbuf_shmem_t buffers;
+        int has_failed;
+    } dgram;
+    uct_ccbuf_cq_t cq;
+} uct_ccbuf_hub_t;
+
+
+ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
+                                const uct_ccbuf_port_t *port,
+                                const uct_ccbuf_hub_params_t *params);
+
+
+/* All links must have been destroyed */
+void uct_ccbuf_hub_cleanup(uct_ccbuf_hub_t *hub);
+
+
+/* The address handle for a port; it lasts as long as the hub */
+ucs_status_t uct_ccbuf_hub_path(uct_ccbuf_hub_t *hub,
+                                const uct_ccbuf_port_addr_t *port,
+                                const uct_ccbuf_ah_t **ah_p);
+
+
+void uct_ccbuf_hub_set_alarm(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when);
+
+
+/* Let the starved links try again */
+void uct_ccbuf_hub_feed(uct_ccbuf_hub_t *hub);
+
+
+static inline uct_ccbuf_time_t uct_ccbuf_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (now.tv_sec * 1000 * UCT_CCBUF_MSEC) + now.tv_nsec;
+}
+
+static inline void uct_ccbuf_hub_attend(uct_ccbuf_hub_t *hub)
+{
+    __atomic_store_n(&hub->needs_attention, 1, __ATOMIC_RELAXED);
+}
+
+static inline void
+uct_ccbuf_hub_wake_at(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when)
+{
+    if (when < hub->deadline) {
+        hub->deadline = when;
+    }
+
+    if (!hub->is_watched && (when < hub->alarm)) {
+        uct_ccbuf_hub_set_alarm(hub, when);
+    }
+}
+
+/* The pool with the smallest buffers that hold this much */
+static inline uct_ccbuf_pool_t *
+uct_ccbuf_hub_pool(uct_ccbuf_hub_t *hub, size_t length)
+{
+    if (length <= UCT_CCBUF_CELL_SIZE) {
+        return &hub->cells;
+    }
+
+    return (length <= hub->frames.size) ? &hub->frames : &hub->chunks;
+}
+
+#endif

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * A link is a reliable, ordered stream of frames to one peer iface. This is the
+ * part that every kind of link shares: opening, closing and failing.
+ *
+ * A link that is down has given its queues back, and the device no longer
+ * touches any buffer for it. It stays allocated until its owner destroys it.
+ */
+
+#ifndef UCT_CCBUF_LINK_H_
+#define UCT_CCBUF_LINK_H_
+
+#include "hub.h"
+
+#include <uct/ib/ccbuf/wire/handshake.h>
+
+struct uct_ccbuf_link_ops {
+    uct_ccbuf_transport_t transport;
+    size_t size; /* Of the object that starts with the link */
+    unsigned min_receives; /* Completion credits that each link is sure of */
+
+    ucs_status_t (*open)(uct_ccbuf_link_t *link);
+    void (*offer)(const uct_ccbuf_link_t *link, uct_ccbuf_offer_t *offer);
+    /* UCS_ERR_INVALID_PARAM, with no log line, for a malformed offer */
+    ucs_status_t (*bind)(uct_ccbuf_link_t *link,
+                         const uct_ccbuf_offer_t *offer);
+    void (*close)(uct_ccbuf_link_t *link);
+    void (*count)(const uct_ccbuf_link_t *link, uint16_t *sent_p,
+                  uint16_t *received_p);
+    /* Whether all that was sent is known to have arrived */
+    int (*is_confirmed)(const uct_ccbuf_link_t *link);
+    /* The same, given that the peer has all frames; and how to bring it about
+     */
+    int (*is_quiet)(const uct_ccbuf_link_t *link);
+    void (*settle)(uct_ccbuf_link_t *link);
+    /* Have the link fail if the peer's NIC has forgotten it; may be NULL */
+    void (*probe)(uct_ccbuf_link_t *link);
+    /* Send what the link itself owes. Returns 0 if that must wait. */
+    int (*service)(uct_ccbuf_link_t *link);
+};
+
+
+struct uct_ccbuf_link {
+    uct_ccbuf_hub_t *hub;
+    void *owner; /* NULL until the layer above has noticed a peer's link */
+    uct_ccbuf_handshake_t handshake;
+    ucs_status_t status; /* Why it is down; UCS_OK if nothing was lost */
+    uct_ccbuf_terms_t terms; /* The peer's */
+    unsigned max_frame; /* Without the link's own header */
+    int has_atomics; /* The peer's NIC executes them */
+    uct_ccbuf_peer_t peer;
+    const uct_ccbuf_ah_t *ah;
+    ucs_list_link_t noticed, starved, timed;
+    uct_ccbuf_time_t repeat_at, repeat_interval, give_up_at;
+    char peer_name[UCT_CCBUF_NAME_SIZE];
+};
+
+
+typedef enum {
+    UCT_CCBUF_EVENT_NONE, /* The completion queue is empty */
+    UCT_CCBUF_EVENT_FRAME, /* A frame has arrived */
+    UCT_CCBUF_EVENT_SENT, /* There is room again; context is done, if any */
+    UCT_CCBUF_EVENT_CONTROL /* Look at the noticed links before going on */
+} uct_ccbuf_event_type_t;
+
+
+typedef struct {
+    uct_ccbuf_link_t *link;
+    void *data; /* The frame, in private memory; or the context */
+    size_t length;
+} uct_ccbuf_event_t;
+
+
+/* A frame between its begin and its end */
+typedef struct {
+    void *data; /* Where it starts, with the link's header */
+    uct_ccbuf_buffer_t *buffer;
+} uct_ccbuf_link_tx_t;
+
+
+/* Start a connection to a peer that the hub has no link to. It is held. */
+ucs_status_t uct_ccbuf_link_connect(uct_ccbuf_hub_t *hub,
+                                    const uct_ccbuf_peer_t *peer,
+                                    uct_ccbuf_link_t **link_p);
+
+
+/* A link for a peer that asks for one */
+ucs_status_t uct_ccbuf_link_create(uct_ccbuf_hub_t *hub,
+                                   const uct_ccbuf_peer_t *peer,
+                                   uct_ccbuf_link_t **link_p);
+
+
+/* Ends the link first, without a word to the peer, if it is not yet down */
+void uct_ccbuf_link_destroy(uct_ccbuf_link_t *link);
+
+
+/* Act on a control datagram that matches the link */
+void uct_ccbuf_link_input(uct_ccbuf_link_t *link,
+                          const uct_ccbuf_control_t *control);
+
+
+/* The owner has no more use for a link that is up: close it if the peer agrees
+ */
+void uct_ccbuf_link_release(uct_ccbuf_link_t *link);
+
+
+/* The iface is closing */
+void uct_ccbuf_link_leave(uct_ccbuf_link_t *link);
+
+
+/* Log the cause, tell the peer, and take the link down */
+void uct_ccbuf_link_fail(uct_ccbuf_link_t *link, ucs_status_t status,
+                         const char *format, ...) UCS_F_PRINTF(3, 4);
+
+
+/* The peer, or the device, broke a rule of the wire format */
+void uct_ccbuf_link_violation(uct_ccbuf_link_t *link, const char *what);
+
+
+/* Repeat the control datagrams that are due, and give up where it is time */
+void uct_ccbuf_hub_expire(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t now);
+
+
+/* Whether frames may be sent */
+static inline int uct_ccbuf_link_is_open(const uct_ccbuf_link_t *link)
+{
+    return (link->handshake.state >= UCT_CCBUF_STATE_UP) &&
+           (link->handshake.state != UCT_CCBUF_STATE_DOWN);
+}
+
+static inline void uct_ccbuf_link_notice(uct_ccbuf_link_t *link)
+{
+    uct_ccbuf_enlist(&link->hub->noticed, &link->noticed);
+    uct_ccbuf_hub_attend(link->hub);
+}
+
+/* Have the link noticed when any link's send completes */
+static inline void uct_ccbuf_link_starve(uct_ccbuf_link_t *link)
+{
+    uct_ccbuf_enlist(&link->hub->starved, &link->starved);
+}
+
+/* Whether the pool has a buffer of this length for the link, or it starves */
+static inline int
+uct_ccbuf_link_can_stage(uct_ccbuf_link_t *link, size_t length)
+{
+    uct_ccbuf_pool_t *pool = uct_ccbuf_hub_pool(link->hub, length);
+
+    if (ucs_likely(pool->free != NULL) || uct_ccbuf_pool_grow(pool)) {
+        return 1;
+    }
+
+    uct_ccbuf_link_starve(link);
+    return 0;
+}
+
+#endif

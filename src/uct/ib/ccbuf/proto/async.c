@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "async.h"
+#include "delivery.h"
+
+#include <ucs/async/async_fwd.h>
+#include <ucs/sys/math.h>
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* An owner with fewer progress calls between two looks counts as away */
+#define UCT_CCBUF_ASYNC_BUSY_POLLS 4
+
+/* The first look comes after this fraction of the longest interval */
+#define UCT_CCBUF_ASYNC_FIRST_LOOK 32
+
+/* Passes in one visit: all ifaces of the process share the thread */
+#define UCT_CCBUF_ASYNC_PASSES 16
+
+
+static int uct_ccbuf_async_owner_is_busy(uct_ccbuf_engine_t *engine)
+{
+    unsigned polls = __atomic_load_n(&engine->polls, __ATOMIC_RELAXED);
+
+    return !engine->async.wants_signal &&
+           ((polls - engine->async.polls) >= UCT_CCBUF_ASYNC_BUSY_POLLS);
+}
+
+static void uct_ccbuf_async_take_events(uct_ccbuf_engine_t *engine)
+{
+    if (uct_ccbuf_cq_take_events(&engine->hub.cq)) {
+        engine->async.is_armed = 0;
+        engine->async.has_news |= engine->async.wants_signal;
+    }
+}
+
+/* One pass. Returns 1 if it found nothing, and the next completion will tell.
+ */
+static int uct_ccbuf_async_try_to_rest(uct_ccbuf_engine_t *engine)
+{
+    unsigned count = uct_ccbuf_engine_run(engine);
+
+    if ((count == 0) && !engine->async.is_armed) {
+        engine->async.is_armed = uct_ccbuf_cq_arm(&engine->hub.cq) == UCS_OK;
+        count                  = uct_ccbuf_engine_run(engine);
+    }
+
+    engine->async.has_news |= count > 0;
+    return count == 0;
+}
+
+static void uct_ccbuf_async_watch(uct_ccbuf_engine_t *engine)
+{
+    uct_ccbuf_time_t longest = engine->params.async_interval;
+
+    engine->async.period   = engine->hub.is_watched ?
+                                     ucs_min(2 * engine->async.period, longest) :
+                                     (longest / UCT_CCBUF_ASYNC_FIRST_LOOK);
+    engine->hub.is_watched = 1;
+    uct_ccbuf_hub_set_alarm(&engine->hub,
+                            uct_ccbuf_now() + engine->async.period);
+}
+
+/* From here on the alarm rings for deadlines, and for nothing else */
+static void uct_ccbuf_async_unwatch(uct_ccbuf_engine_t *engine)
+{
+    uct_ccbuf_hub_t *hub = &engine->hub;
+
+    hub->is_watched = 0;
+    if (!engine->async.is_armed) {
+        uct_ccbuf_hub_wake_at(hub,
+                              uct_ccbuf_now() + engine->params.async_interval);
+    }
+
+    if (hub->deadline < hub->alarm) {
+        uct_ccbuf_hub_set_alarm(hub, hub->deadline);
+    }
+}
+
+static void uct_ccbuf_async_stand_in(uct_ccbuf_engine_t *engine)
+{
+    unsigned passes = 0;
+
+    while (!uct_ccbuf_async_try_to_rest(engine)) {
+        if (++passes == UCT_CCBUF_ASYNC_PASSES) {
+            uct_ccbuf_engine_check_time(engine);
+            uct_ccbuf_hub_set_alarm(&engine->hub, uct_ccbuf_now());
+            break;
+        }
+
+        uct_ccbuf_engine_unlock(engine);
+        uct_ccbuf_engine_lock(engine);
+    }
+
+    uct_ccbuf_async_unwatch(engine);
+
+    if (engine->async.wants_signal &&
+        (engine->async.has_news || uct_ccbuf_delivery_is_due(engine))) {
+        engine->async.wants_signal = 0;
+        engine->async.has_news     = 0;
+        engine->async.is_signalled = 1;
+        eventfd_write(engine->async.event_fd, 1);
+    }
+}
+
+static void
+uct_ccbuf_async_handler(int fd, ucs_event_set_types_t events, void *arg)
+{
+    uct_ccbuf_engine_t *engine = arg;
+    uint64_t expirations;
+
+    uct_ccbuf_engine_lock(engine);
+
+    if (fd != engine->hub.timer_fd) {
+        uct_ccbuf_async_take_events(engine);
+    } else if (read(fd, &expirations, sizeof(expirations)) > 0) {
+        engine->hub.alarm = UCT_CCBUF_NEVER;
+    }
+
+    if (uct_ccbuf_async_owner_is_busy(engine)) {
+        uct_ccbuf_async_watch(engine);
+    } else {
+        uct_ccbuf_async_stand_in(engine);
+    }
+
+    engine->async.polls = __atomic_load_n(&engine->polls, __ATOMIC_RELAXED);
+    uct_ccbuf_engine_unlock(engine);
+}
+
+ucs_status_t uct_ccbuf_async_arm(uct_ccbuf_engine_t *engine)
+{
+    eventfd_t value;
+
+    if (engine->async.is_signalled) {
+        engine->async.is_signalled = 0;
+        eventfd_read(engine->async.event_fd, &value);
+    }
+
+    /* An event for what the owner has polled since would wake it for nothing */
+    engine->async.wants_signal = 0;
+    if (engine->async.is_armed) {
+        uct_ccbuf_async_take_events(engine);
+    }
+
+    uct_ccbuf_async_try_to_rest(engine);
+    uct_ccbuf_async_unwatch(engine);
+
+    if (engine->async.has_news || uct_ccbuf_delivery_is_due(engine)) {
+        engine->async.has_news = 0;
+        return UCS_ERR_BUSY;
+    }
+
+    engine->async.wants_signal = 1;
+    return engine->async.is_armed ? UCS_OK : UCS_ERR_IO_ERROR;
+}
+
+/* With no async context: the worker's lock is the owner's, and we take ours */
+static ucs_status_t uct_ccbuf_async_add(uct_ccbuf_engine_t *engine, int fd)
+{
+    return ucs_async_set_event_handler(UCS_ASYNC_MODE_THREAD_SPINLOCK, fd,
+                                       UCS_EVENT_SET_EVREAD,
+                                       uct_ccbuf_async_handler, engine, NULL);
+}
+
+ucs_status_t uct_ccbuf_async_start(uct_ccbuf_engine_t *engine)
+{
+    uct_ccbuf_hub_t *hub = &engine->hub;
+    ucs_status_t status;
+
+    engine->async.event_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (engine->async.event_fd < 0) {
+        return uct_ccbuf_device_error(hub->port.device, "eventfd()");
+    }
+
+    status = uct_ccbuf_cq_arm(&hub->cq);
+    if (status != UCS_OK) {
+        goto err_close;
+    }
+
+    engine->async.is_armed = 1;
+
+    status = uct_ccbuf_async_add(engine, hub->timer_fd);
+    if (status != UCS_OK) {
+        goto err_close;
+    }
+
+    status = uct_ccbuf_async_add(engine, hub->cq.channel->fd);
+    if (status != UCS_OK) {
+        goto err_remove_timer;
+    }
+
+    return UCS_OK;
+
+err_remove_timer:
+    ucs_async_remove_handler(hub->timer_fd, 1);
+err_close:
+    close(engine->async.event_fd);
+    return status;
+}
+
+void uct_ccbuf_async_stop(uct_ccbuf_engine_t *engine)
+{
+    ucs_async_remove_handler(engine->hub.cq.channel->fd, 1);
+    ucs_async_remove_handler(engine->hub.timer_fd, 1);
+
+    /* Orders the thread's last visit before what the caller does next */
+    uct_ccbuf_engine_lock(engine);
+    close(engine->async.event_fd);
+    uct_ccbuf_engine_unlock(engine);
+}

@@ -1,0 +1,258 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "conn.h"
+#include "ep.h"
+#include "inbox.h"
+#include "issue.h"
+#include "lease.h"
+#include "links.inl"
+#include "op.h"
+#include "target.h"
+
+__KHASH_IMPL(uct_ccbuf_conns, , uint64_t, uct_ccbuf_conn_t *, 1,
+             kh_int64_hash_func, kh_int64_hash_equal)
+
+
+ucs_status_t uct_ccbuf_conn_get(uct_ccbuf_engine_t *engine,
+                                const uct_ccbuf_peer_t *peer,
+                                uct_ccbuf_conn_t **conn_p)
+{
+    uct_ccbuf_conn_t *conn;
+    khiter_t iter;
+    int ret;
+
+    iter = kh_put(uct_ccbuf_conns, &engine->conns, peer->iface_id, &ret);
+    if (ret == UCS_KH_PUT_KEY_PRESENT) {
+        *conn_p = kh_value(&engine->conns, iter);
+        return UCS_OK;
+    }
+
+    if (ret == UCS_KH_PUT_FAILED) {
+        goto err;
+    }
+
+    conn = calloc(1, sizeof(*conn));
+    if (conn == NULL) {
+        goto err_unlist;
+    }
+
+    conn->engine = engine;
+    conn->peer   = *peer;
+    conn->gate   = UCT_CCBUF_GATE_NO_LINK;
+    ucs_list_head_init(&conn->queue);
+    ucs_list_head_init(&conn->posted);
+    ucs_list_head_init(&conn->requests);
+    ucs_list_head_init(&conn->filled);
+    ucs_list_head_init(&conn->replies);
+    ucs_list_head_init(&conn->eps);
+    ucs_list_head_init(&conn->waiting);
+    ucs_list_head_init(&conn->in_runnable);
+
+    kh_value(&engine->conns, iter) = conn;
+    *conn_p                        = conn;
+    return UCS_OK;
+
+err_unlist:
+    kh_del(uct_ccbuf_conns, &engine->conns, iter);
+err:
+    ucs_error("%s: failed to allocate a connection", engine->hub.port.name);
+    return UCS_ERR_NO_MEMORY;
+}
+
+static void
+uct_ccbuf_conn_attach(uct_ccbuf_conn_t *conn, uct_ccbuf_link_t *link)
+{
+    link->owner             = conn;
+    link->handshake.is_held = conn->live_eps > 0;
+    conn->link              = link;
+    conn->gate              = UCT_CCBUF_GATE_NOT_UP;
+}
+
+static int uct_ccbuf_conn_has_work(const uct_ccbuf_conn_t *conn)
+{
+    return !ucs_list_is_empty(&conn->queue) ||
+           !ucs_list_is_empty(&conn->posted) ||
+           !ucs_list_is_empty(&conn->requests) ||
+           !ucs_list_is_empty(&conn->filled);
+}
+
+/* The device is done with all buffers once the link is destroyed */
+static void uct_ccbuf_conn_detach(uct_ccbuf_conn_t *conn)
+{
+    uct_ccbuf_link_t *link = conn->link;
+    ucs_status_t status    = link->status;
+    int has_left           = link->handshake.end == UCT_CCBUF_END_PEER_LEFT;
+    uct_ccbuf_ep_t *ep;
+
+    if ((status == UCS_OK) && uct_ccbuf_conn_has_work(conn)) {
+        ucs_log((conn->live_eps > 0) ? link->hub->params.failure_level :
+                                       UCS_LOG_LEVEL_DEBUG,
+                "%s: %s closed its iface before our operations were done",
+                link->hub->port.name, link->peer_name);
+        status = UCS_ERR_CONNECTION_RESET;
+    }
+
+    uct_ccbuf_link_destroy(link);
+    conn->link = NULL;
+    conn->gate = has_left ? UCT_CCBUF_GATE_PEER_LEFT : UCT_CCBUF_GATE_NO_LINK;
+
+    ucs_list_for_each(ep, &conn->eps, in_conn) {
+        if (status != UCS_OK) {
+            uct_ccbuf_ep_fail(ep, status);
+        } else {
+            ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
+        }
+    }
+
+    uct_ccbuf_op_drop_all(conn);
+    uct_ccbuf_target_reset(conn);
+    uct_ccbuf_inbox_reset(conn);
+    uct_ccbuf_lease_reset(conn);
+    memset(&conn->tx, 0, sizeof(conn->tx));
+    memset(&conn->rx, 0, sizeof(conn->rx));
+}
+
+void uct_ccbuf_conn_destroy(uct_ccbuf_conn_t *conn)
+{
+    khash_t(uct_ccbuf_conns) *conns = &conn->engine->conns;
+
+    if (conn->link != NULL) {
+        uct_ccbuf_conn_detach(conn);
+    }
+
+    kh_del(uct_ccbuf_conns, conns,
+           kh_get(uct_ccbuf_conns, conns, conn->peer.iface_id));
+    uct_ccbuf_unlist(&conn->in_runnable);
+    free(conn);
+}
+
+ucs_status_t uct_ccbuf_conn_connect(uct_ccbuf_conn_t *conn)
+{
+    uct_ccbuf_link_t *link;
+    ucs_status_t status;
+
+    status = uct_ccbuf_link_connect(&conn->engine->hub, &conn->peer, &link);
+    if (status == UCS_OK) {
+        uct_ccbuf_conn_attach(conn, link);
+    }
+
+    return status;
+}
+
+void uct_ccbuf_conn_follow(uct_ccbuf_engine_t *engine, uct_ccbuf_link_t *link)
+{
+    uct_ccbuf_conn_t *conn = link->owner;
+
+    if (conn == NULL) {
+        if (uct_ccbuf_conn_get(engine, &link->peer, &conn) != UCS_OK) {
+            uct_ccbuf_link_destroy(link);
+            return;
+        }
+
+        uct_ccbuf_conn_attach(conn, link);
+    }
+
+    if (link->handshake.state == UCT_CCBUF_STATE_DOWN) {
+        uct_ccbuf_conn_detach(conn);
+    }
+
+    uct_ccbuf_conn_kick(conn);
+}
+
+int uct_ccbuf_conn_send(uct_ccbuf_conn_t *conn, uct_ccbuf_frame_type_t type,
+                        uint8_t arg, const void *fixed, const void *payload,
+                        size_t length)
+{
+    uct_ccbuf_kind_t kind = conn->engine->params.kind;
+    size_t fixed_size     = uct_ccbuf_frame_fixed_size(type);
+    size_t total          = sizeof(uct_ccbuf_frame_hdr_t) + fixed_size + length;
+    char scratch[UCT_CCBUF_MAX_INLINE];
+    uct_ccbuf_link_tx_t tx;
+    char *dest;
+
+    if (!uct_ccbuf_link_can_send(conn->link, kind, total, 0)) {
+        return 0;
+    }
+
+    dest = uct_ccbuf_link_begin(conn->link, kind, total, scratch, &tx);
+    dest = uct_ccbuf_conn_write_hdr(conn, dest, type, arg);
+    if (fixed != NULL) {
+        ucs_copy(dest, fixed, fixed_size);
+    }
+
+    if (payload != NULL) {
+        ucs_copy(dest + fixed_size, payload, length);
+    }
+
+    uct_ccbuf_link_end(conn->link, kind, total, &tx);
+    return 1;
+}
+
+void *uct_ccbuf_conn_alloc(uct_ccbuf_conn_t *conn, ucs_mpool_t *pool)
+{
+    void *element = ucs_mpool_get(pool);
+
+    if (ucs_unlikely(element == NULL)) {
+        uct_ccbuf_link_fail(conn->link, UCS_ERR_NO_MEMORY,
+                            "there is no memory for %s", ucs_mpool_name(pool));
+    }
+
+    return element;
+}
+
+/* Returns whether all went out. Each later step rides on the earlier ones. */
+static int uct_ccbuf_conn_send_all(uct_ccbuf_conn_t *conn)
+{
+    int is_done = uct_ccbuf_target_pump(conn);
+
+    is_done &= uct_ccbuf_issue_pump(conn);
+    is_done &= uct_ccbuf_lease_pump(conn);
+    is_done &= !uct_ccbuf_conn_owes_am_credit(conn) ||
+               uct_ccbuf_conn_send(conn, UCT_CCBUF_FRAME_CREDIT, 0, NULL, NULL,
+                                   0);
+    is_done &= conn->link->hub->params.link_ops->service(conn->link);
+    return is_done;
+}
+
+static void uct_ccbuf_conn_update_link(uct_ccbuf_conn_t *conn)
+{
+    uct_ccbuf_link_t *link = conn->link;
+    int is_unused = (conn->live_eps == 0) && !uct_ccbuf_conn_has_work(conn);
+
+    if (is_unused && link->hub->is_closing) {
+        if (ucs_list_is_empty(&conn->replies)) {
+            uct_ccbuf_link_leave(link);
+        }
+    } else if (is_unused && link->handshake.is_held &&
+               (link->handshake.state == UCT_CCBUF_STATE_UP)) {
+        uct_ccbuf_link_release(link);
+    }
+
+    conn->gate = ((link->handshake.state == UCT_CCBUF_STATE_UP) ?
+                          0 :
+                          UCT_CCBUF_GATE_NOT_UP) |
+                 (ucs_list_is_empty(&conn->queue) ? 0 : UCT_CCBUF_GATE_QUEUE);
+
+    /* Its last work must get it pumped again, to let the link go */
+    conn->is_stalled |= conn->live_eps == 0 && !is_unused;
+}
+
+void uct_ccbuf_conn_pump(uct_ccbuf_conn_t *conn)
+{
+    conn->is_stalled = 0;
+
+    if (conn->link != NULL) {
+        if (uct_ccbuf_link_is_open(conn->link)) {
+            conn->is_stalled = !uct_ccbuf_conn_send_all(conn);
+        }
+
+        uct_ccbuf_conn_update_link(conn);
+    } else if (ucs_list_is_empty(&conn->eps)) {
+        uct_ccbuf_conn_destroy(conn);
+        return;
+    }
+
+    uct_ccbuf_ep_wake_all(conn);
+}

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * All that an iface has to do with one peer iface. A conn gets a link at its
+ * first operation or at the peer's request, and gives it up when neither side
+ * has endpoints or work. It is freed when it has neither link nor endpoints.
+ *
+ * Whatever cannot go out for lack of room waits in the conn, and goes out in
+ * its next pump: replies first, so that a peer's requests never wait for ours.
+ */
+
+#ifndef UCT_CCBUF_CONN_H_
+#define UCT_CCBUF_CONN_H_
+
+#include "types.h"
+
+/* Find or make the conn */
+ucs_status_t uct_ccbuf_conn_get(uct_ccbuf_engine_t *engine,
+                                const uct_ccbuf_peer_t *peer,
+                                uct_ccbuf_conn_t **conn_p);
+
+
+/* Drops the link and all work at once. It must have no endpoints. */
+void uct_ccbuf_conn_destroy(uct_ccbuf_conn_t *conn);
+
+
+ucs_status_t uct_ccbuf_conn_connect(uct_ccbuf_conn_t *conn);
+
+
+/* Follow a link that the hub has noticed */
+void uct_ccbuf_conn_follow(uct_ccbuf_engine_t *engine, uct_ccbuf_link_t *link);
+
+
+/* Send what can be sent. Frees the conn if it has no link and no endpoints. */
+void uct_ccbuf_conn_pump(uct_ccbuf_conn_t *conn);
+
+
+/* Returns 0, having sent nothing, if the link has no room */
+int uct_ccbuf_conn_send(uct_ccbuf_conn_t *conn, uct_ccbuf_frame_type_t type,
+                        uint8_t arg, const void *fixed, const void *payload,
+                        size_t length);
+
+
+/* An element of one of the engine's pools. Without one, the link fails. */
+void *uct_ccbuf_conn_alloc(uct_ccbuf_conn_t *conn, ucs_mpool_t *pool);
+
+
+/* Have the conn pumped before the engine rests */
+static inline void uct_ccbuf_conn_kick(uct_ccbuf_conn_t *conn)
+{
+    uct_ccbuf_enlist(&conn->engine->runnable, &conn->in_runnable);
+    uct_ccbuf_hub_attend(&conn->engine->hub);
+}
+
+/* The most payload that a frame of this type can carry */
+static inline size_t uct_ccbuf_conn_max_payload(const uct_ccbuf_conn_t *conn,
+                                                uct_ccbuf_frame_type_t type)
+{
+    return conn->link->max_frame - sizeof(uct_ccbuf_frame_hdr_t) -
+           uct_ccbuf_frame_fixed_size(type);
+}
+
+/* Every frame reports the messages that were delivered; returns what follows */
+static UCS_F_ALWAYS_INLINE void *
+uct_ccbuf_conn_write_hdr(uct_ccbuf_conn_t *conn, void *dest,
+                         uct_ccbuf_frame_type_t type, uint8_t arg)
+{
+    uct_ccbuf_frame_hdr_t hdr = {type, arg, conn->rx.am_released};
+
+    conn->rx.am_reported = hdr.am_released;
+    memcpy(dest, &hdr, sizeof(hdr));
+    return UCS_PTR_BYTE_OFFSET(dest, sizeof(hdr));
+}
+
+/* Any credit at all lets a message go, since its length may not be known yet */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_conn_has_am_credit(const uct_ccbuf_conn_t *conn)
+{
+    return (uint16_t)(conn->tx.am_sent - conn->tx.am_released) <
+           conn->link->terms.am_window;
+}
+
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_conn_owes_am_credit(const uct_ccbuf_conn_t *conn)
+{
+    return (uint16_t)(conn->rx.am_released - conn->rx.am_reported) >=
+           conn->engine->am_threshold;
+}
+
+#endif

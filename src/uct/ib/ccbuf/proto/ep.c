@@ -1,0 +1,257 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "ep.h"
+#include "issue.h"
+#include "links.inl"
+#include "op.h"
+
+
+ucs_status_t uct_ccbuf_ep_init(uct_ccbuf_ep_t *ep, uct_ccbuf_engine_t *engine,
+                               const uct_ccbuf_peer_t *peer)
+{
+    uct_ccbuf_conn_t *conn;
+    ucs_status_t status;
+
+    status = uct_ccbuf_conn_get(engine, peer, &conn);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    *ep = (uct_ccbuf_ep_t){.super = {&engine->super.super},
+                           .conn  = conn,
+                           .gate  = UCT_CCBUF_GATE_CONFIRMED};
+    ucs_list_head_init(&ep->ops);
+    ucs_list_head_init(&ep->pending);
+    ucs_list_head_init(&ep->in_dirty);
+    ucs_list_head_init(&ep->in_turn);
+
+    ucs_list_add_tail(&conn->eps, &ep->in_conn);
+    ++conn->live_eps;
+    if (conn->link != NULL) {
+        conn->link->handshake.is_held = 1;
+    }
+
+    return UCS_OK;
+}
+
+void uct_ccbuf_ep_cleanup(uct_ccbuf_ep_t *ep)
+{
+    uct_ccbuf_engine_t *engine = ep->conn->engine;
+
+    if (engine->dispatching == ep) {
+        engine->dispatching = NULL;
+    }
+
+    uct_ccbuf_unlist(&ep->in_turn);
+    uct_ccbuf_unlist(&ep->in_dirty);
+    ucs_list_del(&ep->in_conn);
+
+    /* Not kicked: the owner may never call progress again */
+    uct_ccbuf_conn_pump(ep->conn);
+}
+
+void uct_ccbuf_ep_stop(uct_ccbuf_ep_t *ep, ucs_status_t status)
+{
+    if (ep->gate & UCT_CCBUF_GATE_FAILED) {
+        return;
+    }
+
+    ep->gate |= UCT_CCBUF_GATE_FAILED | UCT_CCBUF_GATE_CONFIRMED;
+    ep->status = status;
+    --ep->conn->live_eps;
+    uct_ccbuf_unlist(&ep->in_turn);
+    uct_ccbuf_op_cancel_all(ep, status);
+    uct_ccbuf_conn_kick(ep->conn);
+}
+
+void uct_ccbuf_ep_fail(uct_ccbuf_ep_t *ep, ucs_status_t status)
+{
+    if (!(ep->gate & UCT_CCBUF_GATE_FAILED)) {
+        uct_ccbuf_ep_stop(ep, status);
+        ucs_list_add_tail(&ep->conn->engine->failed, &ep->in_turn);
+    }
+}
+
+ucs_status_t uct_ccbuf_ep_check_gate(uct_ccbuf_ep_t *ep, int is_tracked)
+{
+    uct_ccbuf_conn_t *conn = ep->conn;
+    uct_ccbuf_hub_t *hub   = &conn->engine->hub;
+    ucs_status_t status;
+
+    if (ep->gate & UCT_CCBUF_GATE_FAILED) {
+        return ep->status;
+    }
+
+    if (conn->gate & UCT_CCBUF_GATE_PEER_LEFT) {
+        ucs_log(hub->params.failure_level,
+                "%s: cannot send to a peer that has closed its iface",
+                hub->port.name);
+        uct_ccbuf_ep_fail(ep, UCS_ERR_CONNECTION_RESET);
+        return ep->status;
+    }
+
+    if (conn->gate & UCT_CCBUF_GATE_NO_LINK) {
+        status = uct_ccbuf_conn_connect(conn);
+        if (status != UCS_OK) {
+            uct_ccbuf_ep_fail(ep, status);
+            return status;
+        }
+    }
+
+    if (ep->gate & UCT_CCBUF_GATE_PENDING) {
+        return UCS_ERR_NO_RESOURCE;
+    }
+
+    if ((ep->gate | conn->gate) & UCT_CCBUF_GATE_WAIT) {
+        ep->lacked_am_credit = 0;
+        return UCS_ERR_NO_RESOURCE;
+    }
+
+    if (!is_tracked) {
+        ep->gate &= ~UCT_CCBUF_GATE_CONFIRMED;
+        uct_ccbuf_enlist(&conn->engine->dirty, &ep->in_dirty);
+    }
+
+    return UCS_OK;
+}
+
+int uct_ccbuf_ep_can_retry(const uct_ccbuf_ep_t *ep)
+{
+    const uct_ccbuf_conn_t *conn = ep->conn;
+
+    return !((ep->gate | conn->gate) & UCT_CCBUF_GATE_WAIT) &&
+           (!ep->lacked_am_credit || (conn->link == NULL) ||
+            uct_ccbuf_conn_has_am_credit(conn));
+}
+
+void uct_ccbuf_ep_schedule(uct_ccbuf_ep_t *ep, int is_first)
+{
+    uct_ccbuf_conn_t *conn = ep->conn;
+
+    /* A failed endpoint's requests stay for the user to purge */
+    if ((ep->gate & UCT_CCBUF_GATE_FAILED) ||
+        (conn->engine->dispatching == ep)) {
+        return;
+    }
+
+    uct_ccbuf_unlist(&ep->in_turn);
+    if (ucs_list_is_empty(&ep->pending)) {
+        ep->gate &= ~UCT_CCBUF_GATE_PENDING;
+        return;
+    }
+
+    ep->gate |= UCT_CCBUF_GATE_PENDING;
+    if (uct_ccbuf_ep_can_retry(ep)) {
+        ucs_list_add_tail(&conn->engine->dispatch, &ep->in_turn);
+        uct_ccbuf_hub_attend(&conn->engine->hub);
+    } else {
+        ucs_list_insert_after(is_first ? &conn->waiting : conn->waiting.prev,
+                              &ep->in_turn);
+        conn->is_stalled = 1;
+    }
+}
+
+void uct_ccbuf_ep_wake_all(uct_ccbuf_conn_t *conn)
+{
+    uct_ccbuf_ep_t *ep, *next;
+
+    if (!(conn->gate & UCT_CCBUF_GATE_WAIT)) {
+        ucs_list_for_each_safe(ep, next, &conn->waiting, in_turn) {
+            if (uct_ccbuf_ep_can_retry(ep)) {
+                uct_ccbuf_ep_schedule(ep, 0);
+            }
+        }
+    }
+
+    conn->is_stalled |= !ucs_list_is_empty(&conn->waiting);
+}
+
+ucs_status_t
+uct_ccbuf_ep_add_pending(uct_ccbuf_ep_t *ep, uct_pending_req_t *req)
+{
+    uct_ccbuf_engine_t *engine = ep->conn->engine;
+    int is_first               = ucs_list_is_empty(&ep->pending);
+
+    UCS_STATIC_ASSERT(sizeof(ucs_list_link_t) <= sizeof(req->priv));
+
+    if (is_first && !(ep->gate & UCT_CCBUF_GATE_FAILED) &&
+        uct_ccbuf_ep_can_retry(ep)) {
+        return UCS_ERR_BUSY;
+    }
+
+    ucs_list_add_tail(&ep->pending, uct_ccbuf_pending_link(req));
+    if (is_first) {
+        uct_ccbuf_enlist(&engine->dirty, &ep->in_dirty);
+        uct_ccbuf_ep_schedule(ep, 0);
+    }
+
+    return UCS_OK;
+}
+
+void uct_ccbuf_ep_take_pending(uct_ccbuf_ep_t *ep, ucs_list_link_t *list)
+{
+    uct_ccbuf_list_move(list, &ep->pending);
+    uct_ccbuf_ep_schedule(ep, 0);
+}
+
+ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, int is_cancel,
+                                      uct_completion_t *comp)
+{
+    uct_ccbuf_op_t *op;
+    int needs_mark;
+
+    if (is_cancel) {
+        uct_ccbuf_ep_stop(ep, UCS_ERR_CANCELED);
+    } else if (ep->gate & UCT_CCBUF_GATE_FAILED) {
+        return ep->status;
+    } else if (ep->gate & UCT_CCBUF_GATE_PENDING) {
+        return UCS_ERR_NO_RESOURCE;
+    }
+
+    needs_mark = !(ep->gate & UCT_CCBUF_GATE_CONFIRMED);
+    if (needs_mark && ucs_list_is_empty(&ep->conn->queue) &&
+        (ep->conn->link->handshake.state == UCT_CCBUF_STATE_UP) &&
+        ep->conn->link->hub->params.link_ops->is_confirmed(ep->conn->link)) {
+        ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
+        needs_mark = 0;
+    }
+
+    if (!needs_mark && ucs_list_is_empty(&ep->ops)) {
+        return UCS_OK;
+    }
+
+    if (!needs_mark && (comp == NULL)) {
+        return UCS_INPROGRESS;
+    }
+
+    op = uct_ccbuf_op_create(ep, UCT_CCBUF_OP_FLUSH, comp);
+    if (op == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    if (needs_mark) {
+        ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
+        uct_ccbuf_issue_start(op);
+    } else {
+        op->is_issuing = 0;
+    }
+
+    return UCS_INPROGRESS;
+}
+
+/*
+ * What no op tracks is a write, a frame or a posted add. The link keeps the
+ * first two in order by itself, and the last with its own fence.
+ */
+void uct_ccbuf_ep_set_fence(uct_ccbuf_ep_t *ep)
+{
+    if (!ucs_list_is_empty(&ep->ops)) {
+        ep->gate |= UCT_CCBUF_GATE_FENCE;
+    }
+
+    if (!(ep->gate & UCT_CCBUF_GATE_CONFIRMED)) {
+        uct_ccbuf_rc_fence(ep->conn->link);
+    }
+}

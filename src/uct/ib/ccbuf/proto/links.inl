@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The calls that the protocol makes on any link. Where the kind is a constant,
+ * each folds to one link's code on one back end.
+ */
+
+#ifndef UCT_CCBUF_LINKS_INL_
+#define UCT_CCBUF_LINKS_INL_
+
+#include "types.h"
+
+#include <uct/ib/ccbuf/rc/rc_link.inl>
+
+static UCS_F_ALWAYS_INLINE uct_ccbuf_backend_t
+uct_ccbuf_kind_backend(uct_ccbuf_kind_t kind)
+{
+    return (kind == UCT_CCBUF_KIND_RC_MLX5) ? UCT_CCBUF_BACKEND_MLX5 :
+                                              UCT_CCBUF_BACKEND_VERBS;
+}
+
+/* Whether a frame may be sent, after this many direct RDMA requests */
+static UCS_F_ALWAYS_INLINE int uct_ccbuf_link_can_send(uct_ccbuf_link_t *link,
+                                                       uct_ccbuf_kind_t kind,
+                                                       size_t length, int posts)
+{
+    return uct_ccbuf_rc_has_room(link, length, posts + 1, 1);
+}
+
+/* Where to write the frame. It may be shared memory: never read it back. */
+static UCS_F_ALWAYS_INLINE void *
+uct_ccbuf_link_begin(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind,
+                     size_t length, void *scratch, uct_ccbuf_link_tx_t *tx)
+{
+    return uct_ccbuf_rc_begin(link, uct_ccbuf_kind_backend(kind), length,
+                              scratch, tx);
+}
+
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_link_end(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind, size_t length,
+                   const uct_ccbuf_link_tx_t *tx)
+{
+    uct_ccbuf_rc_end(link, uct_ccbuf_kind_backend(kind), length, tx);
+}
+
+/* context comes back once all that was sent so far has reached the peer */
+static inline int uct_ccbuf_link_mark(uct_ccbuf_link_t *link,
+                                      uct_ccbuf_kind_t kind, void *context)
+{
+    return uct_ccbuf_rc_mark(link, context);
+}
+
+static UCS_F_ALWAYS_INLINE uct_ccbuf_event_type_t
+uct_ccbuf_link_poll(uct_ccbuf_hub_t *hub, uct_ccbuf_kind_t kind, void *buffer,
+                    uct_ccbuf_event_t *event)
+{
+    return uct_ccbuf_rc_poll(hub, uct_ccbuf_kind_backend(kind), buffer, event);
+}
+
+#endif

@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The objects of the protocol, from the largest down:
+ *
+ *   engine  one per iface; polls the links and executes requests
+ *   conn    one per peer iface; owns a link while there is use for one
+ *   ep      a reference to a conn, with its own flush, fence and pending queue
+ *   op      one call that could not be finished on the spot
+ *   piece   a part of an op that the NIC or the peer is working on
+ *
+ * The engine's lock covers them all.
+ */
+
+#ifndef UCT_CCBUF_TYPES_H_
+#define UCT_CCBUF_TYPES_H_
+
+#include <uct/ib/ccbuf/abi/abi.h>
+#include <uct/ib/ccbuf/link/link.h>
+#include <uct/ib/ccbuf/wire/frame.h>
+#include <uct/ib/ccbuf/wire/key.h>
+#include <ucs/datastruct/mpool.h>
+
+#define UCT_CCBUF_MAX_IOV  8
+#define UCT_CCBUF_NO_LEASE (-1)
+
+
+/* A link and a back end. The hot entry points exist once for each. */
+typedef enum {
+    UCT_CCBUF_KIND_RC_MLX5,
+    UCT_CCBUF_KIND_RC_VERBS
+} uct_ccbuf_kind_t;
+
+
+/* Why an endpoint's next operation needs a closer look */
+enum {
+    /* In an ep */
+    UCT_CCBUF_GATE_CONFIRMED = 1 << 0, /* Nothing untracked since last flush */
+    UCT_CCBUF_GATE_PENDING   = 1 << 1,
+    UCT_CCBUF_GATE_FENCE     = 1 << 2,
+    UCT_CCBUF_GATE_FAILED    = 1 << 3,
+
+    /* In a conn */
+    UCT_CCBUF_GATE_NO_LINK   = 1 << 4,
+    UCT_CCBUF_GATE_NOT_UP    = 1 << 5,
+    UCT_CCBUF_GATE_QUEUE     = 1 << 6,
+    UCT_CCBUF_GATE_PEER_LEFT = 1 << 7,
+
+    /* Those that pass with time */
+    UCT_CCBUF_GATE_WAIT = UCT_CCBUF_GATE_FENCE | UCT_CCBUF_GATE_NOT_UP |
+                          UCT_CCBUF_GATE_QUEUE
+};
+
+
+typedef struct uct_ccbuf_engine uct_ccbuf_engine_t;
+typedef struct uct_ccbuf_conn uct_ccbuf_conn_t;
+
+
+/* A range of local memory */
+typedef struct {
+    void *address;
+    size_t length;
+    uint32_t lkey;
+    int is_shared; /* The NIC reaches it, through lkey */
+} uct_ccbuf_seg_t;
+
+
+typedef struct {
+    uct_ep_t super;
+    uct_ccbuf_conn_t *conn;
+    unsigned gate;
+    ucs_status_t status; /* Why it has failed */
+    int lacked_am_credit; /* What it was last refused for */
+    ucs_list_link_t ops; /* Oldest first, until their callbacks run */
+    ucs_list_link_t pending; /* UCT's pending requests */
+    ucs_list_link_t in_conn;
+    ucs_list_link_t in_dirty;
+    ucs_list_link_t in_turn; /* Waiting in its conn; or to dispatch or report */
+} uct_ccbuf_ep_t;
+
+
+typedef enum {
+    UCT_CCBUF_OP_AM,
+    UCT_CCBUF_OP_PUT,
+    UCT_CCBUF_OP_GET,
+    UCT_CCBUF_OP_ATOMIC,
+    UCT_CCBUF_OP_FLUSH
+} uct_ccbuf_op_type_t;
+
+
+typedef struct {
+    uct_ccbuf_op_type_t type;
+    ucs_status_t status;
+    uct_ccbuf_ep_t *ep; /* NULL if it goes on after its endpoint */
+    uct_completion_t *comp;
+    ucs_status_t *done_p; /* For a caller that waits for it in place */
+    int is_issuing; /* More pieces are to come */
+    int is_done; /* Only its callbacks are left */
+    ucs_list_link_t pieces;
+    ucs_list_link_t in_ep;
+    ucs_list_link_t
+            in_queue; /* Its conn's queue, then the engine's done list */
+
+    uct_ccbuf_frame_place_t place; /* Of the next byte */
+    uint32_t rkey;
+    int is_direct; /* The NIC reaches the remote memory */
+    uint8_t arg; /* Of its frames */
+    void *buffer; /* Private memory that it owns */
+
+    size_t length;
+    size_t remaining; /* Bytes that are not yet in any piece */
+    uct_unpack_callback_t unpack;
+    void *unpack_arg;
+
+    uct_ccbuf_frame_atomic_t atomic;
+    void *result;
+    uint64_t guess; /* Of the old value, in a compare-swap loop */
+
+    uct_ccbuf_seg_t *seg; /* The one that is being cut up */
+    uct_ccbuf_seg_t segs[UCT_CCBUF_MAX_IOV + 1];
+} uct_ccbuf_op_t;
+
+
+typedef enum {
+    /* With the NIC */
+    UCT_CCBUF_PIECE_WRITE,
+    UCT_CCBUF_PIECE_READ,
+    UCT_CCBUF_PIECE_NIC_ATOMIC,
+    UCT_CCBUF_PIECE_MARK,
+
+    /* With the peer */
+    UCT_CCBUF_PIECE_ACK, /* The reply has no payload */
+    UCT_CCBUF_PIECE_DATA, /* The reply's payload goes to local */
+    UCT_CCBUF_PIECE_GET_CHUNK /* The reply says that the lease is filled */
+} uct_ccbuf_piece_type_t;
+
+
+typedef struct {
+    uct_ccbuf_piece_type_t type;
+    int lease;
+    uct_ccbuf_op_t
+            *op; /* NULL once cancelled: it then touches no user memory */
+    uct_ccbuf_seg_t local;
+    uct_ccbuf_buffer_t *staging;
+    ucs_list_link_t in_op;
+    ucs_list_link_t in_conn;
+} uct_ccbuf_piece_t;
+
+
+/* An answer that waits for room on the link */
+typedef struct {
+    ucs_list_link_t in_conn;
+    uint32_t count;
+    uct_ccbuf_frame_type_t type; /* Of the request */
+    ucs_region_verdict_t verdict;
+    uct_ccbuf_frame_place_t place; /* GET: what is still to be sent */
+    size_t length;
+    uint64_t value; /* ATOMIC */
+} uct_ccbuf_reply_t;
+
+
+/* An active message that waits for its handler, or for the rest of itself */
+typedef struct {
+    ucs_list_link_t in_backlog;
+    uct_ccbuf_conn_t *conn; /* Gets the credit back; NULL if its link is gone */
+    uint32_t length, filled;
+    uint8_t id;
+    uint64_t data[];
+} uct_ccbuf_message_t;
+
+
+/* Chunks of the target's staging, as masks and tables of lease slots */
+typedef struct {
+    /* The peer's that we hold */
+    uint32_t asked, held, busy, to_ask, to_return;
+    int is_tight, was_used;
+    ucs_list_link_t in_holders;
+    struct {
+        uint64_t address;
+        uint32_t rkey;
+    } remote[UCT_CCBUF_MAX_LEASES];
+
+    /* Ours that the peer holds */
+    uint32_t wanted, granted, to_grant;
+    ucs_list_link_t in_waiters;
+    uct_ccbuf_buffer_t *local[UCT_CCBUF_MAX_LEASES];
+
+    uct_ccbuf_conn_t *conn;
+} uct_ccbuf_leases_t;
+
+
+struct uct_ccbuf_conn {
+    uct_ccbuf_engine_t *engine;
+    uct_ccbuf_link_t *link;
+    unsigned gate;
+    int is_stalled; /* Any event on its link may let something go on */
+
+    /* Counters of the present link */
+    struct {
+        uint16_t am_sent, am_released;
+        uint32_t requests, answered;
+        unsigned staged; /* Chunks of the initiator's pool */
+    } tx;
+    struct {
+        uint16_t am_received, am_released, am_reported;
+        uint32_t executed, answered;
+    } rx;
+
+    ucs_list_link_t queue; /* Ops that are not all issued, in order */
+    ucs_list_link_t posted; /* Pieces with the NIC */
+    ucs_list_link_t requests; /* Pieces with the peer, in order */
+    ucs_list_link_t filled; /* Pieces whose lease is ready to be read */
+    ucs_list_link_t replies;
+    uct_ccbuf_message_t *partial;
+    uct_ccbuf_leases_t *leases; /* NULL until there is bulk data */
+
+    ucs_list_link_t eps;
+    unsigned live_eps; /* Those that have not failed */
+    ucs_list_link_t waiting; /* Endpoints with pending requests */
+    ucs_list_link_t in_runnable;
+    uct_ccbuf_peer_t peer;
+};
+
+
+typedef struct {
+    uct_ccbuf_kind_t kind;
+    size_t max_bcopy;
+    uct_ccbuf_time_t async_interval;
+    uct_ccbuf_time_t linger;
+    ucs_region_table_t *regions;
+} uct_ccbuf_engine_params_t;
+
+
+KHASH_DECLARE(uct_ccbuf_conns, uint64_t, uct_ccbuf_conn_t *)
+
+
+struct uct_ccbuf_engine {
+    uct_ccbuf_abi_iface_t super;
+    int lock;
+    unsigned polls; /* Counts the owner's progress calls; read without lock */
+    uint16_t am_window, am_threshold;
+    uct_ccbuf_engine_params_t params;
+
+    ucs_list_link_t runnable; /* Conns to pump */
+
+    /* What waits for the owner */
+    ucs_list_link_t backlog; /* Messages */
+    ucs_list_link_t done; /* Ops */
+    ucs_list_link_t failed; /* Endpoints to report */
+    ucs_list_link_t dispatch; /* Endpoints whose pending requests may go on */
+    uct_ccbuf_ep_t *dispatching;
+
+    ucs_list_link_t dirty; /* Endpoints that a flush may have to wait for */
+    khash_t(uct_ccbuf_conns) conns;
+    ucs_mpool_t ops, pieces, replies, buffers;
+    void *scratch; /* One of buffers, for the next op to take */
+    uct_ccbuf_buffer_t *sink; /* Results of atomics that nobody wants */
+
+    uct_ccbuf_pool_t staging; /* As the target */
+    ucs_list_link_t lease_waiters, lease_holders;
+    uct_ccbuf_time_t lease_check_at;
+
+    struct {
+        int event_fd;
+        int is_armed; /* The completion queue is */
+        int wants_signal; /* The owner has armed event_fd */
+        int is_signalled;
+        int has_news; /* The thread did work since the owner last armed */
+        unsigned polls; /* As of the thread's last look */
+        uct_ccbuf_time_t period;
+    } async;
+
+    uct_ccbuf_hub_t hub;
+
+    /* A handler reads the first while the lock is free, so the engine, which
+     * another thread may then run, has its own */
+    uint64_t owner_frame[UCT_CCBUF_MAX_FRAME / sizeof(uint64_t)];
+    uint64_t engine_frame[UCT_CCBUF_MAX_FRAME / sizeof(uint64_t)];
+};
+
+#endif

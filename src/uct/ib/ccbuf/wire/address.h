@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* UCT's iface address, and the version that all of the wire format carries */
+
+#ifndef UCT_CCBUF_ADDRESS_H_
+#define UCT_CCBUF_ADDRESS_H_
+
+#include <uct/ib/ccbuf/hw/port_addr.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "the wire format is little-endian, and is read in place"
+#endif
+
+#define UCT_CCBUF_WIRE_VERSION 1
+
+
+typedef enum {
+    UCT_CCBUF_TRANSPORT_RC = 1
+} uct_ccbuf_transport_t;
+
+
+typedef struct {
+    uint8_t version; /* First in every version */
+    uint8_t transport;
+    uint32_t qpn; /* Of the iface's datagram queue pair */
+    uint64_t id; /* Random, so that a restarted peer is another peer */
+} UCS_S_PACKED uct_ccbuf_iface_addr_t;
+
+#endif

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "control.h"
+#include "frame.h"
+
+#include <string.h>
+
+#define UCT_CCBUF_KNOWN_FEATURES 0
+
+
+static int uct_ccbuf_control_terms_are_valid(const uct_ccbuf_terms_t *terms)
+{
+    return (terms->chunk_size > 0) && (terms->am_window > 0) &&
+           (terms->am_window <=
+            (UCT_CCBUF_MAX_AM_WINDOW / UCT_CCBUF_AM_UNIT)) &&
+           (terms->requests > 0) && (terms->leases > 0) &&
+           (terms->leases <= UCT_CCBUF_MAX_LEASES);
+}
+
+/* The name goes into log lines */
+static void uct_ccbuf_control_clean_name(char *name)
+{
+    name[UCT_CCBUF_NAME_SIZE - 1] = '\0';
+    for (; *name != '\0'; ++name) {
+        if ((*name < ' ') || (*name > '~')) {
+            *name = '?';
+        }
+    }
+}
+
+int uct_ccbuf_control_parse(const void *data, size_t length,
+                            uct_ccbuf_control_t *control,
+                            uct_ccbuf_reject_t *reason_p)
+{
+    UCS_STATIC_ASSERT(sizeof(*control) <= UCT_CCBUF_MAX_CONTROL);
+
+    if (length < sizeof(control->head)) {
+        return 0;
+    }
+
+    memset(control, 0, sizeof(*control));
+    memcpy(&control->head, data, sizeof(control->head));
+    if ((control->head.zero != 0) || (control->head.src_qpn >= UCS_BIT(24))) {
+        return 0;
+    }
+
+    if (control->head.version != UCT_CCBUF_WIRE_VERSION) {
+        *reason_p = UCT_CCBUF_REJECT_VERSION;
+        return 1;
+    }
+
+    /* Optional features may append fields */
+    if ((length < sizeof(*control)) ||
+        (control->head.type >= UCT_CCBUF_CONTROL_LAST)) {
+        return 0;
+    }
+
+    memcpy(control, data, sizeof(*control));
+    uct_ccbuf_control_clean_name(control->name);
+
+    if (control->required_features & ~UCT_CCBUF_KNOWN_FEATURES) {
+        *reason_p = UCT_CCBUF_REJECT_FEATURES;
+    } else if (!uct_ccbuf_control_terms_are_valid(&control->terms)) {
+        *reason_p = UCT_CCBUF_REJECT_OFFER;
+    } else {
+        *reason_p = UCT_CCBUF_REJECT_NONE;
+    }
+
+    return 1;
+}
+
+const char *uct_ccbuf_reject_string(unsigned reason)
+{
+    switch (reason) {
+    case UCT_CCBUF_REJECT_VERSION:
+        return "it speaks another wire version; run one ccbuf release on both";
+    case UCT_CCBUF_REJECT_FEATURES:
+        return "it lacks a feature that we require; upgrade its ccbuf";
+    case UCT_CCBUF_REJECT_NO_IFACE:
+        return "its iface has closed, or its process was restarted";
+    case UCT_CCBUF_REJECT_LIMIT:
+        return "it is at its limit of connections; raise its "
+               "UCX_RC_CCBUF_MAX_CONNECTIONS";
+    case UCT_CCBUF_REJECT_RESOURCES:
+        return "it could not set up its end; its log says why";
+    case UCT_CCBUF_REJECT_OFFER:
+        return "it found our offer malformed";
+    default:
+        return "it gave a reason that this release does not know";
+    }
+}

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The frames that two ifaces exchange over a link. Each is a header, the fixed
+ * part that its type names, and then payload. docs/wire-format.md defines them.
+ */
+
+#ifndef UCT_CCBUF_FRAME_H_
+#define UCT_CCBUF_FRAME_H_
+
+#include "address.h"
+
+#include <stddef.h>
+
+/* The longest frame of any link, with the link's own header */
+#define UCT_CCBUF_MAX_FRAME 8320
+
+/* Active messages are charged in units, and one more for their descriptor */
+#define UCT_CCBUF_AM_UNIT 64
+
+/* These keep a window and one message within half of a 16-bit counter */
+#define UCT_CCBUF_MAX_AM        (256u << 10)
+#define UCT_CCBUF_MAX_AM_WINDOW (1u << 20)
+
+#define UCT_CCBUF_MAX_LEASES 32
+
+
+typedef enum {
+    /* Active messages; arg is the handler's id */
+    UCT_CCBUF_FRAME_AM, /* payload */
+    UCT_CCBUF_FRAME_AM_PART, /* place, payload */
+
+    /* Requests, which are executed and answered in order */
+    UCT_CCBUF_FRAME_AM_CHUNK, /* place, chunk; also an active message */
+    UCT_CCBUF_FRAME_PUT, /* place, payload */
+    UCT_CCBUF_FRAME_PUT_CHUNK, /* place, chunk */
+    UCT_CCBUF_FRAME_GET, /* place, get */
+    UCT_CCBUF_FRAME_GET_CHUNK, /* place, chunk */
+    UCT_CCBUF_FRAME_ATOMIC, /* place, atomic */
+
+    /* Replies */
+    UCT_CCBUF_FRAME_REPLY, /* reply, payload */
+
+    /* Housekeeping, which takes no credit */
+    UCT_CCBUF_FRAME_LEASE, /* lease */
+    UCT_CCBUF_FRAME_GRANT, /* grant */
+    UCT_CCBUF_FRAME_CREDIT,
+
+    UCT_CCBUF_FRAME_LAST
+} uct_ccbuf_frame_type_t;
+
+
+/* Bits of arg */
+enum {
+    UCT_CCBUF_ATOMIC_OPCODE = 0x0f, /* ATOMIC: a uct_atomic_op_t */
+    UCT_CCBUF_ATOMIC_WIDE   = 0x10, /* ATOMIC: 64 bits, not 32 */
+    UCT_CCBUF_ATOMIC_FETCH  = 0x20, /* ATOMIC: reply with the old value */
+
+    UCT_CCBUF_REPLY_VERDICT = 0x0f, /* REPLY: a ucs_region_verdict_t */
+    UCT_CCBUF_REPLY_MORE    = 0x40, /* REPLY: more payload will follow */
+    UCT_CCBUF_STAGING_TIGHT = 0x80 /* REPLY, GRANT: keep no idle lease */
+};
+
+
+typedef struct {
+    uint8_t type;
+    uint8_t arg;
+    uint16_t am_released; /* Units that the sender has delivered, in all */
+} UCS_S_PACKED uct_ccbuf_frame_hdr_t;
+
+
+/* Where bytes belong. For a message: its total length, and the offset in it. */
+typedef struct {
+    uint64_t token;
+    uint64_t address;
+} UCS_S_PACKED uct_ccbuf_frame_place_t;
+
+
+/* Bulk data, at the start of a chunk that the target has leased out */
+typedef struct {
+    uint32_t lease;
+    uint32_t length;
+    uint8_t seal[24]; /* Room for a nonce and a tag; zero in open mode */
+} UCS_S_PACKED uct_ccbuf_frame_chunk_t;
+
+
+typedef struct {
+    uint32_t length;
+} UCS_S_PACKED uct_ccbuf_frame_get_t;
+
+
+typedef struct {
+    uint64_t operand;
+    uint64_t compare;
+} UCS_S_PACKED uct_ccbuf_frame_atomic_t;
+
+
+/* Answers the count-th request, and says that all before it succeeded */
+typedef struct {
+    uint32_t count;
+} UCS_S_PACKED uct_ccbuf_frame_reply_t;
+
+
+/* Masks of the initiator's lease slots. Returns take effect first. */
+typedef struct {
+    uint32_t returned;
+    uint32_t wanted;
+} UCS_S_PACKED uct_ccbuf_frame_lease_t;
+
+
+typedef struct {
+    uint32_t lease;
+    uint32_t rkey;
+    uint64_t address;
+} UCS_S_PACKED uct_ccbuf_frame_grant_t;
+
+
+/* The fixed part of any request */
+typedef struct {
+    uct_ccbuf_frame_place_t place;
+    union {
+        uct_ccbuf_frame_chunk_t chunk;
+        uct_ccbuf_frame_get_t get;
+        uct_ccbuf_frame_atomic_t atomic;
+    };
+} UCS_S_PACKED uct_ccbuf_frame_request_t;
+
+
+/* A frame whose length fits its type */
+typedef struct {
+    uct_ccbuf_frame_type_t type;
+    unsigned arg;
+    const void *fixed;
+    const void *payload;
+    size_t payload_length;
+} uct_ccbuf_frame_t;
+
+
+size_t uct_ccbuf_frame_fixed_size(uct_ccbuf_frame_type_t type);
+
+
+/* Returns whether the bytes, which must be private, are a well-formed frame */
+int uct_ccbuf_frame_parse(const void *data, size_t length,
+                          uct_ccbuf_frame_t *frame);
+
+
+static inline uint16_t uct_ccbuf_am_cost(size_t length)
+{
+    return (length + (2 * UCT_CCBUF_AM_UNIT) - 1) / UCT_CCBUF_AM_UNIT;
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* A remote key, as it is packed and as it is held once unpacked */
+
+#ifndef UCT_CCBUF_KEY_H_
+#define UCT_CCBUF_KEY_H_
+
+#include <ucs/memory/region.h>
+#include <ucs/sys/compiler_def.h>
+
+enum {
+    UCT_CCBUF_KEY_SHARED = 1 /* The NIC reaches the range, through rkey */
+};
+
+
+typedef struct {
+    ucs_region_t region;
+    uint32_t rkey;
+    int is_shared;
+} uct_ccbuf_key_t;
+
+
+typedef struct {
+    uint8_t version;
+    uint8_t flags;
+    uint8_t rights;
+    uint8_t reserved;
+    uint32_t rkey;
+    uint64_t token;
+    uint64_t address;
+    uint64_t length;
+} UCS_S_PACKED uct_ccbuf_packed_key_t;
+
+
+void uct_ccbuf_key_pack(const uct_ccbuf_key_t *key, void *buffer);
+
+
+/* NULL on success; otherwise what is wrong with the packed key */
+const char *uct_ccbuf_key_unpack(const void *buffer, uct_ccbuf_key_t *key);
+
+#endif
