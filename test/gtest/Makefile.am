@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: BSD-3-Clause
+if HAVE_GTEST
+noinst_PROGRAMS = gtest
+
+gtest_CPPFLAGS = -I$(srcdir) -I$(top_srcdir)/contrib/simnic $(UCX_CPPFLAGS)
+gtest_CXXFLAGS = $(BASE_CXXFLAGS)
+gtest_LDADD = $(GTEST_LIBS) $(UCP_LIBS) $(UCX_LIBS) $(VERBS_LIBS) -ldl
+
+gtest_SOURCES = \
+	common/helpers.cc \
+	common/helpers.h \
+	common/log_catcher.cc \
+	common/log_catcher.h \
+	common/main.cc \
+	common/nic.cc \
+	common/nic.h \
+	common/test.cc \
+	common/test.h \
+	common/variant.cc \
+	common/variant.h \
+	ucp/test_ucp.cc \
+	ucp/ucp_test.cc \
+	ucp/ucp_test.h \
+	uct/cluster.cc \
+	uct/cluster.h \
+	uct/domain.cc \
+	uct/domain.h \
+	uct/entity.cc \
+	uct/entity.h \
+	uct/operation.cc \
+	uct/operation.h \
+	uct/test_am.cc \
+	uct/test_atomic.cc \
+	uct/test_connect.cc \
+	uct/test_event.cc \
+	uct/test_fence.cc \
+	uct/test_flush.cc \
+	uct/test_iface.cc \
+	uct/test_keys.cc \
+	uct/test_md.cc \
+	uct/test_pending.cc \
+	uct/test_pressure.cc \
+	uct/test_random.cc \
+	uct/test_rma.cc \
+	uct/uct_test.cc \
+	uct/uct_test.h
+endif

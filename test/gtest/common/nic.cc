@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifdef HAVE_CONFIG_H
+#include "config.h"
+#endif
+
+#include "nic.h"
+
+#include <dlfcn.h>
+#include <infiniband/verbs.h>
+
+#include <cstring>
+
+#define SIMNIC_FUNCTION(_name) \
+    reinterpret_cast<decltype(&(_name))>(dlsym(RTLD_DEFAULT, #_name))
+
+namespace ccbuf::nic {
+
+namespace {
+
+struct device_facts {
+    bool bounce;
+    bool mlx5;
+};
+
+device_facts query_first_device()
+{
+    ibv_device **devices    = ibv_get_device_list(nullptr);
+    device_facts facts      = {};
+    ibv_device_attr_ex attr = {};
+    ibv_context *context;
+
+    if (devices == nullptr) {
+        return facts;
+    }
+
+    context = (devices[0] == nullptr) ? nullptr : ibv_open_device(devices[0]);
+    if (context != nullptr) {
+        facts.mlx5   = strncmp(ibv_get_device_name(devices[0]), "mlx5", 4) == 0;
+        facts.bounce = (ibv_query_device_ex(context, nullptr, &attr) == 0) &&
+                       ((attr.device_cap_flags_ex & IBV_DEVICE_CC_DMA_BOUNCE) !=
+                        0);
+        ibv_close_device(context);
+    }
+
+    ibv_free_device_list(devices);
+    return facts;
+}
+
+const device_facts &first_device()
+{
+    static const device_facts facts = query_first_device();
+
+    return facts;
+}
+
+} // namespace
+
+bool is_simulated()
+{
+    static const bool found = SIMNIC_FUNCTION(simnic_counters_get) != nullptr;
+
+    return found;
+}
+
+bool is_bounce()
+{
+    return first_device().bounce;
+}
+
+bool has_mlx5()
+{
+#ifdef HAVE_MLX5DV
+    return first_device().mlx5;
+#else
+    return false;
+#endif
+}
+
+bool tracks_shared_memory()
+{
+    return is_simulated() && is_bounce();
+}
+
+simnic_counters_t counters()
+{
+    static const auto get    = SIMNIC_FUNCTION(simnic_counters_get);
+    simnic_counters_t result = {};
+
+    if (get != nullptr) {
+        get(&result);
+    }
+
+    return result;
+}
+
+bool is_shared(const void *address, size_t length)
+{
+    static const auto ask = SIMNIC_FUNCTION(simnic_is_shared);
+
+    return (ask != nullptr) && (ask(address, length) != 0);
+}
+
+void set_late(uint64_t seed)
+{
+    static const auto set = SIMNIC_FUNCTION(simnic_set_late);
+
+    if (set != nullptr) {
+        set(seed);
+    }
+}
+
+} // namespace ccbuf::nic

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * What a test may know of the NIC under it. The simulator is looked up at run
+ * time, so the same binary runs on a real device.
+ */
+
+#ifndef CCBUF_TEST_NIC_H
+#define CCBUF_TEST_NIC_H
+
+#include <simnic.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ccbuf::nic {
+
+bool is_simulated();
+
+/* The first device reaches shared memory only */
+bool is_bounce();
+
+/* The first device, and the build, allow the mlx5 back end */
+bool has_mlx5();
+
+/* is_shared() and the shared_bytes counter mean something */
+bool tracks_shared_memory();
+
+/* Without the simulator: all zero, false, and no effect */
+simnic_counters_t counters();
+bool is_shared(const void *address, size_t length);
+void set_late(uint64_t seed);
+
+} // namespace ccbuf::nic
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "test.h"
+
+namespace ccbuf {
+
+test::test() : m_random(run_seed()), m_violations(nic::counters().violations)
+{
+}
+
+/* Not TearDown(), so that what derived fixtures destroy is checked too */
+test::~test()
+{
+    nic::set_late(0);
+    EXPECT_EQ(m_violations, nic::counters().violations)
+            << "a rule of the NIC was broken; stderr says which";
+
+    if (HasFailure()) {
+        std::cout << "To repeat: CCBUF_TEST_SEED=" << run_seed() << "\n";
+    }
+}
+
+void test::SetUp()
+{
+    CCBUF_SKIP_UNLESS((GetParam().backend != "mlx5") || nic::has_mlx5(),
+                      "needs an mlx5 device, and a build with mlx5dv");
+
+    if (GetParam().late) {
+        CCBUF_NEEDS_SIMULATOR();
+        nic::set_late(m_random.next() | 1);
+    }
+}
+
+} // namespace ccbuf

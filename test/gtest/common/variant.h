@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The one list of configurations that every suite runs on. A test never asks
+ * for a transport's name: it asks the variant whether a property holds.
+ */
+
+#ifndef CCBUF_TEST_VARIANT_H
+#define CCBUF_TEST_VARIANT_H
+
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+namespace ccbuf {
+
+struct variant {
+    std::string transport;
+    std::string backend;
+    bool late; /* The simulated NIC delays and reorders what it may */
+
+    std::string name() const;
+
+    /* "RC_CCBUF_", as iface settings are spelled */
+    std::string config_prefix() const;
+
+    /* The NIC reaches a peer's shared memory without that peer's CPU */
+    bool has_direct_rdma() const;
+
+    /* Each connection holds a queue pair of its own */
+    bool has_peer_queues() const;
+};
+
+const std::vector<variant> &all_variants();
+
+/* One variant per transport, for what neither back end nor timing affects */
+std::vector<variant> transport_variants();
+
+std::ostream &operator<<(std::ostream &os, const variant &v);
+
+} // namespace ccbuf
+
+#endif

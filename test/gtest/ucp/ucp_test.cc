@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "ucp_test.h"
+
+#include <sched.h>
+
+namespace ccbuf {
+
+constexpr const char *BACKEND_VARIABLE = "UCX_CCBUF_BACKEND";
+
+void ucp_test::open_peer(peer &p, uint64_t features, ucs_thread_mode_t mode)
+{
+    ucp_worker_params_t worker_params = {};
+    ucp_params_t params               = {};
+    ucp_config_t *config;
+
+    params.field_mask         = UCP_PARAM_FIELD_FEATURES;
+    params.features           = features;
+    worker_params.field_mask  = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
+    worker_params.thread_mode = mode;
+
+    require_ok(ucp_config_read(nullptr, nullptr, &config));
+    require_ok(ucp_config_modify(config, "TLS", GetParam().transport.c_str()));
+    require_ok(ucp_config_modify(config, "ALLOC_PRIO", "md:ccbuf,heap"));
+    ucs_status_t status = ucp_init(&params, config, &p.context);
+    ucp_config_release(config);
+
+    require_ok(status);
+    require_ok(ucp_worker_create(p.context, &worker_params, &p.worker));
+}
+
+void ucp_test::connect(peer &from, const peer &to)
+{
+    ucp_ep_params_t params = {};
+    ucp_worker_attr_t attr = {};
+
+    attr.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS;
+    require_ok(ucp_worker_query(to.worker, &attr));
+
+    params.field_mask   = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS;
+    params.address      = attr.address;
+    ucs_status_t status = ucp_ep_create(from.worker, &params, &from.ep);
+    ucp_worker_release_address(to.worker, attr.address);
+    require_ok(status);
+}
+
+void ucp_test::open(uint64_t features, ucs_thread_mode_t mode)
+{
+    /* ucp_config_modify() knows no setting of a module that is not loaded yet
+     */
+    setenv(BACKEND_VARIABLE, GetParam().backend.c_str(), 1);
+    open_peer(m_sender, features, mode);
+    open_peer(m_receiver, features, mode);
+    connect(m_sender, m_receiver);
+    connect(m_receiver, m_sender);
+}
+
+void ucp_test::TearDown()
+{
+    unsetenv(BACKEND_VARIABLE);
+
+    /* After a failure, requests may point at buffers that are gone */
+    for (const peer &p : {m_sender, m_receiver}) {
+        if ((p.ep != nullptr) && !HasFailure()) {
+            wait(ucp_ep_close_nbx(p.ep, &NO_PARAMS));
+        }
+    }
+
+    for (const peer &p : {m_sender, m_receiver}) {
+        if (p.worker != nullptr) {
+            ucp_worker_destroy(p.worker);
+        }
+        if (p.context != nullptr) {
+            ucp_cleanup(p.context);
+        }
+    }
+}
+
+void ucp_test::progress() const
+{
+    if (ucp_worker_progress(m_sender.worker) +
+                ucp_worker_progress(m_receiver.worker) ==
+        0) {
+        sched_yield();
+    }
+}
+
+void ucp_test::wait(ucs_status_ptr_t request, site at) const
+{
+    ucs_status_t status = UCS_PTR_STATUS(request);
+
+    if (UCS_PTR_IS_PTR(request)) {
+        poll_until(
+                [&] {
+                    progress();
+                    status = ucp_request_check_status(request);
+                    return status != UCS_INPROGRESS;
+                },
+                at);
+        ucp_request_free(request);
+    }
+
+    require_ok(status, at);
+}
+
+void ucp_test::flush(const peer &p, site at) const
+{
+    wait(ucp_ep_flush_nbx(p.ep, &NO_PARAMS), at);
+}
+
+ucp_test::region
+ucp_test::map(const peer &owner, void *address, size_t length) const
+{
+    const peer &other = (&owner == &m_sender) ? m_receiver : m_sender;
+    region r          = {nullptr, length, owner.context, nullptr, nullptr};
+    ucp_mem_map_params_t params = {};
+    ucp_mem_attr_t attr         = {};
+    size_t packed_size;
+    void *packed;
+
+    params.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                        UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                        UCP_MEM_MAP_PARAM_FIELD_FLAGS;
+    params.address = address;
+    params.length  = length;
+    params.flags   = (address == nullptr) ? UCP_MEM_MAP_ALLOCATE : 0;
+    require_ok(ucp_mem_map(r.context, &params, &r.memh));
+
+    attr.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS;
+    require_ok(ucp_mem_query(r.memh, &attr));
+    r.data = static_cast<uint8_t *>((address == nullptr) ? attr.address :
+                                                           address);
+    EXPECT_EQ((address == nullptr) && nic::tracks_shared_memory(),
+              nic::is_shared(r.data, length));
+
+    require_ok(ucp_rkey_pack(r.context, r.memh, &packed, &packed_size));
+    require_ok(ucp_ep_rkey_unpack(other.ep, packed, &r.rkey));
+    ucp_rkey_buffer_release(packed);
+    return r;
+}
+
+void ucp_test::unmap(const region &r)
+{
+    ucp_rkey_destroy(r.rkey);
+    require_ok(ucp_mem_unmap(r.context, r.memh));
+}
+
+void ucp_test::for_each_route(
+        const std::function<void(const region &, const region &)> &check) const
+{
+    bytes here(LARGEST), there(LARGEST);
+
+    for (uint8_t *local_address :
+         {here.data(), static_cast<uint8_t *>(nullptr)}) {
+        for (uint8_t *remote_address :
+             {there.data(), static_cast<uint8_t *>(nullptr)}) {
+            SCOPED_TRACE(testing::Message()
+                         << "local shared: " << (local_address == nullptr)
+                         << ", remote shared: " << (remote_address == nullptr));
+            region local  = map(m_sender, local_address, LARGEST);
+            region remote = map(m_receiver, remote_address, LARGEST);
+
+            check(local, remote);
+            flush(m_sender);
+            unmap(local);
+            unmap(remote);
+        }
+    }
+}
+
+} // namespace ccbuf

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The fixture of the UCP suites: two peers, each with its own context and
+ * worker, that have the variant's transport and no other.
+ */
+
+#ifndef CCBUF_TEST_UCP_TEST_H
+#define CCBUF_TEST_UCP_TEST_H
+
+#include <common/test.h>
+#include <ucp/api/ucp.h>
+
+namespace ccbuf {
+
+class ucp_test : public test {
+protected:
+    struct peer {
+        ucp_context_h context;
+        ucp_worker_h worker;
+        ucp_ep_h ep; /* To the other peer */
+    };
+
+    /* Mapped by one peer, with the key as the other peer has unpacked it */
+    struct region {
+        uint8_t *data;
+        size_t length;
+        ucp_context_h context;
+        ucp_mem_h memh;
+        ucp_rkey_h rkey;
+    };
+
+    /* From empty through each eager protocol to rendezvous */
+    static constexpr size_t SIZES[] = {0,       1,        100,    2 * KIB,
+                                       9 * KIB, 70 * KIB, MIB + 3};
+    static constexpr size_t LARGEST = MIB + 3;
+    static constexpr ucp_request_param_t NO_PARAMS = {};
+
+    void TearDown() override;
+    void
+    open(uint64_t features, ucs_thread_mode_t mode = UCS_THREAD_MODE_SINGLE);
+
+    void progress() const;
+    void wait(ucs_status_ptr_t request, site at = site()) const;
+    void flush(const peer &p, site at = site()) const;
+
+    /* UCP allocates from the module if `address` is null */
+    region map(const peer &owner, void *address, size_t length) const;
+    static void unmap(const region &r);
+
+    /* Calls `check` with each of the four pairs of shared and private regions
+     */
+    void for_each_route(
+            const std::function<void(const region &local, const region &remote)>
+                    &check) const;
+
+    peer m_sender   = {};
+    peer m_receiver = {};
+
+private:
+    static void open_peer(peer &p, uint64_t features, ucs_thread_mode_t mode);
+    static void connect(peer &from, const peer &to);
+};
+
+} // namespace ccbuf
+
+#endif

@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Connections: how they are made, how they end, and what they give back */
+
+#include "uct_test.h"
+
+#include <atomic>
+
+namespace ccbuf {
+
+class test_connect : public uct_test {
+protected:
+    /* Every first send is tried before anyone progresses */
+    void check_all_to_all(size_t count)
+    {
+        std::vector<entity *> all(count);
+        std::vector<std::pair<endpoint *, operation *>> sends;
+
+        for (entity *&e : all) {
+            e = &add_entity();
+        }
+
+        for (entity *from : all) {
+            for (entity *to : all) {
+                operation op = operation::am(method::SHORT,
+                                             {from->alloc(memory::PRIVATE, 8)});
+
+                sends.emplace_back(&from->connect(*to), &keep(op));
+                sends.back().second->start(*sends.back().first);
+            }
+        }
+
+        for (auto &send : sends) {
+            wait_until([&] {
+                return send.second->done() ||
+                       (send.second->start(*send.first) == UCS_OK);
+            });
+        }
+
+        for (size_t i = 0; i < sends.size(); ++i) {
+            check_traffic(*sends[i].first, *all[i % count], KIB);
+        }
+
+        for (entity *e : all) {
+            EXPECT_EQ(2 * count, e->inbox.size());
+        }
+    }
+
+    /* Starts a put and a get on each route */
+    void start_bulk_work(endpoint &ep, entity &to)
+    {
+        for (route r : ROUTES) {
+            span local  = ep.owner.alloc(r.local, BULK_SIZE);
+            span remote = to.alloc(r.remote, BULK_SIZE);
+
+            post(ep, operation::put(method::ZCOPY, {local}, remote));
+            post(ep, operation::get(method::ZCOPY, {local}, remote));
+        }
+    }
+
+    void check_times_out(unsigned sleep_on)
+    {
+        entity &from          = add_entity({{"CONNECT_TIMEOUT", "100ms"}}),
+               &gone          = add_entity();
+        iface_address address = gone.address();
+
+        gone.close_iface();
+        from.sleep_on   = sleep_on;
+        endpoint &ep    = from.connect(address);
+        operation &send = keep(
+                operation::am(method::SHORT, {from.alloc(memory::PRIVATE, 8)}));
+
+        send.start(ep);
+        wait_until([&] { return !ep.errors.empty(); });
+        m_log.expect("CONNECT_TIMEOUT|timed out");
+        EXPECT_TRUE(UCS_STATUS_IS_ERR(ep.errors[0]));
+        EXPECT_EQ(ep.errors[0], send.start(ep));
+        settle();
+        EXPECT_EQ(1U, ep.errors.size());
+    }
+};
+
+TEST_P(test_connect, loopback_to_the_same_iface)
+{
+    entity &self = add_entity();
+
+    check_traffic(self.connect(self), self);
+}
+
+TEST_P(test_connect, all_connect_to_all_at_once)
+{
+    check_all_to_all(3);
+}
+
+TEST_P(test_connect, all_connect_to_all_under_datagram_loss)
+{
+    CCBUF_NEEDS_SIMULATOR();
+    if (in_fresh_process({{"SIMNIC_LOSS", "25"}})) {
+        check_all_to_all(4);
+    }
+}
+
+TEST_P(test_connect, peers_may_have_different_settings)
+{
+    entity &large = add_entity(), &small = add_entity(smallest_settings());
+
+    check_traffic(large.connect(small), small);
+    check_traffic(small.connect(large), large);
+}
+
+TEST_P(test_connect, a_closed_iface_times_out)
+{
+    check_times_out(0);
+}
+
+TEST_P(test_connect, a_time_out_wakes_a_sleeper)
+{
+    check_times_out(UCT_EVENT_RECV | UCT_EVENT_SEND_COMP);
+}
+
+TEST_P(test_connect, endpoints_share_a_connection_and_return_it)
+{
+    CCBUF_NEEDS_SHARED_TRACKING();
+    CCBUF_SKIP_UNLESS(GetParam().has_peer_queues(), "needs per-peer queues");
+    entity &a = add_entity(), &b = add_entity();
+    endpoint *last     = &establish(a, b);
+    unsigned connected = count_descriptors();
+    uint64_t shared    = nic::counters().shared_bytes;
+
+    for (int round = 0; round < 10; ++round) {
+        endpoint &sibling = establish(a, b), &reverse = establish(b, a);
+
+        EXPECT_EQ(connected, count_descriptors());
+        sibling.destroy();
+        last->destroy();
+        check_put_and_get(reverse, b.alloc(memory::PRIVATE, 8),
+                          a.alloc(memory::PRIVATE, 8));
+        reverse.destroy();
+
+        /* Each side's queue pair held a descriptor */
+        wait_until([&] { return count_descriptors() <= connected - 2; });
+        last = &establish(a, b);
+    }
+
+    EXPECT_EQ(shared, nic::counters().shared_bytes);
+}
+
+TEST_P(test_connect, a_new_endpoint_may_meet_a_closing_connection)
+{
+    entity &a = add_entity(), &b = add_entity();
+
+    for (size_t round = 0; round < 40; ++round) {
+        bool forth   = m_random.below(2) == 0;
+        endpoint &ep = establish(forth ? a : b, forth ? b : a);
+
+        EXPECT_TRUE(ep.errors.empty());
+        ep.destroy();
+        for (size_t turn = 0; turn < round % 8; ++turn) {
+            progress();
+        }
+    }
+
+    check_traffic(a.connect(b), b);
+}
+
+TEST_P(test_connect, flushed_messages_survive_the_sender)
+{
+    const size_t count = 10;
+    entity &from = add_entity(), &to = add_entity();
+    endpoint &ep = establish(from, to);
+    span payload = from.alloc(memory::PRIVATE, KIB);
+    bytes data   = payload.randomize(m_random);
+
+    to.slowdown = 1000;
+    for (size_t i = 0; i < count; ++i) {
+        post(ep, operation::am(method::BCOPY, {payload}));
+    }
+    flush(ep);
+    from.close_iface();
+
+    wait_until([&] { return to.inbox.size() == count; });
+    EXPECT_TRUE(same_bytes(data, to.inbox.back().data));
+}
+
+TEST_P(test_connect, both_sides_flush_and_close_at_once)
+{
+    const unsigned rounds           = 25;
+    std::atomic<unsigned> opened[2] = {};
+    iface_address addresses[rounds][2];
+    span words[2];
+
+    run_threads(2, [&](unsigned self) {
+        cluster c(GetParam());
+        entity &e    = c.add_entity();
+        span payload = e.alloc(memory::PRIVATE, 8);
+
+        words[self] = e.alloc(memory::PRIVATE, 4);
+        for (unsigned round = 0; round < rounds; ++round) {
+            addresses[round][self] = e.address();
+            ++opened[self];
+            c.wait_until([&] { return opened[1 - self] > round; });
+
+            endpoint &ep = e.connect(addresses[round][1 - self]);
+            c.post(ep, operation::atomic_post(UCT_ATOMIC_OP_ADD,
+                                              words[1 - self], 1));
+            c.post(ep, operation::ep_fence());
+            c.post(ep, operation::am(method::SHORT, {payload}));
+            c.flush(ep);
+            c.wait_until([&] { return e.inbox.size() > round; });
+            EXPECT_EQ(round + 1, load_word(words[self].data, 4));
+            EXPECT_TRUE(ep.errors.empty());
+
+            e.close_iface();
+            require_ok(e.open_iface({}));
+        }
+
+        /* The peer uses a key that this domain unpacked */
+        ++opened[self];
+        c.wait_until([&] { return opened[1 - self] > rounds; });
+    });
+}
+
+TEST_P(test_connect, an_endpoint_is_destroyed_with_work_in_flight)
+{
+    entity &from = add_entity(), &to = add_entity();
+    endpoint &sibling = establish(from, to), &doomed = from.connect(to);
+
+    start_bulk_work(doomed, to);
+    doomed.destroy();
+    check_traffic(sibling, to);
+}
+
+TEST_P(test_connect, an_iface_is_closed_with_work_in_flight)
+{
+    entity &from = add_entity(), &to = add_entity();
+
+    m_log.allow("connection|peer");
+    start_bulk_work(establish(from, to), to);
+    progress();
+    from.close_iface();
+    settle();
+
+    require_ok(from.open_iface({}));
+    check_traffic(from.connect(to), to);
+}
+
+CCBUF_INSTANTIATE(test_connect);
+
+} // namespace ccbuf

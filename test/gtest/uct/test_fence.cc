@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* A fence orders what precedes it before what follows, whatever their routes */
+
+#include "uct_test.h"
+
+namespace ccbuf {
+
+class test_fence : public uct_pair_test {
+protected:
+    /* With each kind of fence, on each route, towards a slow target */
+    void
+    for_each_case(const std::function<void(const operation &, route)> &check)
+    {
+        target().slowdown = 8;
+        for (bool whole_iface : {false, true}) {
+            for (route r : ROUTES) {
+                SCOPED_TRACE((whole_iface ? "iface, " : "ep, ") + to_string(r));
+                check(whole_iface ? operation::iface_fence() :
+                                    operation::ep_fence(),
+                      r);
+            }
+        }
+    }
+
+    void run_in_order(const operation &first, const operation &fence,
+                      const operation &second)
+    {
+        post(ep(), first);
+        post(ep(), fence);
+        post(ep(), second);
+        flush(ep());
+    }
+
+    /* The last bytes are the likeliest to be overtaken */
+    static span tail(const span &whole)
+    {
+        return whole.sub(whole.length - 16, 16);
+    }
+};
+
+TEST_P(test_fence, a_later_put_wins)
+{
+    for_each_case([&](const operation &fence, route r) {
+        span bulk   = initiator().alloc(r.local, BULK_SIZE);
+        span small  = initiator().alloc(memory::SHARED, 16);
+        span remote = target().alloc(r.remote, BULK_SIZE);
+
+        for (method how : {method::SHORT, method::BCOPY, method::ZCOPY}) {
+            bytes data = small.randomize(m_random);
+
+            run_in_order(operation::put(method::ZCOPY, {bulk}, remote), fence,
+                         operation::put(how, {small}, tail(remote)));
+            EXPECT_TRUE(tail(remote).holds(data)) << to_string(how);
+        }
+    });
+}
+
+TEST_P(test_fence, a_get_sees_the_put_before_it_and_not_the_put_after_it)
+{
+    for_each_case([&](const operation &fence, route r) {
+        span bulk   = initiator().alloc(r.local, BULK_SIZE);
+        span small  = initiator().alloc(memory::SHARED, 16);
+        span remote = target().alloc(r.remote, BULK_SIZE);
+        bytes data  = bulk.randomize(m_random);
+
+        run_in_order(operation::put(method::ZCOPY, {bulk}, remote), fence,
+                     operation::get(method::ZCOPY, {small}, tail(remote)));
+        EXPECT_TRUE(small.holds(tail(bulk).read()));
+
+        for (int i = 0; i < 4; ++i) {
+            data = remote.read();
+            small.randomize(m_random);
+            run_in_order(operation::get(method::ZCOPY, {bulk}, remote), fence,
+                         operation::put(method::SHORT, {small}, tail(remote)));
+            EXPECT_TRUE(bulk.holds(data));
+        }
+    });
+}
+
+TEST_P(test_fence, atomics_are_ordered_with_puts_and_gets)
+{
+    for_each_case([&](const operation &fence, route r) {
+        for (size_t width : {4, 8}) {
+            span local = initiator().alloc(r.local, width);
+            span word  = target().alloc(r.remote, width);
+
+            local.randomize(m_random);
+            uint64_t value = load_word(local.data, width);
+            operation flip = operation::atomic_post(UCT_ATOMIC_OP_XOR, word, 1);
+            operation put  = operation::put(method::ZCOPY, {local}, word);
+
+            run_in_order(flip, fence, put);
+            EXPECT_EQ(value, load_word(word.data, width));
+            run_in_order(put, fence, flip);
+            EXPECT_EQ(value ^ 1, load_word(word.data, width));
+            run_in_order(flip, fence,
+                         operation::get(method::ZCOPY, {local}, word));
+            EXPECT_EQ(value, load_word(local.data, width));
+        }
+    });
+}
+
+TEST_P(test_fence, a_flag_never_shows_before_its_data)
+{
+    for_each_case([&](const operation &fence, route r) {
+        for (memory kind : MEMORY_KINDS) {
+            span local  = initiator().alloc(r.local, BULK_SIZE);
+            span remote = target().alloc(r.remote, BULK_SIZE);
+            span flag   = target().alloc(kind, 8);
+            bytes data  = local.randomize(m_random);
+            bool seen   = false;
+
+            observer = [&] {
+                if (!seen && (load_word(flag.data, 8) != 0)) {
+                    seen = true;
+                    EXPECT_TRUE(remote.holds(data))
+                            << to_string(kind) << " flag";
+                }
+            };
+            run_in_order(operation::put(method::ZCOPY, {local}, remote), fence,
+                         operation::put(method::SHORT, {local.sub(0, 8)},
+                                        flag));
+            std::exchange(observer, nullptr)();
+            EXPECT_TRUE(seen);
+        }
+    });
+}
+
+TEST_P(test_fence, a_message_waits_behind_a_put)
+{
+    for_each_case([&](const operation &fence, route r) {
+        span local  = initiator().alloc(r.local, BULK_SIZE);
+        span remote = target().alloc(r.remote, BULK_SIZE);
+
+        for (method how :
+             {method::SHORT, method::SHORT_IOV, method::BCOPY, method::ZCOPY}) {
+            bytes data = local.randomize(m_random);
+
+            target().inbox.clear();
+            target().on_message = [&](const message &) {
+                EXPECT_TRUE(remote.holds(data)) << to_string(how);
+            };
+            run_in_order(operation::put(method::ZCOPY, {local}, remote), fence,
+                         operation::am(how, {local.sub(0, 16)}));
+            wait_until([&] { return !target().inbox.empty(); });
+        }
+    });
+}
+
+CCBUF_INSTANTIATE(test_fence);
+
+} // namespace ccbuf

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Staging is bounded, and bounded staging never deadlocks */
+
+#include "uct_test.h"
+
+#include <sys/mman.h>
+
+#include <cstring>
+
+namespace ccbuf {
+
+class test_pressure : public uct_test {};
+
+TEST_P(test_pressure, peers_put_and_get_against_each_other_at_once)
+{
+    const size_t length = (40 * KIB) + 1;
+    std::vector<std::pair<span, bytes>> expected;
+    std::vector<std::pair<endpoint *, entity *>> links;
+    std::vector<entity *> peers(3);
+
+    for (entity *&peer : peers) {
+        peer = &add_entity(smallest_settings());
+    }
+    for (entity *from : peers) {
+        for (entity *to : peers) {
+            links.emplace_back(&establish(*from, *to), to);
+        }
+    }
+
+    for (route r : ROUTES) {
+        for (bool is_put : {true, false}) {
+            for (auto [ep, to] : links) {
+                span local  = ep->owner.alloc(r.local, length);
+                span remote = to->alloc(r.remote, length);
+
+                expected.emplace_back(
+                        is_put ? remote : local,
+                        (is_put ? local : remote).randomize(m_random));
+                post(*ep,
+                     is_put ? operation::put(method::ZCOPY, {local}, remote) :
+                              operation::get(method::ZCOPY, {local}, remote));
+            }
+        }
+    }
+
+    for (const auto &link : links) {
+        flush(*link.first);
+    }
+    for (const auto &[destination, data] : expected) {
+        EXPECT_TRUE(destination.holds(data));
+    }
+}
+
+TEST_P(test_pressure, a_stopped_peer_does_not_take_all_the_staging)
+{
+    const settings config = {{"STAGING_CHUNKS", "2"}, {"PEER_CHUNKS", "1"}};
+    entity &hub = add_entity(config), &stopped = add_entity(config),
+           &busy  = add_entity(config);
+    span here     = hub.alloc(memory::PRIVATE, MIB);
+    span there    = stopped.alloc(memory::PRIVATE, MIB);
+    endpoint &out = establish(hub, stopped), &in = establish(stopped, hub);
+
+    post(out, operation::put(method::ZCOPY, {here}, there));
+    post(in, operation::put(method::ZCOPY, {there}, here));
+    progress();
+    stopped.paused = true;
+    settle();
+
+    check_traffic(hub.connect(busy), busy);
+    check_traffic(busy.connect(hub), hub);
+    stopped.paused = false;
+    wait_all();
+}
+
+CCBUF_INSTANTIATE(test_pressure);
+
+class test_huge : public uct_pair_test {
+protected:
+    /* Returns the most shared memory that was held during the transfer */
+    uint64_t transfer(size_t length)
+    {
+        const size_t piece = std::min(length,
+                                      initiator().attr().cap.put.max_zcopy);
+        span local = map(initiator(), length), remote = map(target(), length);
+        uint64_t peak = 0;
+
+        /* The untouched rest of the source takes no memory */
+        for (size_t offset = 0; offset < length; offset += 60 * KIB) {
+            m_random.fill(local.data + offset, 8);
+        }
+
+        observer = [&] { peak = std::max(peak, nic::counters().shared_bytes); };
+        for (size_t offset = 0; offset < length; offset += piece) {
+            size_t size = std::min(piece, length - offset);
+
+            post(ep(), operation::put(method::ZCOPY, {local.sub(offset, size)},
+                                      remote.sub(offset, size)));
+        }
+        flush(ep());
+        observer = nullptr;
+
+        EXPECT_EQ(0, memcmp(local.data, remote.data, length));
+        initiator().dereg(local);
+        target().dereg(remote);
+        munmap(local.data, length);
+        munmap(remote.data, length);
+        return peak;
+    }
+
+private:
+    static span map(entity &owner, size_t length)
+    {
+        void *address = mmap(nullptr, length, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+        if (address == MAP_FAILED) {
+            abort_test(std::string("mmap: ") + strerror(errno));
+        }
+
+        return owner.reg(address, length);
+    }
+};
+
+TEST_P(test_huge, a_gibibyte_needs_no_more_staging_than_16_mib)
+{
+    CCBUF_NEEDS_SHARED_TRACKING();
+    uint64_t modest = transfer(16 * MIB);
+
+    EXPECT_GT(modest, 0U);
+    EXPECT_LE(transfer(1024 * MIB), modest);
+}
+
+CCBUF_INSTANTIATE_ON(test_huge, transport_variants());
+
+} // namespace ccbuf
