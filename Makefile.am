@@ -6,6 +6,7 @@ SUBDIRS = .
 SUBDIRS += contrib/simnic
 SUBDIRS += src
 SUBDIRS += test/common
+SUBDIRS += test/gtest
 SUBDIRS += test/mpi
 
 EXTRA_DIST = LICENSE autogen.sh contrib/dev contrib/dev.d \

@@ -24,6 +24,7 @@ AC_CONFIG_FILES([
     contrib/simnic/Makefile
     src/Makefile
     test/common/Makefile
+    test/gtest/Makefile
     test/mpi/Makefile
 ])
 AC_OUTPUT
