@@ -5,6 +5,7 @@ ACLOCAL_AMFLAGS = -I config/m4
 SUBDIRS = .
 SUBDIRS += contrib/simnic
 SUBDIRS += src
+SUBDIRS += test/bench
 SUBDIRS += test/common
 SUBDIRS += test/gtest
 SUBDIRS += test/mpi

@@ -23,6 +23,7 @@ AC_CONFIG_FILES([
     Makefile
     contrib/simnic/Makefile
     src/Makefile
+    test/bench/Makefile
     test/common/Makefile
     test/gtest/Makefile
     test/mpi/Makefile
