@@ -64,7 +64,8 @@ TEST_P(test_flush, an_idle_endpoint_needs_none)
 {
     settle();
     EXPECT_EQ(UCS_OK, keep(operation::ep_flush()).start(ep()));
-    EXPECT_EQ(UCS_OK, keep(operation::iface_flush()).start(ep()));
+    EXPECT_EQ(UCS_OK,
+              keep(operation::iface_flush().without_completion()).start(ep()));
 }
 
 TEST_P(test_flush, ep_with_completion_whatever_the_flags)
@@ -78,9 +79,10 @@ TEST_P(test_flush, ep_without_completion)
     check_by_polling(operation::ep_flush());
 }
 
-TEST_P(test_flush, iface_with_completion)
+/* As with UCX's own transports */
+TEST_P(test_flush, iface_takes_no_completion)
 {
-    check_on_each_route(operation::iface_flush());
+    EXPECT_EQ(UCS_ERR_UNSUPPORTED, keep(operation::iface_flush()).start(ep()));
 }
 
 TEST_P(test_flush, iface_without_completion)
@@ -94,8 +96,10 @@ TEST_P(test_flush, iface_covers_every_peer)
     auto first    = start_updates(initiator().connect(other), other, ROUTES[3]);
     auto second   = start_updates(ep(), target(), ROUTES[3]);
 
-    other.slowdown = 50;
-    run(ep(), operation::iface_flush());
+    other.slowdown  = 50;
+    operation &poll = keep(operation::iface_flush().without_completion());
+
+    wait_until([&] { return poll.start(ep()) == UCS_OK; });
     first();
     second();
 }
@@ -108,8 +112,7 @@ TEST_P(test_flush, several_may_be_outstanding)
     for (route r : ROUTES) {
         auto landed = start_updates(ep(), target(), r);
 
-        for (operation op : {operation::ep_flush(), operation::ep_flush(),
-                             operation::iface_flush()}) {
+        for (operation op : {operation::ep_flush(), operation::ep_flush()}) {
             op.on_done = landed;
             flushes.push_back(&post(ep(), op));
         }

@@ -55,8 +55,10 @@ protected:
         const auto &cap = initiator().attr().cap.put;
 
         for (route r : ROUTES) {
-            sweep(true, method::SHORT, r, cap.max_short);
-            sweep(true, method::BCOPY, r, cap.max_bcopy);
+            if (r.local == memory::PRIVATE) { /* These take no local handle */
+                sweep(true, method::SHORT, r, cap.max_short);
+                sweep(true, method::BCOPY, r, cap.max_bcopy);
+            }
             sweep(true, method::ZCOPY, r, cap.max_zcopy, cap.max_iov);
         }
     }
@@ -66,11 +68,10 @@ protected:
         const auto &cap = initiator().attr().cap.get;
 
         for (route r : ROUTES) {
-            if ((initiator().attr().cap.flags & UCT_IFACE_FLAG_GET_SHORT) !=
-                0) {
+            if (r.local == memory::PRIVATE) {
                 sweep(false, method::SHORT, r, cap.max_short);
+                sweep(false, method::BCOPY, r, cap.max_bcopy);
             }
-            sweep(false, method::BCOPY, r, cap.max_bcopy);
             sweep(false, method::ZCOPY, r, cap.max_zcopy, cap.max_iov);
         }
     }
