@@ -155,8 +155,8 @@ TEST_P(test_am, what_exceeds_a_limit_is_refused_at_once)
                        "\\<id\\>");
     }
 
-    send(method::BCOPY, {big.sub(0, 8)});
-    check_received();
+    check_traffic(ep(), target(), KIB);
+    EXPECT_EQ(1U, target().inbox.size()) << "a refused message was delivered";
 }
 
 TEST_P(test_am, a_handler_may_send)
