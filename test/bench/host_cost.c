@@ -20,6 +20,7 @@
 
 #define AM_ID         0
 #define WARM_UP_COUNT 512
+#define OPEN_POLLS    64
 #define POLL_USEC     20
 #define COUNTED       __attribute__((noinline, noclone))
 
@@ -83,10 +84,18 @@ static void stream_deliver(stream_t *stream)
 static void
 stream_open(const char *transport, const char *device, stream_t *stream)
 {
+    int i;
+
     *stream = (stream_t){0};
     pair_open(transport, device, &stream->pair);
     CHECK(uct_iface_set_am_handler(stream->pair.receiver.iface, AM_ID,
                                    stream_receive, stream, 0));
+
+    /* A transport with a helper thread must see that the owners are polling */
+    for (i = 0; i < OPEN_POLLS; ++i) {
+        stream_poll(stream);
+    }
+
     stream_deliver(stream);
 }
 

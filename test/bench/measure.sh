@@ -16,8 +16,12 @@ measure_instructions() {
     # A multiple of every batch in which transports post receives or credits.
     local count=1024
 
+    # The count is of an owner that polls. Slowed by valgrind, it would seem to
+    # be away, and ccbuf's async thread would do a varying part of its work.
+    local polling=UCX_${2^^}_ASYNC_INTERVAL=36000s
+
     rm -f callgrind.out*
-    on_nic "$1" SIMNIC_DOORBELL=thread "${@:3}" valgrind --quiet \
+    on_nic "$1" SIMNIC_DOORBELL=thread "$polling" "${@:3}" valgrind --quiet \
         --tool=callgrind --callgrind-out-file=callgrind.out --fair-sched=yes \
         --instr-atstart=no --collect-atstart=no '--toggle-collect=counted_*' \
         "$CCBUF_BUILD/test/bench/host_cost" "$2" "$device" "$count" >&2 ||
