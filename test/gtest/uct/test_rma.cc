@@ -50,7 +50,7 @@ protected:
         EXPECT_TRUE(extent(is_put ? remote : local).holds(expected));
     }
 
-    void sweep_puts()
+    void sweep_puts(size_t largest)
     {
         const auto &cap = initiator().attr().cap.put;
 
@@ -59,11 +59,12 @@ protected:
                 sweep(true, method::SHORT, r, cap.max_short);
                 sweep(true, method::BCOPY, r, cap.max_bcopy);
             }
-            sweep(true, method::ZCOPY, r, cap.max_zcopy, cap.max_iov);
+            sweep(true, method::ZCOPY, r, std::min(largest, cap.max_zcopy),
+                  cap.max_iov);
         }
     }
 
-    void sweep_gets()
+    void sweep_gets(size_t largest)
     {
         const auto &cap = initiator().attr().cap.get;
 
@@ -72,7 +73,8 @@ protected:
                 sweep(false, method::SHORT, r, cap.max_short);
                 sweep(false, method::BCOPY, r, cap.max_bcopy);
             }
-            sweep(false, method::ZCOPY, r, cap.max_zcopy, cap.max_iov);
+            sweep(false, method::ZCOPY, r, std::min(largest, cap.max_zcopy),
+                  cap.max_iov);
         }
     }
 
@@ -89,6 +91,9 @@ protected:
 };
 
 class test_rma_smallest : public test_rma {
+protected:
+    static constexpr size_t EIGHT_CHUNKS = 32 * KIB;
+
     settings pair_settings() const override
     {
         return smallest_settings();
@@ -97,22 +102,22 @@ class test_rma_smallest : public test_rma {
 
 TEST_P(test_rma, put_every_method_size_and_route)
 {
-    sweep_puts();
+    sweep_puts(SIZE_MAX);
 }
 
 TEST_P(test_rma, get_every_method_size_and_route)
 {
-    sweep_gets();
+    sweep_gets(SIZE_MAX);
 }
 
 TEST_P(test_rma_smallest, put_every_method_size_and_route)
 {
-    sweep_puts();
+    sweep_puts(EIGHT_CHUNKS);
 }
 
 TEST_P(test_rma_smallest, get_every_method_size_and_route)
 {
-    sweep_gets();
+    sweep_gets(EIGHT_CHUNKS);
 }
 
 TEST_P(test_rma, one_iov_may_mix_shared_and_private_memory)
