@@ -122,7 +122,9 @@ uint64_t choose_seed()
 
 void abort_test(const std::string &reason, site at)
 {
-    ADD_FAILURE_AT(at.file, at.line) << reason;
+    /* Only a fatal failure in SetUp() keeps gtest from running the body */
+    [&] { GTEST_FAIL_AT(at.file, at.line) << reason; }();
+
     /* gtest takes this exception for a failure that it has already seen */
     throw testing::AssertionException(
             testing::TestPartResult(testing::TestPartResult::kFatalFailure,
