@@ -2,9 +2,11 @@
 if HAVE_GTEST
 noinst_PROGRAMS = gtest
 
-gtest_CPPFLAGS = -I$(srcdir) -I$(top_srcdir)/contrib/simnic $(UCX_CPPFLAGS)
+gtest_CPPFLAGS = -I$(srcdir) -I$(top_srcdir)/contrib/simnic \
+	-I$(top_srcdir)/src $(UCX_CPPFLAGS)
 gtest_CXXFLAGS = $(BASE_CXXFLAGS)
-gtest_LDADD = $(GTEST_LIBS) $(UCP_LIBS) $(UCX_LIBS) $(VERBS_LIBS) -ldl
+gtest_LDADD = $(top_builddir)/src/libccbuf.la \
+	$(GTEST_LIBS) $(UCP_LIBS) $(UCX_LIBS) $(VERBS_LIBS) -ldl
 
 gtest_SOURCES = \
 	common/helpers.cc \
@@ -43,5 +45,12 @@ gtest_SOURCES = \
 	uct/test_random.cc \
 	uct/test_rma.cc \
 	uct/uct_test.cc \
-	uct/uct_test.h
+	uct/uct_test.h \
+	unit/test_abi.cc \
+	unit/test_handshake.cc \
+	unit/test_rc_flow.cc \
+	unit/test_region.cc \
+	unit/test_slab.cc \
+	unit/test_wire.cc \
+	unit/unit_test.h
 endif
