@@ -9,6 +9,7 @@ SUBDIRS += test/bench
 SUBDIRS += test/common
 SUBDIRS += test/gtest
 SUBDIRS += test/mpi
+SUBDIRS += test/simnic
 
 EXTRA_DIST = LICENSE autogen.sh contrib/dev contrib/dev.d \
 	contrib/environment.txt test/dev test/perftest

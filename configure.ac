@@ -27,6 +27,7 @@ AC_CONFIG_FILES([
     test/common/Makefile
     test/gtest/Makefile
     test/mpi/Makefile
+    test/simnic/Makefile
 ])
 AC_OUTPUT
 

@@ -106,7 +106,7 @@ typedef struct {
 typedef struct {
     simnic_object_t object; /* its users are all its objects */
     uint32_t device;
-    uint32_t num_uars;
+    uint32_t first_uar;
     uint32_t num_channels;
     uint32_t async_channel;
 } simnic_context_t;
@@ -117,6 +117,7 @@ typedef struct {
     uint32_t wqe_size; /* 0 if there is nothing to compare with */
     uint32_t half;
     bool known; /* the next doorbell has a predecessor to alternate with */
+    bool reported; /* its copy has had a violation */
     bool same_half; /* it went to the same half as its predecessor */
 } simnic_register_t;
 

@@ -4,13 +4,17 @@
 
 #include "queue.h"
 
+#include <unistd.h>
+
 #define SIMNIC_NO_ANSWER MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR
 
 /* Late mode places a write in this many pieces, on word boundaries */
 #define SIMNIC_PIECES     4
 #define SIMNIC_ALL_PIECES ((1u << SIMNIC_PIECES) - 1)
 
-#define SIMNIC_LATE_ATOMIC_GAP (2 * SIMNIC_USEC)
+/* It also sleeps inside some atomics, for a CPU's update to get lost there */
+#define SIMNIC_ATOMIC_GAP_ODDS 16
+#define SIMNIC_ATOMIC_GAP_US   20
 
 
 uint64_t simnic_rc_rnr_delay(const simnic_qp_t *qp)
@@ -217,7 +221,7 @@ uint8_t simnic_rc_issue(simnic_qp_t *qp, const simnic_wqe_t *wqe)
 static int simnic_rc_atomic(const simnic_wqe_t *wqe, simnic_mem_t word)
 {
     uint64_t operand = be64toh(wqe->atomic->swap_add);
-    uint64_t old, new, until;
+    uint64_t old, new;
     simnic_sg_t result;
     int error;
 
@@ -232,9 +236,9 @@ static int simnic_rc_atomic(const simnic_wqe_t *wqe, simnic_mem_t word)
         new = (old == be64toh(wqe->atomic->compare)) ? operand : old;
     }
 
-    until = simnic.late ? simnic_now() + SIMNIC_LATE_ATOMIC_GAP : 0;
-    while ((until != 0) && (simnic_now() < until)) {
-        /* Leaves time for a CPU's update to get lost */
+    if (simnic.late &&
+        (simnic_random(&simnic.late_random) % SIMNIC_ATOMIC_GAP_ODDS == 0)) {
+        usleep(SIMNIC_ATOMIC_GAP_US);
     }
 
     error = simnic_dma_write(word, &new, sizeof(new));

@@ -70,7 +70,9 @@ int simnic_alloc_uar(simnic_cmd_t *cmd)
 
     simnic_uar_addresses[slot] = 0;
     simnic_set_add(&simnic_own_uars, slot);
-    ++cmd->context->num_uars;
+    if (cmd->context->first_uar == 0) {
+        cmd->context->first_uar = slot;
+    }
 
     simnic_cmd_set_value(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE, slot);
     simnic_cmd_out(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, &offset,
@@ -90,11 +92,12 @@ int simnic_destroy_uar(simnic_cmd_t *cmd)
         return EINVAL;
     }
 
-    /* libmlx5 frees pages only when it closes the context, and always has one.
-     * So the last of them tells of the close(), which needs no hook. */
-    simnic_uar_release(uar);
-    if (--cmd->context->num_uars == 0) {
+    /* libmlx5 takes a page first thing when it opens a context, and frees it
+     * last thing before close(). So that needs no hook. */
+    if (uar->object.slot == cmd->context->first_uar) {
         simnic_context_close(cmd->context);
+    } else {
+        simnic_uar_release(uar);
     }
 
     return 0;
@@ -106,29 +109,25 @@ void simnic_uar_release(simnic_uar_t *uar)
     simnic_last_uar = 0;
 }
 
-/* Notes a line of /proc/self/maps, if it is for one of our pages. Neighbours in
- * the file and in memory share a line. */
-static void simnic_uar_note_mapping(char *line)
+/* Notes the address, if this line of /proc/self/maps has a page there.
+ * Neighbours in the file and in memory share a line. */
+static void simnic_uar_note_mapping(char *line, uintptr_t address)
 {
-    uintptr_t start = strtoul(line, &line, 16);
-    uintptr_t end   = strtoul(line + 1, &line, 16);
-    uint64_t page   = strtoull(line + strlen(" -w-s"), &line, 16) /
-                    simnic.page_size;
+    uintptr_t start   = strtoul(line, &line, 16);
+    uintptr_t end     = strtoul(line + 1, &line, 16);
+    uint64_t offset   = strtoull(line + strlen(" -w-s"), &line, 16);
+    uint64_t page     = (offset + address - start) / simnic.page_size;
     const char *inode = strchr(line + 1, ' ');
 
-    if ((inode == NULL) || (strtoull(inode, NULL, 10) != simnic_pages_inode)) {
-        return;
-    }
-
-    for (; start < end; start += simnic.page_size, ++page) {
-        if (page / SIMNIC_MAX_SLOTS == 1) {
-            simnic_uar_addresses[page % SIMNIC_MAX_SLOTS] = start;
-        }
+    if ((address >= start) && (address < end) && (inode != NULL) &&
+        (strtoull(inode, NULL, 10) == simnic_pages_inode) &&
+        (page / SIMNIC_MAX_SLOTS == 1)) {
+        simnic_uar_addresses[page % SIMNIC_MAX_SLOTS] = address;
     }
 }
 
 /* libmlx5 maps the pages itself, and only the kernel knows where. */
-static void simnic_uar_find_mappings(void)
+static void simnic_uar_find_mapping(uintptr_t address)
 {
     static char text[4 * PATH_MAX];
     size_t kept = 0;
@@ -141,7 +140,7 @@ static void simnic_uar_find_mappings(void)
            ((length = read(fd, text + kept, sizeof(text) - kept - 1)) > 0)) {
         text[kept + length] = '\0';
         for (line = text; (end = strchr(line, '\n')) != NULL; line = end + 1) {
-            simnic_uar_note_mapping(line);
+            simnic_uar_note_mapping(line, address);
         }
 
         kept = strlen(line);
@@ -175,7 +174,7 @@ simnic_uar_t *simnic_uar_by_address(uintptr_t address)
     }
 
     if (simnic_last_uar == 0) {
-        simnic_uar_find_mappings();
+        simnic_uar_find_mapping(page);
         simnic_last_uar = simnic_uar_search(page);
     }
 
@@ -217,6 +216,7 @@ static void simnic_uar_ring(const simnic_uar_t *uar, simnic_register_t *reg,
     reg->same_half = reg->known && (reg->half == half);
     reg->known     = true;
     reg->half      = half;
+    reg->reported  = false;
     reg->wqe_size  = 0;
 
     memcpy(&ctrl, doorbell, SIMNIC_DOORBELL_SIZE);
@@ -257,7 +257,7 @@ static void simnic_uar_check_copy(const simnic_uar_t *uar,
     size_t end = SIMNIC_MIN(offset + store->size, reg->wqe_size);
     const char *fault;
 
-    if ((end <= offset) || (end <= SIMNIC_DOORBELL_SIZE)) {
+    if (reg->reported || (end <= offset) || (end <= SIMNIC_DOORBELL_SIZE)) {
         return;
     }
 
@@ -272,7 +272,7 @@ static void simnic_uar_check_copy(const simnic_uar_t *uar,
     }
 
     simnic_violation(&uar->object, "BlueFlame copy %s", fault);
-    reg->wqe_size = 0;
+    reg->reported = true;
 }
 
 void simnic_uar_store(simnic_uar_t *uar, size_t offset,
