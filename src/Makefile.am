@@ -57,11 +57,13 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/verbs/verbs_queue.h \
 	uct/ib/ccbuf/link/dgram.c \
 	uct/ib/ccbuf/link/dgram.h \
+	uct/ib/ccbuf/link/dgram.inl \
 	uct/ib/ccbuf/link/hub.c \
 	uct/ib/ccbuf/link/hub.h \
 	uct/ib/ccbuf/link/link.c \
 	uct/ib/ccbuf/link/link.h \
 	uct/ib/ccbuf/link/list.h \
+	uct/ib/ccbuf/link/mpool.h \
 	uct/ib/ccbuf/proto/async.c \
 	uct/ib/ccbuf/proto/async.h \
 	uct/ib/ccbuf/proto/collect.c \
@@ -90,10 +92,17 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/proto/target.c \
 	uct/ib/ccbuf/proto/target.h \
 	uct/ib/ccbuf/proto/types.h \
+	uct/ib/ccbuf/proto/watchdog.c \
+	uct/ib/ccbuf/proto/watchdog.h \
 	uct/ib/ccbuf/rc/rc_flow.h \
 	uct/ib/ccbuf/rc/rc_link.c \
 	uct/ib/ccbuf/rc/rc_link.h \
 	uct/ib/ccbuf/rc/rc_link.inl \
+	uct/ib/ccbuf/ud/ud_flow.c \
+	uct/ib/ccbuf/ud/ud_flow.h \
+	uct/ib/ccbuf/ud/ud_link.c \
+	uct/ib/ccbuf/ud/ud_link.h \
+	uct/ib/ccbuf/ud/ud_link.inl \
 	uct/ib/ccbuf/wire/address.h \
 	uct/ib/ccbuf/wire/control.c \
 	uct/ib/ccbuf/wire/control.h \

@@ -19,6 +19,7 @@
 #define UCT_CCBUF_COST_MLX5     45e-9 /* To post or poll once */
 #define UCT_CCBUF_COST_VERBS    85e-9
 #define UCT_CCBUF_COST_TRACKING 40e-9 /* An op and its piece */
+#define UCT_CCBUF_COST_UD       50e-9 /* Keeping and acknowledging a packet */
 
 #define UCT_CCBUF_ATOMIC_POSTS \
     (UCS_BIT(UCT_ATOMIC_OP_ADD) | UCS_BIT(UCT_ATOMIC_OP_AND) | \
@@ -43,7 +44,10 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 {
     uct_ccbuf_iface_t *iface   = uct_ccbuf_iface(tl_iface);
     const uct_ccbuf_hub_t *hub = &iface->engine.hub;
-    int has_nic_atomics = hub->port.device->attr.atomic_cap != IBV_ATOMIC_NONE;
+    int has_rdma               = hub->params.link_ops->has_rdma;
+    int has_nic_atomics   = has_rdma && (hub->port.device->attr.atomic_cap !=
+                                       IBV_ATOMIC_NONE);
+    double copy_bandwidth = iface->copy_bandwidth;
 
     uct_base_iface_query(&iface->engine.super, attr);
 
@@ -77,9 +81,19 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
                                     UCT_CCBUF_COST_MLX5 :
                                     UCT_CCBUF_COST_VERBS;
 
+    /* On UD each side copies twice, and pays for every packet */
+    if (!has_rdma) {
+        attr->overhead += UCT_CCBUF_COST_UD;
+        attr->latency  = ucs_linear_func_make(UCT_CCBUF_COST_WIRE +
+                                                      (2 * UCT_CCBUF_COST_UD),
+                                              0);
+        copy_bandwidth = 1 / ((2 / copy_bandwidth) +
+                              (attr->overhead / (double)hub->dgram.max_length));
+    }
+
     /* Most buffers are private, and then the slower of the two sets the pace */
-    if (iface->copy_bandwidth < hub->port.bandwidth) {
-        attr->bandwidth.dedicated = iface->copy_bandwidth;
+    if (copy_bandwidth < hub->port.bandwidth) {
+        attr->bandwidth.dedicated = copy_bandwidth;
     } else {
         attr->bandwidth.shared = hub->port.bandwidth;
     }
@@ -90,6 +104,7 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 static ucs_status_t
 uct_ccbuf_caps_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
 {
+    int has_rdma = uct_ccbuf_engine(tl_iface)->hub.params.link_ops->has_rdma;
     ucs_status_t status = uct_base_iface_estimate_perf(tl_iface, attr);
 
     if ((status != UCS_OK) ||
@@ -100,11 +115,12 @@ uct_ccbuf_caps_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
     switch (attr->operation) {
     case UCT_CCBUF_ABI_OP_AM_ZCOPY:
         /* The payload passes the receiver's private buffer on its way */
-        attr->bandwidth.dedicated /= 2;
+        attr->bandwidth.dedicated /= 1 + has_rdma;
+        attr->path_bandwidth.dedicated /= 1 + has_rdma;
         break;
     case UCT_CCBUF_ABI_OP_GET_ZCOPY:
         /* Private memory is asked for first, and only then read */
-        attr->latency.c *= 2;
+        attr->latency.c *= 1 + has_rdma;
         /* Fall through */
     case UCT_CCBUF_ABI_OP_PUT_ZCOPY:
     case UCT_CCBUF_ABI_OP_GET_SHORT:

@@ -149,14 +149,22 @@ static struct uct_component uct_ccbuf_component = {
 };
 
 
+#define UCT_CCBUF_TL(_name, _prefix, _table, _type) \
+    { \
+        .name = {_name}, .query_devices = uct_ccbuf_iface_query_devices, \
+        .iface_open = uct_ccbuf_iface_open, .config = { \
+            .name   = _name " transport", \
+            .prefix = (_prefix), \
+            .table  = (_table), \
+            .size   = sizeof(_type) \
+        } \
+    }
+
 static uct_ccbuf_abi_tl_t uct_ccbuf_tls[] = {
-        {.name          = UCT_CCBUF_RC_NAME,
-         .query_devices = uct_ccbuf_iface_query_devices,
-         .iface_open    = uct_ccbuf_iface_open_rc,
-         .config        = {.name   = UCT_CCBUF_RC_NAME " transport",
-                           .prefix = "RC_CCBUF_",
-                           .table  = uct_ccbuf_rc_config_table,
-                           .size   = sizeof(uct_ccbuf_rc_config_t)}},
+        UCT_CCBUF_TL(UCT_CCBUF_RC_NAME, "RC_CCBUF_", uct_ccbuf_rc_config_table,
+                     uct_ccbuf_rc_config_t),
+        UCT_CCBUF_TL(UCT_CCBUF_UD_NAME, "UD_CCBUF_", uct_ccbuf_ud_config_table,
+                     uct_ccbuf_ud_config_t),
 };
 
 

@@ -72,7 +72,8 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_ccbuf_hot_put_short(
     }
 
     return UCT_CCBUF_TRANSFER(
-            tl_ep, uct_ccbuf_ep_admit(ep, !remote.key->is_shared),
+            tl_ep,
+            uct_ccbuf_ep_admit(ep, !uct_ccbuf_send_is_direct(kind, remote.key)),
             uct_ccbuf_send_try_put(ep->conn, kind, buffer, length, remote) ?
                     UCS_OK :
                     uct_ccbuf_send_put_copy(ep, buffer, length, remote));
@@ -99,7 +100,8 @@ uct_ccbuf_hot_post64(uct_ccbuf_kind_t kind, uct_ep_h tl_ep, unsigned opcode,
     }
 
     return UCT_CCBUF_TRANSFER(
-            tl_ep, uct_ccbuf_ep_admit(ep, !remote.key->is_shared),
+            tl_ep,
+            uct_ccbuf_ep_admit(ep, !uct_ccbuf_send_is_direct(kind, remote.key)),
             uct_ccbuf_send_try_add(ep->conn, kind, value, remote) ?
                     UCS_OK :
                     uct_ccbuf_send_atomic(ep, opcode | UCT_CCBUF_ATOMIC_WIDE,
@@ -158,6 +160,8 @@ uct_ccbuf_hot_post64(uct_ccbuf_kind_t kind, uct_ep_h tl_ep, unsigned opcode,
 
 UCT_CCBUF_HOT_DEFINE(rc_mlx5, UCT_CCBUF_KIND_RC_MLX5)
 UCT_CCBUF_HOT_DEFINE(rc_verbs, UCT_CCBUF_KIND_RC_VERBS)
+UCT_CCBUF_HOT_DEFINE(ud_mlx5, UCT_CCBUF_KIND_UD_MLX5)
+UCT_CCBUF_HOT_DEFINE(ud_verbs, UCT_CCBUF_KIND_UD_VERBS)
 
 void uct_ccbuf_hot_set_ops(uct_iface_ops_t *ops, uct_ccbuf_kind_t kind)
 {
@@ -167,6 +171,12 @@ void uct_ccbuf_hot_set_ops(uct_iface_ops_t *ops, uct_ccbuf_kind_t kind)
         break;
     case UCT_CCBUF_KIND_RC_VERBS:
         uct_ccbuf_rc_verbs_set_ops(ops);
+        break;
+    case UCT_CCBUF_KIND_UD_MLX5:
+        uct_ccbuf_ud_mlx5_set_ops(ops);
+        break;
+    case UCT_CCBUF_KIND_UD_VERBS:
+        uct_ccbuf_ud_verbs_set_ops(ops);
         break;
     }
 }

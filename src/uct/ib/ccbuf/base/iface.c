@@ -197,18 +197,32 @@ static void uct_ccbuf_iface_set_ops(uct_iface_ops_t *ops,
     uct_ccbuf_abi_fill_ops(internal_ops, sizeof(*internal_ops));
 }
 
-static ucs_status_t
-uct_ccbuf_iface_open(uct_ccbuf_md_t *md, uct_worker_h worker,
-                     const uct_iface_params_t *params,
-                     const uct_ccbuf_iface_config_t *config,
-                     uct_ccbuf_hub_params_t *hub_params,
-                     uct_ccbuf_engine_params_t *engine_params,
-                     uct_iface_h *iface_p)
+ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
+                                  const uct_iface_params_t *params,
+                                  const uct_iface_config_t *tl_config,
+                                  uct_iface_h *iface_p)
 {
-    uct_iface_ops_t ops = {0};
+    const uct_ccbuf_iface_config_t *config  = (const void *)tl_config;
+    uct_ccbuf_md_t *md                      = uct_ccbuf_md(tl_md);
+    uct_ccbuf_hub_params_t hub_params       = {.backend       = md->backend,
+                                               .use_blueflame = md->use_blueflame};
+    uct_ccbuf_engine_params_t engine_params = {.regions = md->regions};
+    uct_iface_ops_t ops                     = {0};
     uct_ccbuf_iface_t *iface;
     uct_ccbuf_port_t port;
     ucs_status_t status;
+
+    if (strcmp(params->mode.device.tl_name, UCT_CCBUF_UD_NAME) == 0) {
+        status = uct_ccbuf_config_resolve_ud(tl_config, &hub_params,
+                                             &engine_params);
+    } else {
+        status = uct_ccbuf_config_resolve_rc(tl_config, &hub_params,
+                                             &engine_params);
+    }
+
+    if (status != UCS_OK) {
+        return status;
+    }
 
     status = uct_ccbuf_iface_find_port(md->device, params->mode.device.dev_name,
                                        &port);
@@ -222,13 +236,11 @@ uct_ccbuf_iface_open(uct_ccbuf_md_t *md, uct_worker_h worker,
         return UCS_ERR_NO_MEMORY;
     }
 
-    hub_params->backend       = md->backend;
-    hub_params->use_blueflame = md->use_blueflame;
-    engine_params->regions    = md->regions;
+
     iface->max_short = ucs_min(config->max_bcopy, UCT_CCBUF_IFACE_MAX_SHORT);
     iface->copy_bandwidth = config->copy_bandwidth;
 
-    uct_ccbuf_iface_set_ops(&ops, &iface->internal_ops, engine_params->kind);
+    uct_ccbuf_iface_set_ops(&ops, &iface->internal_ops, engine_params.kind);
     status = uct_ccbuf_abi_iface_init(&iface->engine.super, &ops,
                                       &iface->internal_ops, &md->super, worker,
                                       params, &config->super);
@@ -236,8 +248,8 @@ uct_ccbuf_iface_open(uct_ccbuf_md_t *md, uct_worker_h worker,
         goto err_free;
     }
 
-    status = uct_ccbuf_engine_init(&iface->engine, &port, hub_params,
-                                   engine_params);
+    status = uct_ccbuf_engine_init(&iface->engine, &port, &hub_params,
+                                   &engine_params);
     if (status != UCS_OK) {
         goto err_cleanup_base;
     }
@@ -257,27 +269,4 @@ err_cleanup_base:
 err_free:
     free(iface);
     return status;
-}
-
-ucs_status_t uct_ccbuf_iface_open_rc(uct_md_h tl_md, uct_worker_h worker,
-                                     const uct_iface_params_t *params,
-                                     const uct_iface_config_t *tl_config,
-                                     uct_iface_h *iface_p)
-{
-    const uct_ccbuf_rc_config_t *config     = (const void *)tl_config;
-    uct_ccbuf_md_t *md                      = uct_ccbuf_md(tl_md);
-    uct_ccbuf_hub_params_t hub_params       = {0};
-    uct_ccbuf_engine_params_t engine_params = {
-            .kind = (md->backend == UCT_CCBUF_BACKEND_MLX5) ?
-                            UCT_CCBUF_KIND_RC_MLX5 :
-                            UCT_CCBUF_KIND_RC_VERBS};
-    ucs_status_t status;
-
-    status = uct_ccbuf_config_resolve_rc(config, &hub_params, &engine_params);
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    return uct_ccbuf_iface_open(md, worker, params, &config->super, &hub_params,
-                                &engine_params, iface_p);
 }

@@ -28,10 +28,10 @@ ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h md,
                                            unsigned *num_devices_p);
 
 
-ucs_status_t uct_ccbuf_iface_open_rc(uct_md_h md, uct_worker_h worker,
-                                     const uct_iface_params_t *params,
-                                     const uct_iface_config_t *config,
-                                     uct_iface_h *iface_p);
+ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
+                                  const uct_iface_params_t *params,
+                                  const uct_iface_config_t *tl_config,
+                                  uct_iface_h *iface_p);
 
 
 /* Each of these files fills in its own part of the iface's operations */

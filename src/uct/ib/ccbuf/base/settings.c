@@ -5,6 +5,8 @@
 #include "settings.h"
 
 #include <uct/ib/ccbuf/rc/rc_link.h>
+
+#include <uct/ib/ccbuf/ud/ud_link.h>
 #include <ucs/sys/math.h>
 
 #include <unistd.h>
@@ -13,7 +15,16 @@
 #define UCT_CCBUF_IFACE_FIELD(_name) offsetof(uct_ccbuf_iface_config_t, _name)
 #define UCT_CCBUF_RC_FIELD(_name)    offsetof(uct_ccbuf_rc_config_t, _name)
 
+#define UCT_CCBUF_UD_FIELD(_name) offsetof(uct_ccbuf_ud_config_t, _name)
+
 #define UCT_CCBUF_CONFIG_DAY 86400
+
+/* An RC iface's datagram queue pair carries only the handshake */
+#define UCT_CCBUF_CONFIG_CONTROL_TX 128
+#define UCT_CCBUF_CONFIG_CONTROL_RX 512
+
+/* What one request of a get asks for on UD */
+#define UCT_CCBUF_CONFIG_UD_GET_SIZE (64 * UCS_KBYTE)
 
 
 typedef struct {
@@ -76,8 +87,12 @@ static ucs_config_field_t uct_ccbuf_iface_config_table[] = {
      "wait in private memory. 'auto' is eight times MAX_BCOPY, up to 1m.",
      UCT_CCBUF_IFACE_FIELD(am_window), UCS_CONFIG_TYPE_MEMUNITS},
 
+    {"AM_BACKLOG", "4m",
+     "The same for all peers together: each gets an even share, up to AM_WINDOW.",
+     UCT_CCBUF_IFACE_FIELD(am_backlog), UCS_CONFIG_TYPE_MEMUNITS},
+
     {"TX_QUEUE_LEN", "64",
-     "Work requests in flight on one connection.",
+     "Work requests in flight on one queue pair.",
      UCT_CCBUF_IFACE_FIELD(tx_queue_len), UCS_CONFIG_TYPE_UINT},
 
     {"RX_QUEUE_LEN", "128",
@@ -142,6 +157,23 @@ ucs_config_field_t uct_ccbuf_rc_config_table[] = {
 };
 
 
+ucs_config_field_t uct_ccbuf_ud_config_table[] = {
+    {"CCBUF_", "TX_QUEUE_LEN=256", NULL,
+     UCT_CCBUF_UD_FIELD(super), UCS_CONFIG_TYPE_TABLE(uct_ccbuf_iface_config_table)},
+
+    {"RX_BUFFERS", "512",
+     "Datagrams that the iface can take between two polls, from all peers. Each\n"
+     "takes an MTU of shared memory. A power of two.",
+     UCT_CCBUF_UD_FIELD(rx_buffers), UCS_CONFIG_TYPE_UINT},
+
+    {"TIMEOUT", "60s",
+     "How long a peer may acknowledge nothing before it is given up.",
+     UCT_CCBUF_UD_FIELD(timeout), UCS_CONFIG_TYPE_TIME},
+
+    {NULL}
+};
+
+
 static ucs_config_field_t uct_ccbuf_tls_table[] = {
     {"TLS", "all", "", 0, UCS_CONFIG_TYPE_ALLOW_LIST},
 
@@ -174,8 +206,9 @@ static int uct_ccbuf_config_tls_has(const ucs_config_allow_list_t *tls,
 
 uct_ccbuf_tls_t uct_ccbuf_config_read_tls(void)
 {
-    static const char *const ours[]      = {UCT_CCBUF_RC_NAME, NULL};
-    static const char *const cma[]       = {"cma", "sm", "shm", NULL};
+    static const char *const ours[] = {UCT_CCBUF_RC_NAME, UCT_CCBUF_UD_NAME,
+                                       NULL};
+    static const char *const cma[]  = {"cma", "sm", "shm", NULL};
     ucs_config_global_list_entry_t entry = {.name   = "UCX_TLS",
                                             .prefix = "",
                                             .table  = uct_ccbuf_tls_table};
@@ -258,6 +291,7 @@ uct_ccbuf_config_resolve(const char *prefix,
             {"MAX_INLINE", config->max_inline, 0, UCT_CCBUF_MAX_INLINE, 0},
             {"AM_WINDOW", am_window, UCT_CCBUF_AM_UNIT, UCT_CCBUF_MAX_AM_WINDOW,
              0},
+            {"AM_BACKLOG", config->am_backlog, UCT_CCBUF_AM_UNIT, UCS_TBYTE, 0},
             {"TX_QUEUE_LEN", config->tx_queue_len, 16, 1024, 0},
             {"RX_QUEUE_LEN", config->rx_queue_len, 16, 4096, 1},
             {"CONNECT_TIMEOUT", config->connect_timeout, 1e-3,
@@ -280,6 +314,7 @@ uct_ccbuf_config_resolve(const char *prefix,
     hub_params->rx_length       = config->rx_queue_len;
     hub_params->terms.am_window = am_window / UCT_CCBUF_AM_UNIT;
     hub_params->terms.requests  = config->rx_queue_len;
+    hub_params->am_backlog      = config->am_backlog / UCT_CCBUF_AM_UNIT;
     hub_params->connect_timeout = uct_ccbuf_config_time(
             config->connect_timeout);
     hub_params->failure_level = config->super.failure_level;
@@ -289,16 +324,51 @@ uct_ccbuf_config_resolve(const char *prefix,
     return UCS_OK;
 }
 
-ucs_status_t uct_ccbuf_config_resolve_rc(const uct_ccbuf_rc_config_t *config,
+ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
+                                         uct_ccbuf_hub_params_t *hub_params,
+                                         uct_ccbuf_engine_params_t *params)
+{
+    static const char prefix[]              = "UCX_UD_CCBUF_";
+    const uct_ccbuf_ud_config_t *config     = (const void *)tl_config;
+    const uct_ccbuf_config_range_t ranges[] = {
+            {"RX_QUEUE_LEN", config->super.rx_queue_len, 16,
+             UCT_CCBUF_UD_MAX_WINDOW, 1},
+            {"RX_BUFFERS", config->rx_buffers, 32, 16384, 1},
+            {"TIMEOUT", config->timeout, 1e-3, UCT_CCBUF_CONFIG_DAY, 0},
+    };
+    ucs_status_t status;
+
+    status = uct_ccbuf_config_check(prefix, ranges,
+                                    ucs_static_array_size(ranges));
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    params->kind = (hub_params->backend == UCT_CCBUF_BACKEND_MLX5) ?
+                           UCT_CCBUF_KIND_UD_MLX5 :
+                           UCT_CCBUF_KIND_UD_VERBS;
+
+    hub_params->link_ops         = &uct_ccbuf_ud_link_ops;
+    hub_params->max_links        = UINT_MAX;
+    hub_params->dgram_tx_length  = config->super.tx_queue_len;
+    hub_params->dgram_rx_length  = config->rx_buffers;
+    hub_params->terms.chunk_size = UCT_CCBUF_CONFIG_UD_GET_SIZE;
+    hub_params->terms.leases     = 1;
+    hub_params->peer_timeout     = uct_ccbuf_config_time(config->timeout);
+    return uct_ccbuf_config_resolve(prefix, &config->super, hub_params, params);
+}
+
+ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
                                          uct_ccbuf_hub_params_t *hub_params,
                                          uct_ccbuf_engine_params_t *params)
 {
     static const char prefix[]              = "UCX_RC_CCBUF_";
+    const uct_ccbuf_rc_config_t *config     = (const void *)tl_config;
     const uct_ccbuf_config_range_t ranges[] = {
             {"RING_SIZE", config->ring_size, UCT_CCBUF_RC_MIN_RING,
              UCT_CCBUF_RC_MAX_RING, 1},
-            {"CHUNK_SIZE", config->chunk_size, 4 * UCS_KBYTE, 16 * UCS_MBYTE,
-             0},
+            {"CHUNK_SIZE", config->chunk_size, UCT_CCBUF_MIN_CHUNK,
+             16 * UCS_MBYTE, 0},
             {"STAGING_CHUNKS", config->staging_chunks, 1, 65536, 0},
             {"PEER_CHUNKS", config->peer_chunks, 1, UCT_CCBUF_MAX_LEASES, 0},
             {"MAX_CONNECTIONS", config->max_connections, 1, 1 << 20, 0},
@@ -313,7 +383,13 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_ccbuf_rc_config_t *config,
         return status;
     }
 
+    params->kind = (hub_params->backend == UCT_CCBUF_BACKEND_MLX5) ?
+                           UCT_CCBUF_KIND_RC_MLX5 :
+                           UCT_CCBUF_KIND_RC_VERBS;
+
     hub_params->link_ops         = &uct_ccbuf_rc_link_ops;
+    hub_params->dgram_tx_length  = UCT_CCBUF_CONFIG_CONTROL_TX;
+    hub_params->dgram_rx_length  = UCT_CCBUF_CONFIG_CONTROL_RX;
     hub_params->ring_size        = config->ring_size;
     hub_params->max_links        = config->max_connections;
     hub_params->staging_chunks   = config->staging_chunks;

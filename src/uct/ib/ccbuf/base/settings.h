@@ -8,6 +8,7 @@
 #include <uct/ib/ccbuf/proto/types.h>
 
 #define UCT_CCBUF_RC_NAME "rc_ccbuf"
+#define UCT_CCBUF_UD_NAME "ud_ccbuf"
 
 
 enum {
@@ -32,6 +33,7 @@ typedef struct {
     size_t max_bcopy;
     size_t max_inline;
     size_t am_window;
+    size_t am_backlog;
     unsigned tx_queue_len;
     unsigned rx_queue_len;
     double connect_timeout;
@@ -53,6 +55,13 @@ typedef struct {
 } uct_ccbuf_rc_config_t;
 
 
+typedef struct {
+    uct_ccbuf_iface_config_t super;
+    unsigned rx_buffers;
+    double timeout;
+} uct_ccbuf_ud_config_t;
+
+
 /* What UCX_TLS says, in the environment or in ucx.conf */
 typedef struct {
     int names_ccbuf;
@@ -62,6 +71,7 @@ typedef struct {
 
 extern ucs_config_field_t uct_ccbuf_md_config_table[];
 extern ucs_config_field_t uct_ccbuf_rc_config_table[];
+extern ucs_config_field_t uct_ccbuf_ud_config_table[];
 
 
 uct_ccbuf_tls_t uct_ccbuf_config_read_tls(void);
@@ -70,7 +80,11 @@ uct_ccbuf_tls_t uct_ccbuf_config_read_tls(void);
 /* Each of these logs a setting that is out of range, by its name */
 ucs_status_t uct_ccbuf_config_check_md(const uct_ccbuf_md_config_t *config);
 
-ucs_status_t uct_ccbuf_config_resolve_rc(const uct_ccbuf_rc_config_t *config,
+ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
+                                         uct_ccbuf_hub_params_t *hub_params,
+                                         uct_ccbuf_engine_params_t *params);
+
+ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
                                          uct_ccbuf_hub_params_t *hub_params,
                                          uct_ccbuf_engine_params_t *params);
 

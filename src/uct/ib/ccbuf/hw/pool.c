@@ -76,7 +76,9 @@ ucs_status_t uct_ccbuf_pool_init(uct_ccbuf_pool_t *pool,
                                .name      = name,
                                .device    = device};
 
-    return uct_ccbuf_pool_add_block(pool, UCS_LOG_LEVEL_ERROR);
+    return (max_count == 0) ?
+                   UCS_OK :
+                   uct_ccbuf_pool_add_block(pool, UCS_LOG_LEVEL_ERROR);
 }
 
 void uct_ccbuf_pool_cleanup(uct_ccbuf_pool_t *pool)

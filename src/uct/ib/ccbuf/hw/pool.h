@@ -36,7 +36,7 @@ struct uct_ccbuf_pool {
 };
 
 
-/* rights are UCS_REGION_xx, for peers */
+/* rights are UCS_REGION_xx, for peers. A pool of no buffers takes nothing. */
 ucs_status_t uct_ccbuf_pool_init(uct_ccbuf_pool_t *pool,
                                  uct_ccbuf_device_t *device, const char *name,
                                  size_t size, unsigned max_count,
@@ -61,11 +61,10 @@ static inline uct_ccbuf_buffer_t *uct_ccbuf_pool_take(uct_ccbuf_pool_t *pool)
     return buffer;
 }
 
-static inline uct_ccbuf_buffer_t *uct_ccbuf_pool_get(uct_ccbuf_pool_t *pool)
+/* Grows the pool if need be */
+static inline int uct_ccbuf_pool_has_free(uct_ccbuf_pool_t *pool)
 {
-    return (ucs_likely(pool->free != NULL) || uct_ccbuf_pool_grow(pool)) ?
-                   uct_ccbuf_pool_take(pool) :
-                   NULL;
+    return ucs_likely(pool->free != NULL) || uct_ccbuf_pool_grow(pool);
 }
 
 static inline void uct_ccbuf_pool_put(uct_ccbuf_buffer_t *buffer)

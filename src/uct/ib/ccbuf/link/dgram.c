@@ -2,10 +2,11 @@
 
 #include "config.h"
 
-#include "dgram.h"
+#include "dgram.inl"
 
-#include <uct/ib/ccbuf/hw/queue.inl>
-#include <ucs/memory/copy.h>
+#include <ucs/sys/math.h>
+
+#define UCT_CCBUF_DGRAM_STRAY_PATHS 4096
 
 
 void uct_ccbuf_dgram_prepare(const uct_ccbuf_hub_t *hub,
@@ -27,23 +28,13 @@ void uct_ccbuf_dgram_prepare(const uct_ccbuf_hub_t *hub,
 int uct_ccbuf_dgram_send(uct_ccbuf_hub_t *hub, const uct_ccbuf_ah_t *ah,
                          uint32_t qpn, const uct_ccbuf_control_t *control)
 {
-    uct_ccbuf_wr_t wr = {.opcode   = UCT_CCBUF_WR_DATAGRAM,
-                         .length   = sizeof(*control),
-                         .ah       = ah,
-                         .dest_qpn = qpn};
-
-    if (hub->dgram.has_failed || !uct_ccbuf_qp_has_room(&hub->dgram.qp, 1)) {
+    if (hub->dgram.has_failed || !uct_ccbuf_qp_has_room(&hub->dgram.qp, 1) ||
+        !uct_ccbuf_pool_has_free(&hub->cells)) {
         return 0;
     }
 
-    wr.buffer = uct_ccbuf_pool_get(&hub->cells);
-    if (wr.buffer == NULL) {
-        return 0;
-    }
-
-    wr.data = memcpy(wr.buffer->address, control, sizeof(*control));
-    wr.lkey = wr.buffer->lkey;
-    uct_ccbuf_qp_post(&hub->dgram.qp, hub->cq.backend, &wr);
+    uct_ccbuf_dgram_post(hub, hub->cq.backend, ah, qpn, control,
+                         sizeof(*control));
     return 1;
 }
 
@@ -56,7 +47,12 @@ static void uct_ccbuf_dgram_answer(uct_ccbuf_hub_t *hub,
     uct_ccbuf_control_t answer;
     const uct_ccbuf_ah_t *ah;
 
+    /* Paths are kept, and anyone can make up addresses to be answered at */
     if ((type == UCT_CCBUF_CONTROL_LAST) ||
+        ((kh_size(&hub->paths) >=
+          (kh_size(&hub->links) + UCT_CCBUF_DGRAM_STRAY_PATHS)) &&
+         (kh_get(uct_ccbuf_paths, &hub->paths, head->src_port) ==
+          kh_end(&hub->paths))) ||
         (uct_ccbuf_hub_path(hub, &head->src_port, &ah) != UCS_OK)) {
         return;
     }
@@ -93,8 +89,8 @@ uct_ccbuf_dgram_accept(uct_ccbuf_hub_t *hub, const uct_ccbuf_control_t *control)
     uct_ccbuf_dgram_answer(hub, head, UCT_CCBUF_CONTROL_REJECT, reason);
 }
 
-static void
-uct_ccbuf_dgram_control(uct_ccbuf_hub_t *hub, const void *data, size_t length)
+void uct_ccbuf_dgram_control(uct_ccbuf_hub_t *hub, const void *data,
+                             size_t length)
 {
     uct_ccbuf_link_t *link = NULL;
     const uct_ccbuf_control_head_t *head;
@@ -143,25 +139,6 @@ uct_ccbuf_dgram_control(uct_ccbuf_hub_t *hub, const void *data, size_t length)
     }
 }
 
-static void uct_ccbuf_dgram_receive(uct_ccbuf_hub_t *hub, size_t length)
-{
-    uct_ccbuf_qp_t *qp = &hub->dgram.qp;
-    char *slot         = uct_ccbuf_qp_rx_buffer(qp, qp->rx.completed - 1);
-    char data[UCT_CCBUF_MAX_CONTROL];
-
-    length -= UCT_CCBUF_GRH_SIZE;
-    if (length > sizeof(data)) {
-        ++hub->rejected;
-        length = 0;
-    }
-
-    ucs_copy_from_shared(data, slot + UCT_CCBUF_GRH_SIZE, length);
-    uct_ccbuf_qp_post_receives(qp, 1);
-    if (length > 0) {
-        uct_ccbuf_dgram_control(hub, data, length);
-    }
-}
-
 static void
 uct_ccbuf_dgram_fail(uct_ccbuf_hub_t *hub, enum ibv_wc_status status)
 {
@@ -183,13 +160,17 @@ uct_ccbuf_dgram_fail(uct_ccbuf_hub_t *hub, enum ibv_wc_status status)
 }
 
 void uct_ccbuf_dgram_complete(uct_ccbuf_hub_t *hub, uct_ccbuf_wc_type_t type,
-                              const uct_ccbuf_wc_t *wc)
+                              uct_ccbuf_wc_t wc)
 {
+    char data[UCT_CCBUF_MAX_CONTROL];
+
     if (type == UCT_CCBUF_WC_RECEIVED) {
-        uct_ccbuf_dgram_receive(hub, wc->length);
+        wc.length = ucs_min(wc.length, UCT_CCBUF_GRH_SIZE + sizeof(data));
+        uct_ccbuf_dgram_control(hub, data,
+                                uct_ccbuf_dgram_read(hub, wc.length, data));
     } else if (type == UCT_CCBUF_WC_SENT) {
         uct_ccbuf_hub_feed(hub);
-    } else {
-        uct_ccbuf_dgram_fail(hub, wc->status);
+    } else if (type == UCT_CCBUF_WC_FAILED) {
+        uct_ccbuf_dgram_fail(hub, wc.status);
     }
 }

@@ -18,8 +18,13 @@ int uct_ccbuf_dgram_send(uct_ccbuf_hub_t *hub, const uct_ccbuf_ah_t *ah,
                          uint32_t qpn, const uct_ccbuf_control_t *control);
 
 
-/* Act on a completion of the datagram queue pair */
+/* Act on what should be a control datagram, in private memory */
+void uct_ccbuf_dgram_control(uct_ccbuf_hub_t *hub, const void *data,
+                             size_t length);
+
+
+/* Act on a completion of the datagram queue pair that carries no frame */
 void uct_ccbuf_dgram_complete(uct_ccbuf_hub_t *hub, uct_ccbuf_wc_type_t type,
-                              const uct_ccbuf_wc_t *wc);
+                              uct_ccbuf_wc_t wc);
 
 #endif

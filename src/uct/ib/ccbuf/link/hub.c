@@ -7,6 +7,7 @@
 #include <uct/ib/ccbuf/abi/abi.h>
 #include <uct/ib/ccbuf/wire/frame.h>
 #include <ucs/algorithm/crc.h>
+#include <ucs/sys/math.h>
 
 #include <sys/random.h>
 #include <sys/timerfd.h>
@@ -20,8 +21,9 @@
 /* Links that can have a whole receive queue posted, at the least */
 #define UCT_CCBUF_HUB_BUSY_LINKS 16
 
-#define UCT_CCBUF_HUB_DGRAM_TX 128
-#define UCT_CCBUF_HUB_DGRAM_RX 512
+/* However many peers there are, each may have a few short messages on the way
+ */
+#define UCT_CCBUF_HUB_MIN_AM_SHARE 16ul
 
 #define uct_ccbuf_port_hash(_port)   ucs_crc32(0, &(_port), sizeof(_port))
 #define uct_ccbuf_port_equal(_a, _b) (memcmp(&(_a), &(_b), sizeof(_a)) == 0)
@@ -83,14 +85,16 @@ static void uct_ccbuf_hub_cleanup_pools(uct_ccbuf_hub_t *hub)
 static ucs_status_t uct_ccbuf_hub_init_cq(uct_ccbuf_hub_t *hub)
 {
     const uct_ccbuf_hub_params_t *params = &hub->params;
-    unsigned reserved                    = UCT_CCBUF_HUB_DGRAM_RX +
+    unsigned reserved                    = params->dgram_rx_length +
                         (params->max_links * params->link_ops->min_receives);
+    unsigned shared = params->link_ops->has_rdma ?
+                              (UCT_CCBUF_HUB_BUSY_LINKS * params->rx_length) :
+                              0;
     ucs_status_t status;
 
     status = uct_ccbuf_cq_init(&hub->cq, &hub->port, params->backend,
                                params->use_blueflame, UCT_CCBUF_HUB_TX_CREDITS,
-                               reserved + (UCT_CCBUF_HUB_BUSY_LINKS *
-                                           params->rx_length));
+                               reserved + shared);
     if (status != UCS_OK) {
         return status;
     }
@@ -101,12 +105,22 @@ static ucs_status_t uct_ccbuf_hub_init_cq(uct_ccbuf_hub_t *hub)
 
 static ucs_status_t uct_ccbuf_hub_init_dgram(uct_ccbuf_hub_t *hub)
 {
-    size_t slot = (UCT_CCBUF_GRH_SIZE + UCT_CCBUF_MAX_CONTROL + 63) & ~63ul;
     uct_ccbuf_qp_params_t params = {.is_datagram = 1,
-                                    .tx_length   = UCT_CCBUF_HUB_DGRAM_TX,
-                                    .rx_length   = UCT_CCBUF_HUB_DGRAM_RX,
+                                    .tx_length   = hub->params.dgram_tx_length,
+                                    .rx_length   = hub->params.dgram_rx_length,
                                     .rx_buffers  = &hub->dgram.buffers};
     ucs_status_t status;
+    size_t slot;
+
+    /* Links with no queue pair of their own send their frames on this one */
+    if (hub->params.link_ops->has_rdma) {
+        hub->dgram.max_length = UCT_CCBUF_MAX_CONTROL;
+    } else {
+        hub->dgram.max_length = UCS_BIT(hub->port.addr.log_mtu);
+        params.max_inline     = hub->params.max_inline;
+    }
+
+    slot = (UCT_CCBUF_GRH_SIZE + hub->dgram.max_length + 63) & ~63ul;
 
     status = uct_ccbuf_shmem_alloc(hub->port.device, slot * params.rx_length, 0,
                                    UCS_LOG_LEVEL_ERROR, "datagram buffers",
@@ -123,6 +137,12 @@ static ucs_status_t uct_ccbuf_hub_init_dgram(uct_ccbuf_hub_t *hub)
 
     uct_ccbuf_qp_post_receives(&hub->dgram.qp, params.rx_length);
     return UCS_OK;
+}
+
+static void uct_ccbuf_hub_cleanup_dgram(uct_ccbuf_hub_t *hub)
+{
+    uct_ccbuf_qp_cleanup(&hub->dgram.qp);
+    uct_ccbuf_shmem_free(&hub->dgram.buffers);
 }
 
 ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
@@ -165,8 +185,17 @@ ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
         goto err_cleanup_pools;
     }
 
+    if (params->link_ops->hub_open != NULL) {
+        status = params->link_ops->hub_open(hub);
+        if (status != UCS_OK) {
+            goto err_cleanup_dgram;
+        }
+    }
+
     return UCS_OK;
 
+err_cleanup_dgram:
+    uct_ccbuf_hub_cleanup_dgram(hub);
 err_cleanup_pools:
     uct_ccbuf_hub_cleanup_pools(hub);
     uct_ccbuf_cq_cleanup(&hub->cq);
@@ -179,8 +208,11 @@ void uct_ccbuf_hub_cleanup(uct_ccbuf_hub_t *hub)
 {
     uct_ccbuf_ah_t *ah;
 
-    uct_ccbuf_qp_cleanup(&hub->dgram.qp);
-    uct_ccbuf_shmem_free(&hub->dgram.buffers);
+    if (hub->params.link_ops->hub_close != NULL) {
+        hub->params.link_ops->hub_close(hub);
+    }
+
+    uct_ccbuf_hub_cleanup_dgram(hub);
 
     kh_foreach_value(&hub->paths, ah, {
         uct_ccbuf_ah_cleanup(ah);
@@ -240,6 +272,14 @@ void uct_ccbuf_hub_set_alarm(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when)
     if (timerfd_settime(hub->timer_fd, TFD_TIMER_ABSTIME, &spec, NULL) != 0) {
         uct_ccbuf_device_error(hub->port.device, "timerfd_settime()");
     }
+}
+
+uint16_t uct_ccbuf_hub_am_share(const uct_ccbuf_hub_t *hub)
+{
+    size_t share = hub->params.am_backlog / ucs_max(kh_size(&hub->links), 1u);
+
+    share = ucs_max(share, UCT_CCBUF_HUB_MIN_AM_SHARE);
+    return ucs_min(share, (size_t)hub->params.terms.am_window);
 }
 
 void uct_ccbuf_hub_feed(uct_ccbuf_hub_t *hub)

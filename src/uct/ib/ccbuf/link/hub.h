@@ -42,9 +42,14 @@ typedef struct {
     unsigned rx_length; /* Per link; a power of two */
     size_t ring_size; /* Per link; a power of two */
     unsigned max_links;
+    unsigned dgram_tx_length;
+    unsigned dgram_rx_length; /* A power of two */
+    size_t am_backlog; /* The credit for active messages of all links, in units
+                        */
     unsigned staging_chunks;
     uct_ccbuf_terms_t terms;
     uct_ccbuf_time_t connect_timeout;
+    uct_ccbuf_time_t peer_timeout;
     double rc_timeout;
     unsigned rc_retry_count;
     ucs_log_level_t failure_level; /* For peers that go away */
@@ -65,6 +70,8 @@ KHASH_DECLARE(uct_ccbuf_paths, uct_ccbuf_port_addr_t, uct_ccbuf_ah_t *)
 
 typedef struct {
     int needs_attention; /* Read without the lock; the layer above clears it */
+    int has_events; /* Beside completions; read without the lock */
+    void *link_state; /* What the links of this kind share */
     ucs_list_link_t starved; /* Links that wait for what all links share */
     ucs_list_link_t noticed;
     ucs_list_link_t timed; /* Links that repeat a control datagram */
@@ -89,6 +96,7 @@ typedef struct {
     struct {
         uct_ccbuf_qp_t qp;
         uct_ccbuf_shmem_t buffers;
+        size_t max_length;
         int has_failed;
     } dgram;
     uct_ccbuf_cq_t cq;
@@ -111,6 +119,10 @@ ucs_status_t uct_ccbuf_hub_path(uct_ccbuf_hub_t *hub,
 
 
 void uct_ccbuf_hub_set_alarm(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when);
+
+
+/* A link's even share of the credit for active messages, in units */
+uint16_t uct_ccbuf_hub_am_share(const uct_ccbuf_hub_t *hub);
 
 
 /* Let the starved links try again */

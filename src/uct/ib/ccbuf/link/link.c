@@ -31,10 +31,11 @@ static int uct_ccbuf_link_send_control(uct_ccbuf_link_t *link,
     uint16_t sent, received;
 
     uct_ccbuf_dgram_prepare(link->hub, type, link->peer.iface_id, &control);
-    control.head.src_conn = link->handshake.id;
-    control.head.dst_conn = link->handshake.peer_id;
-    control.head.reason   = reason;
-    control.serial        = serial;
+    control.head.src_conn   = link->handshake.id;
+    control.head.dst_conn   = link->handshake.peer_id;
+    control.head.reason     = reason;
+    control.serial          = serial;
+    control.terms.am_window = link->am_window;
 
     if ((type == UCT_CCBUF_CONTROL_HELLO) ||
         (type == UCT_CCBUF_CONTROL_READY)) {
@@ -152,8 +153,9 @@ void uct_ccbuf_link_fail(uct_ccbuf_link_t *link, ucs_status_t status,
     va_end(ap);
     uct_ccbuf_link_log(link, status, cause);
 
-    if (link->handshake.state == UCT_CCBUF_STATE_UP) {
-        uct_ccbuf_link_send_control(link, UCT_CCBUF_CONTROL_CLOSED, 0, 0);
+    if (link->handshake.state >= UCT_CCBUF_STATE_BOUND) {
+        uct_ccbuf_link_send_control(link, UCT_CCBUF_CONTROL_CLOSED, 0,
+                                    link->reason);
     }
 
     uct_ccbuf_link_down(link, UCT_CCBUF_END_FAILED, status);
@@ -178,7 +180,7 @@ ucs_status_t uct_ccbuf_link_create(uct_ccbuf_hub_t *hub,
 
     if (kh_size(&hub->links) >= hub->params.max_links) {
         ucs_error("%s: the limit of %u connections is reached; raise "
-                  "UCX_RC_CCBUF_MAX_CONNECTIONS",
+                  "UCX_RC_CCBUF_MAX_CONNECTIONS, or use ud_ccbuf",
                   hub->port.name, hub->params.max_links);
         return UCS_ERR_EXCEEDS_LIMIT;
     }
@@ -214,6 +216,7 @@ ucs_status_t uct_ccbuf_link_create(uct_ccbuf_hub_t *hub,
     }
 
     kh_value(&hub->links, iter) = link;
+    link->am_window             = uct_ccbuf_hub_am_share(hub);
     link->repeat_interval       = UCT_CCBUF_LINK_OPEN_INTERVAL;
     link->give_up_at            = uct_ccbuf_now() + hub->params.connect_timeout;
     *link_p                     = link;
@@ -313,6 +316,11 @@ uct_ccbuf_link_ended_by_peer(uct_ccbuf_link_t *link, unsigned reason)
         snprintf(cause, sizeof(cause), "the peer refused it: %s",
                  uct_ccbuf_reject_string(reason));
         uct_ccbuf_link_log(link, status, cause);
+    } else if ((link->handshake.end == UCT_CCBUF_END_DROPPED) &&
+               (reason == UCT_CCBUF_REJECT_ACCESS) && link->handshake.is_held) {
+        /* This can overtake our own NIC's report of the refusal */
+        status = UCS_ERR_INVALID_ADDR;
+        uct_ccbuf_link_log(link, status, uct_ccbuf_reject_string(reason));
     } else if (link->handshake.end == UCT_CCBUF_END_DROPPED) {
         status = UCS_ERR_CONNECTION_RESET;
         uct_ccbuf_link_log(link, status, "the peer dropped it");
@@ -407,6 +415,11 @@ void uct_ccbuf_hub_expire(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t now)
     uct_ccbuf_link_t *link, *next;
 
     hub->deadline = UCT_CCBUF_NEVER;
+    if (hub->params.link_ops->hub_expire != NULL) {
+        hub->params.link_ops->hub_expire(hub, now);
+    }
+
+
     ucs_list_for_each_safe(link, next, &hub->timed, timed) {
         if (now >= link->give_up_at) {
             uct_ccbuf_link_give_up(link, now);

@@ -19,6 +19,12 @@ struct uct_ccbuf_link_ops {
     uct_ccbuf_transport_t transport;
     size_t size; /* Of the object that starts with the link */
     unsigned min_receives; /* Completion credits that each link is sure of */
+    int has_rdma; /* It also carries the owner's direct RDMA */
+
+    /* For what all links of a hub share; all three or none */
+    ucs_status_t (*hub_open)(uct_ccbuf_hub_t *hub);
+    void (*hub_close)(uct_ccbuf_hub_t *hub);
+    void (*hub_expire)(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t now);
 
     ucs_status_t (*open)(uct_ccbuf_link_t *link);
     void (*offer)(const uct_ccbuf_link_t *link, uct_ccbuf_offer_t *offer);
@@ -46,7 +52,9 @@ struct uct_ccbuf_link {
     void *owner; /* NULL until the layer above has noticed a peer's link */
     uct_ccbuf_handshake_t handshake;
     ucs_status_t status; /* Why it is down; UCS_OK if nothing was lost */
+    uct_ccbuf_reject_t reason; /* What the peer is told if it fails */
     uct_ccbuf_terms_t terms; /* The peer's */
+    uint16_t am_window; /* The first credit that we offer */
     unsigned max_frame; /* Without the link's own header */
     int has_atomics; /* The peer's NIC executes them */
     uct_ccbuf_peer_t peer;
@@ -145,9 +153,7 @@ static inline void uct_ccbuf_link_starve(uct_ccbuf_link_t *link)
 static inline int
 uct_ccbuf_link_can_stage(uct_ccbuf_link_t *link, size_t length)
 {
-    uct_ccbuf_pool_t *pool = uct_ccbuf_hub_pool(link->hub, length);
-
-    if (ucs_likely(pool->free != NULL) || uct_ccbuf_pool_grow(pool)) {
+    if (uct_ccbuf_pool_has_free(uct_ccbuf_hub_pool(link->hub, length))) {
         return 1;
     }
 

@@ -11,22 +11,26 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* An owner with fewer progress calls between two looks counts as away */
-#define UCT_CCBUF_ASYNC_BUSY_POLLS 4
-
-/* The first look comes after this fraction of the longest interval */
+/*
+ * The first look comes after this fraction of the longest interval. An owner
+ * that calls progress less often than that, on average, counts as away.
+ */
 #define UCT_CCBUF_ASYNC_FIRST_LOOK 32
 
 /* Passes in one visit: all ifaces of the process share the thread */
 #define UCT_CCBUF_ASYNC_PASSES 16
 
 
-static int uct_ccbuf_async_owner_is_busy(uct_ccbuf_engine_t *engine)
+static int
+uct_ccbuf_async_owner_is_busy(uct_ccbuf_engine_t *engine, uct_ccbuf_time_t now)
 {
+    uct_ccbuf_time_t pace = engine->params.async_interval /
+                            UCT_CCBUF_ASYNC_FIRST_LOOK;
     unsigned polls = __atomic_load_n(&engine->polls, __ATOMIC_RELAXED);
 
     return !engine->async.wants_signal &&
-           ((polls - engine->async.polls) >= UCT_CCBUF_ASYNC_BUSY_POLLS);
+           ((polls - engine->async.polls) >
+            ((now - engine->async.looked_at) / pace));
 }
 
 static void uct_ccbuf_async_take_events(uct_ccbuf_engine_t *engine)
@@ -52,16 +56,25 @@ static int uct_ccbuf_async_try_to_rest(uct_ccbuf_engine_t *engine)
     return count == 0;
 }
 
-static void uct_ccbuf_async_watch(uct_ccbuf_engine_t *engine)
+static void
+uct_ccbuf_async_watch(uct_ccbuf_engine_t *engine, uct_ccbuf_time_t now)
 {
     uct_ccbuf_time_t longest = engine->params.async_interval;
+
 
     engine->async.period   = engine->hub.is_watched ?
                                      ucs_min(2 * engine->async.period, longest) :
                                      (longest / UCT_CCBUF_ASYNC_FIRST_LOOK);
     engine->hub.is_watched = 1;
-    uct_ccbuf_hub_set_alarm(&engine->hub,
-                            uct_ccbuf_now() + engine->async.period);
+
+    /* An owner that polls seldom also reads the clock seldom */
+    if ((engine->hub.deadline < now) &&
+        ((now - engine->hub.deadline) > engine->async.period)) {
+        uct_ccbuf_engine_run(engine);
+    }
+
+
+    uct_ccbuf_hub_set_alarm(&engine->hub, now + engine->async.period);
 }
 
 /* From here on the alarm rings for deadlines, and for nothing else */
@@ -111,6 +124,7 @@ uct_ccbuf_async_handler(int fd, ucs_event_set_types_t events, void *arg)
 {
     uct_ccbuf_engine_t *engine = arg;
     uint64_t expirations;
+    uct_ccbuf_time_t now;
 
     uct_ccbuf_engine_lock(engine);
 
@@ -120,13 +134,15 @@ uct_ccbuf_async_handler(int fd, ucs_event_set_types_t events, void *arg)
         engine->hub.alarm = UCT_CCBUF_NEVER;
     }
 
-    if (uct_ccbuf_async_owner_is_busy(engine)) {
-        uct_ccbuf_async_watch(engine);
+    now = uct_ccbuf_now();
+    if (uct_ccbuf_async_owner_is_busy(engine, now)) {
+        uct_ccbuf_async_watch(engine, now);
     } else {
         uct_ccbuf_async_stand_in(engine);
     }
 
-    engine->async.polls = __atomic_load_n(&engine->polls, __ATOMIC_RELAXED);
+    engine->async.polls     = __atomic_load_n(&engine->polls, __ATOMIC_RELAXED);
+    engine->async.looked_at = now;
     uct_ccbuf_engine_unlock(engine);
 }
 
@@ -180,7 +196,8 @@ ucs_status_t uct_ccbuf_async_start(uct_ccbuf_engine_t *engine)
         goto err_close;
     }
 
-    engine->async.is_armed = 1;
+    engine->async.is_armed  = 1;
+    engine->async.looked_at = uct_ccbuf_now();
 
     status = uct_ccbuf_async_add(engine, hub->timer_fd);
     if (status != UCS_OK) {

@@ -96,7 +96,8 @@ static int uct_ccbuf_collect_answer(uct_ccbuf_conn_t *conn,
 
     if (verdict != UCS_REGION_OK) {
         uct_ccbuf_collect_refusal(conn, piece, verdict);
-    } else if (piece->type == UCT_CCBUF_PIECE_DATA) {
+    } else if ((piece->type == UCT_CCBUF_PIECE_RESULT) ||
+               (piece->type == UCT_CCBUF_PIECE_GET)) {
         if (!uct_ccbuf_collect_data(piece, frame)) {
             return 0;
         }

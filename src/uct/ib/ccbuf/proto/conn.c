@@ -49,6 +49,7 @@ ucs_status_t uct_ccbuf_conn_get(uct_ccbuf_engine_t *engine,
     ucs_list_head_init(&conn->eps);
     ucs_list_head_init(&conn->waiting);
     ucs_list_head_init(&conn->in_runnable);
+    ucs_list_head_init(&conn->in_watched);
 
     kh_value(&engine->conns, iter) = conn;
     *conn_p                        = conn;
@@ -68,6 +69,8 @@ uct_ccbuf_conn_attach(uct_ccbuf_conn_t *conn, uct_ccbuf_link_t *link)
     link->handshake.is_held = conn->live_eps > 0;
     conn->link              = link;
     conn->gate              = UCT_CCBUF_GATE_NOT_UP;
+    conn->rx.am_window      = link->am_window;
+    conn->rx.am_credit      = link->am_window;
 }
 
 static int uct_ccbuf_conn_has_work(const uct_ccbuf_conn_t *conn)
@@ -125,6 +128,7 @@ void uct_ccbuf_conn_destroy(uct_ccbuf_conn_t *conn)
     kh_del(uct_ccbuf_conns, conns,
            kh_get(uct_ccbuf_conns, conns, conn->peer.iface_id));
     uct_ccbuf_unlist(&conn->in_runnable);
+    uct_ccbuf_unlist(&conn->in_watched);
     free(conn);
 }
 
@@ -190,17 +194,6 @@ int uct_ccbuf_conn_send(uct_ccbuf_conn_t *conn, uct_ccbuf_frame_type_t type,
     return 1;
 }
 
-void *uct_ccbuf_conn_alloc(uct_ccbuf_conn_t *conn, ucs_mpool_t *pool)
-{
-    void *element = ucs_mpool_get(pool);
-
-    if (ucs_unlikely(element == NULL)) {
-        uct_ccbuf_link_fail(conn->link, UCS_ERR_NO_MEMORY,
-                            "there is no memory for %s", ucs_mpool_name(pool));
-    }
-
-    return element;
-}
 
 /* Returns whether all went out. Each later step rides on the earlier ones. */
 static int uct_ccbuf_conn_send_all(uct_ccbuf_conn_t *conn)
@@ -209,7 +202,7 @@ static int uct_ccbuf_conn_send_all(uct_ccbuf_conn_t *conn)
 
     is_done &= uct_ccbuf_issue_pump(conn);
     is_done &= uct_ccbuf_lease_pump(conn);
-    is_done &= !uct_ccbuf_conn_owes_am_credit(conn) ||
+    is_done &= (conn->rx.am_granted == conn->rx.am_reported) ||
                uct_ccbuf_conn_send(conn, UCT_CCBUF_FRAME_CREDIT, 0, NULL, NULL,
                                    0);
     is_done &= conn->link->hub->params.link_ops->service(conn->link);
@@ -218,8 +211,16 @@ static int uct_ccbuf_conn_send_all(uct_ccbuf_conn_t *conn)
 
 static void uct_ccbuf_conn_update_link(uct_ccbuf_conn_t *conn)
 {
-    uct_ccbuf_link_t *link = conn->link;
+    uct_ccbuf_link_t *link          = conn->link;
+    const uct_ccbuf_link_ops_t *ops = link->hub->params.link_ops;
     int is_unused = (conn->live_eps == 0) && !uct_ccbuf_conn_has_work(conn);
+
+    /* The datagram that closes must not overtake a put that nothing tracks */
+    if (is_unused && (link->handshake.is_held || link->hub->is_closing) &&
+        !ops->is_quiet(link)) {
+        ops->settle(link);
+        is_unused = 0;
+    }
 
     if (is_unused && link->hub->is_closing) {
         if (ucs_list_is_empty(&conn->replies)) {
@@ -236,7 +237,7 @@ static void uct_ccbuf_conn_update_link(uct_ccbuf_conn_t *conn)
                  (ucs_list_is_empty(&conn->queue) ? 0 : UCT_CCBUF_GATE_QUEUE);
 
     /* Its last work must get it pumped again, to let the link go */
-    conn->is_stalled |= conn->live_eps == 0 && !is_unused;
+    conn->is_stalled |= (conn->live_eps == 0) && !is_unused;
 }
 
 void uct_ccbuf_conn_pump(uct_ccbuf_conn_t *conn)

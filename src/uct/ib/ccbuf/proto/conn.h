@@ -41,10 +41,6 @@ int uct_ccbuf_conn_send(uct_ccbuf_conn_t *conn, uct_ccbuf_frame_type_t type,
                         size_t length);
 
 
-/* An element of one of the engine's pools. Without one, the link fails. */
-void *uct_ccbuf_conn_alloc(uct_ccbuf_conn_t *conn, ucs_mpool_t *pool);
-
-
 /* Have the conn pumped before the engine rests */
 static inline void uct_ccbuf_conn_kick(uct_ccbuf_conn_t *conn)
 {
@@ -60,14 +56,14 @@ static inline size_t uct_ccbuf_conn_max_payload(const uct_ccbuf_conn_t *conn,
            uct_ccbuf_frame_fixed_size(type);
 }
 
-/* Every frame reports the messages that were delivered; returns what follows */
+/* Every frame carries our credit for active messages; returns what follows */
 static UCS_F_ALWAYS_INLINE void *
 uct_ccbuf_conn_write_hdr(uct_ccbuf_conn_t *conn, void *dest,
                          uct_ccbuf_frame_type_t type, uint8_t arg)
 {
-    uct_ccbuf_frame_hdr_t hdr = {type, arg, conn->rx.am_released};
+    uct_ccbuf_frame_hdr_t hdr = {type, arg, conn->rx.am_granted};
 
-    conn->rx.am_reported = hdr.am_released;
+    conn->rx.am_reported = hdr.am_credit;
     memcpy(dest, &hdr, sizeof(hdr));
     return UCS_PTR_BYTE_OFFSET(dest, sizeof(hdr));
 }
@@ -76,15 +72,7 @@ uct_ccbuf_conn_write_hdr(uct_ccbuf_conn_t *conn, void *dest,
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_conn_has_am_credit(const uct_ccbuf_conn_t *conn)
 {
-    return (uint16_t)(conn->tx.am_sent - conn->tx.am_released) <
-           conn->link->terms.am_window;
-}
-
-static UCS_F_ALWAYS_INLINE int
-uct_ccbuf_conn_owes_am_credit(const uct_ccbuf_conn_t *conn)
-{
-    return (uint16_t)(conn->rx.am_released - conn->rx.am_reported) >=
-           conn->engine->am_threshold;
+    return (conn->tx.am_credit + conn->link->terms.am_window) > 0;
 }
 
 #endif

@@ -33,17 +33,27 @@ static unsigned uct_ccbuf_delivery_messages(uct_ccbuf_engine_t *engine)
 static void
 uct_ccbuf_delivery_complete(uct_ccbuf_engine_t *engine, uct_ccbuf_op_t *op)
 {
-    uct_completion_t *comp = op->comp;
-    ucs_status_t status    = op->status;
+    uct_completion_t *comp       = op->comp;
+    ucs_status_t status          = op->status;
+    uct_unpack_callback_t unpack = (status == UCS_OK) ? op->unpack : NULL;
+    void *unpack_arg             = op->unpack_arg;
+    void *buffer                 = op->buffer;
+    size_t length                = op->length;
 
-    if ((op->unpack != NULL) && (status == UCS_OK)) {
-        uct_ccbuf_unlist(&op->in_queue);
+    op->buffer = NULL;
+    uct_ccbuf_op_retire(op);
+
+    if (unpack != NULL) {
         uct_ccbuf_engine_unlock(engine);
-        op->unpack(op->unpack_arg, op->buffer, op->length);
+        unpack(unpack_arg, buffer, length);
         uct_ccbuf_engine_lock(engine);
     }
 
-    uct_ccbuf_op_retire(op);
+    if (buffer != NULL) {
+        ucs_mpool_put(buffer);
+    }
+
+
     if (comp == NULL) {
         return;
     }
@@ -115,6 +125,7 @@ uct_ccbuf_delivery_ep_pending(uct_ccbuf_engine_t *engine, uct_ccbuf_ep_t *ep)
         link = ep->pending.next;
         req  = uct_ccbuf_pending_req(link);
         ucs_list_del(link);
+        ep->lacked_am_credit = 0;
 
         uct_ccbuf_engine_unlock(engine);
         status = req->func(req);

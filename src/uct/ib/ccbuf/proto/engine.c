@@ -8,6 +8,9 @@
 #include "lease.h"
 #include "links.inl"
 #include "target.h"
+#include "watchdog.h"
+
+#include <uct/ib/ccbuf/link/mpool.h>
 
 #include <sched.h>
 #include <unistd.h>
@@ -134,6 +137,7 @@ void uct_ccbuf_engine_check_time(uct_ccbuf_engine_t *engine)
     if (now >= engine->hub.deadline) {
         uct_ccbuf_hub_expire(&engine->hub, now);
         uct_ccbuf_lease_expire(engine, now);
+        uct_ccbuf_watchdog_expire(engine, now);
     }
 }
 
@@ -172,21 +176,6 @@ void uct_ccbuf_engine_wait(uct_ccbuf_engine_t *engine)
     uct_ccbuf_engine_lock(engine);
 }
 
-static ucs_status_t
-uct_ccbuf_engine_init_mpool(ucs_mpool_t *pool, size_t size, const char *name)
-{
-    static const ucs_mpool_ops_t ops = {.chunk_alloc   = ucs_mpool_chunk_malloc,
-                                        .chunk_release = ucs_mpool_chunk_free};
-    ucs_mpool_params_t params;
-
-    ucs_mpool_params_reset(&params);
-    params.elem_size       = size;
-    params.alignment       = sizeof(void *);
-    params.elems_per_chunk = 1 + (32768 / size);
-    params.ops             = &ops;
-    params.name            = name;
-    return ucs_mpool_init(&params, pool);
-}
 
 static void uct_ccbuf_engine_cleanup_mpools(uct_ccbuf_engine_t *engine)
 {
@@ -216,8 +205,8 @@ static ucs_status_t uct_ccbuf_engine_init_mpools(uct_ccbuf_engine_t *engine)
     size_t i;
 
     for (i = 0; i < ucs_static_array_size(pools); ++i) {
-        status = uct_ccbuf_engine_init_mpool(pools[i].pool, pools[i].size,
-                                             pools[i].name);
+        status = uct_ccbuf_mpool_init(pools[i].pool, pools[i].size,
+                                      pools[i].name);
         if (status != UCS_OK) {
             pools[i].pool->data = NULL;
             uct_ccbuf_engine_cleanup_mpools(engine);
@@ -235,10 +224,10 @@ ucs_status_t uct_ccbuf_engine_init(uct_ccbuf_engine_t *engine,
 {
     ucs_status_t status;
 
-    engine->params       = *params;
-    engine->am_window    = hub_params->terms.am_window;
-    engine->am_threshold = (engine->am_window + 1) / 2;
+    engine->params = *params;
+
     ucs_list_head_init(&engine->runnable);
+    ucs_list_head_init(&engine->watched);
     ucs_list_head_init(&engine->backlog);
     ucs_list_head_init(&engine->done);
     ucs_list_head_init(&engine->failed);

@@ -70,13 +70,17 @@ static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_engine_take_credit(uct_ccbuf_conn_t *conn,
                              const uct_ccbuf_frame_hdr_t *hdr)
 {
-    if (ucs_unlikely((uint16_t)(hdr->am_released - conn->tx.am_released) >
-                     (uint16_t)(conn->tx.am_sent - conn->tx.am_released))) {
-        uct_ccbuf_link_violation(conn->link, "credit for no active message");
-        return 0;
+    if (ucs_unlikely(hdr->am_credit != conn->tx.am_granted)) {
+        conn->tx.am_credit += (uint16_t)(hdr->am_credit - conn->tx.am_granted);
+        conn->tx.am_granted = hdr->am_credit;
+        if (conn->tx.am_credit >
+            (int)(UCT_CCBUF_MAX_AM_WINDOW / UCT_CCBUF_AM_UNIT)) {
+            uct_ccbuf_link_violation(conn->link, "too much credit");
+            return 0;
+        }
     }
 
-    conn->tx.am_released = hdr->am_released;
+
     if (ucs_unlikely(conn->is_stalled)) {
         uct_ccbuf_conn_kick(conn);
     }

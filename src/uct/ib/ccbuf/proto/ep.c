@@ -251,7 +251,8 @@ void uct_ccbuf_ep_set_fence(uct_ccbuf_ep_t *ep)
         ep->gate |= UCT_CCBUF_GATE_FENCE;
     }
 
-    if (!(ep->gate & UCT_CCBUF_GATE_CONFIRMED)) {
+    if (!(ep->gate & UCT_CCBUF_GATE_CONFIRMED) &&
+        uct_ccbuf_kind_has_rdma(ep->conn->engine->params.kind)) {
         uct_ccbuf_rc_fence(ep->conn->link);
     }
 }

@@ -5,6 +5,7 @@
 #include "inbox.h"
 
 #include <ucs/memory/copy.h>
+#include <ucs/sys/math.h>
 
 
 static uct_ccbuf_message_t *
@@ -80,6 +81,19 @@ uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_engine_t *engine)
     return message;
 }
 
+void uct_ccbuf_inbox_grant(uct_ccbuf_conn_t *conn)
+{
+    int unfreed = conn->rx.am_window - conn->rx.am_freed;
+    int share   = uct_ccbuf_hub_am_share(&conn->engine->hub);
+    int grant   = ucs_max(share - unfreed, 0);
+
+    conn->rx.am_window = unfreed + grant;
+    conn->rx.am_freed  = 0;
+    conn->rx.am_credit += grant;
+    conn->rx.am_granted += grant;
+    uct_ccbuf_conn_kick(conn);
+}
+
 void uct_ccbuf_inbox_reset(uct_ccbuf_conn_t *conn)
 {
     uct_ccbuf_message_t *message;
@@ -87,7 +101,7 @@ void uct_ccbuf_inbox_reset(uct_ccbuf_conn_t *conn)
     free(conn->partial);
     conn->partial = NULL;
 
-    if (conn->rx.am_received == conn->rx.am_released) {
+    if ((conn->rx.am_credit + conn->rx.am_freed) == conn->rx.am_window) {
         return;
     }
 

@@ -4,7 +4,8 @@
  * Active messages that cannot go straight to their handler: those that come in
  * parts, and those that arrive while the owner is away. They wait in private
  * memory, in order. A message keeps its sender's credit until it is delivered,
- * so a peer can make us hold at most one window and one message.
+ * so a peer can make us hold at most its window and one message. The windows
+ * are shares of one bound, and so shrink as peers come.
  */
 
 #ifndef UCT_CCBUF_INBOX_H_
@@ -22,6 +23,10 @@ void uct_ccbuf_inbox_add_part(uct_ccbuf_conn_t *conn, unsigned id,
 uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_engine_t *engine);
 
 
+/* Turn what was freed into credit, and move the window towards its share */
+void uct_ccbuf_inbox_grant(uct_ccbuf_conn_t *conn);
+
+
 /* The link is gone. Its whole messages are still delivered. */
 void uct_ccbuf_inbox_reset(uct_ccbuf_conn_t *conn);
 
@@ -30,24 +35,22 @@ void uct_ccbuf_inbox_reset(uct_ccbuf_conn_t *conn);
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_inbox_admit(uct_ccbuf_conn_t *conn, unsigned id, size_t length)
 {
-    if (ucs_unlikely((id >= UCT_AM_ID_MAX) ||
-                     ((uint16_t)(conn->rx.am_received - conn->rx.am_released) >=
-                      conn->engine->am_window))) {
+    if (ucs_unlikely((id >= UCT_AM_ID_MAX) || (conn->rx.am_credit <= 0))) {
         uct_ccbuf_link_violation(conn->link,
                                  "an active message's id or credit");
         return 0;
     }
 
-    conn->rx.am_received += uct_ccbuf_am_cost(length);
+    conn->rx.am_credit -= uct_ccbuf_am_cost(length);
     return 1;
 }
 
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_inbox_release(uct_ccbuf_conn_t *conn, size_t length)
 {
-    conn->rx.am_released += uct_ccbuf_am_cost(length);
-    if (ucs_unlikely(uct_ccbuf_conn_owes_am_credit(conn))) {
-        uct_ccbuf_conn_kick(conn);
+    conn->rx.am_freed += uct_ccbuf_am_cost(length);
+    if (ucs_unlikely((2 * conn->rx.am_freed) >= conn->rx.am_window)) {
+        uct_ccbuf_inbox_grant(conn);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "lease.h"
 #include "links.inl"
 #include "op.h"
+#include "watchdog.h"
 
 #include <ucs/sys/math.h>
 
@@ -99,6 +100,29 @@ static int uct_ccbuf_issue_direct(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
     return 1;
 }
 
+/* A get's replies may wait at the peer, and must not see a later write */
+static int uct_ccbuf_issue_may_overtake(const uct_ccbuf_conn_t *conn,
+                                        const uct_ccbuf_op_t *op)
+{
+    return (conn->tx.gets > 0) &&
+           ((op->type == UCT_CCBUF_OP_PUT) ||
+            (op->type == UCT_CCBUF_OP_ATOMIC)) &&
+           (op->place.address < conn->tx.gets_end) &&
+           ((op->place.address + op->remaining) > conn->tx.gets_start);
+}
+
+static void uct_ccbuf_issue_note_get(uct_ccbuf_conn_t *conn, uint64_t address,
+                                     size_t length)
+{
+    if (conn->tx.gets++ == 0) {
+        conn->tx.gets_start = address;
+        conn->tx.gets_end   = address;
+    }
+
+    conn->tx.gets_start = ucs_min(conn->tx.gets_start, address);
+    conn->tx.gets_end   = ucs_max(conn->tx.gets_end, address + length);
+}
+
 /* The piece that waits for a request's reply, if the request can go out now */
 static uct_ccbuf_piece_t *
 uct_ccbuf_issue_reserve(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op,
@@ -111,6 +135,7 @@ uct_ccbuf_issue_reserve(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op,
 
     if (((conn->tx.requests - conn->tx.answered) >=
          conn->link->terms.requests) ||
+        uct_ccbuf_issue_may_overtake(conn, op) ||
         !uct_ccbuf_link_can_send(conn->link, conn->engine->params.kind, length,
                                  posts)) {
         return NULL;
@@ -118,6 +143,7 @@ uct_ccbuf_issue_reserve(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op,
 
     piece = uct_ccbuf_piece_create(conn, op, type, &conn->requests);
     conn->tx.requests += piece != NULL;
+    uct_ccbuf_watchdog_add(conn);
     return piece;
 }
 
@@ -156,7 +182,7 @@ static int uct_ccbuf_issue_frame_in(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
     uct_ccbuf_frame_request_t request = {.place = op->place};
     uct_ccbuf_piece_t *piece;
 
-    piece = uct_ccbuf_issue_reserve(conn, op, UCT_CCBUF_PIECE_DATA,
+    piece = uct_ccbuf_issue_reserve(conn, op, UCT_CCBUF_PIECE_GET,
                                     UCT_CCBUF_FRAME_GET, 0, 0);
     if (piece == NULL) {
         return 0;
@@ -164,6 +190,7 @@ static int uct_ccbuf_issue_frame_in(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
 
     piece->local = uct_ccbuf_issue_next(op, uct_ccbuf_issue_chunk_size(conn));
     request.get.length = piece->local.length;
+    uct_ccbuf_issue_note_get(conn, op->place.address, piece->local.length);
     uct_ccbuf_conn_send(conn, UCT_CCBUF_FRAME_GET, 0, &request, NULL, 0);
     uct_ccbuf_op_advance(op, piece->local.length);
     return 1;
@@ -242,7 +269,9 @@ static int uct_ccbuf_issue_bytes(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
     do {
         if (op->is_direct) {
             is_sent = uct_ccbuf_issue_direct(conn, op);
-        } else if (op->seg->length > uct_ccbuf_conn_max_payload(conn, frame)) {
+        } else if (uct_ccbuf_kind_has_rdma(conn->engine->params.kind) &&
+                   (op->seg->length >
+                    uct_ccbuf_conn_max_payload(conn, frame))) {
             is_sent = uct_ccbuf_issue_chunk(conn, op);
         } else if (op->type == UCT_CCBUF_OP_GET) {
             is_sent = uct_ccbuf_issue_frame_in(conn, op);
@@ -263,7 +292,7 @@ uct_ccbuf_issue_cpu_atomic(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
 
     piece = uct_ccbuf_issue_reserve(conn, op,
                                     (op->result != NULL) ?
-                                            UCT_CCBUF_PIECE_DATA :
+                                            UCT_CCBUF_PIECE_RESULT :
                                             UCT_CCBUF_PIECE_ACK,
                                     UCT_CCBUF_FRAME_ATOMIC, 0, 0);
     if (piece == NULL) {
@@ -374,6 +403,7 @@ int uct_ccbuf_issue_start(uct_ccbuf_op_t *op)
     }
 
     ucs_list_add_tail(&conn->queue, &op->in_queue);
+    uct_ccbuf_watchdog_add(conn);
     conn->gate |= UCT_CCBUF_GATE_QUEUE;
     conn->is_stalled = 1;
     uct_ccbuf_lease_pump(conn);

@@ -121,16 +121,17 @@ void *uct_ccbuf_lease_find(const uct_ccbuf_conn_t *conn,
 static void uct_ccbuf_lease_deal(uct_ccbuf_engine_t *engine)
 {
     uct_ccbuf_leases_t *leases;
-    uct_ccbuf_buffer_t *chunk;
+
     uint32_t slot;
 
     while (!ucs_list_is_empty(&engine->lease_waiters) &&
-           ((chunk = uct_ccbuf_pool_get(&engine->staging)) != NULL)) {
+           uct_ccbuf_pool_has_free(&engine->staging)) {
         leases = ucs_list_head(&engine->lease_waiters, uct_ccbuf_leases_t,
                                in_waiters);
         slot   = uct_ccbuf_lease_lowest(leases->wanted);
 
-        leases->local[__builtin_ctz(slot)] = chunk;
+        leases->local[__builtin_ctz(slot)] = uct_ccbuf_pool_take(
+                &engine->staging);
         leases->wanted &= ~slot;
         leases->granted |= slot;
         leases->to_grant |= slot;
@@ -159,7 +160,7 @@ static int uct_ccbuf_lease_on_lease(uct_ccbuf_leases_t *leases,
                       ~(leases->wanted | (leases->granted & ~lease->returned));
 
     if ((lease->returned & ~(leases->granted & ~leases->to_grant)) ||
-        (lease->wanted & ~unused)) {
+        (lease->wanted & ~unused) || (engine->staging.max_count == 0)) {
         return 0;
     }
 

@@ -11,12 +11,20 @@
 #include "types.h"
 
 #include <uct/ib/ccbuf/rc/rc_link.inl>
+#include <uct/ib/ccbuf/ud/ud_link.inl>
+
+static UCS_F_ALWAYS_INLINE int uct_ccbuf_kind_has_rdma(uct_ccbuf_kind_t kind)
+{
+    return kind <= UCT_CCBUF_KIND_RC_VERBS;
+}
 
 static UCS_F_ALWAYS_INLINE uct_ccbuf_backend_t
 uct_ccbuf_kind_backend(uct_ccbuf_kind_t kind)
 {
-    return (kind == UCT_CCBUF_KIND_RC_MLX5) ? UCT_CCBUF_BACKEND_MLX5 :
-                                              UCT_CCBUF_BACKEND_VERBS;
+    return ((kind == UCT_CCBUF_KIND_RC_MLX5) ||
+            (kind == UCT_CCBUF_KIND_UD_MLX5)) ?
+                   UCT_CCBUF_BACKEND_MLX5 :
+                   UCT_CCBUF_BACKEND_VERBS;
 }
 
 /* Whether a frame may be sent, after this many direct RDMA requests */
@@ -24,7 +32,9 @@ static UCS_F_ALWAYS_INLINE int uct_ccbuf_link_can_send(uct_ccbuf_link_t *link,
                                                        uct_ccbuf_kind_t kind,
                                                        size_t length, int posts)
 {
-    return uct_ccbuf_rc_has_room(link, length, posts + 1, 1);
+    return uct_ccbuf_kind_has_rdma(kind) ?
+                   uct_ccbuf_rc_has_room(link, length, posts + 1, 1) :
+                   uct_ccbuf_ud_has_room(link, length);
 }
 
 /* Where to write the frame. It may be shared memory: never read it back. */
@@ -32,29 +42,49 @@ static UCS_F_ALWAYS_INLINE void *
 uct_ccbuf_link_begin(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind,
                      size_t length, void *scratch, uct_ccbuf_link_tx_t *tx)
 {
-    return uct_ccbuf_rc_begin(link, uct_ccbuf_kind_backend(kind), length,
-                              scratch, tx);
+    return uct_ccbuf_kind_has_rdma(kind) ?
+                   uct_ccbuf_rc_begin(link, uct_ccbuf_kind_backend(kind),
+                                      length, scratch, tx) :
+                   uct_ccbuf_ud_begin(link, length, tx);
 }
 
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_link_end(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind, size_t length,
                    const uct_ccbuf_link_tx_t *tx)
 {
-    uct_ccbuf_rc_end(link, uct_ccbuf_kind_backend(kind), length, tx);
+    if (uct_ccbuf_kind_has_rdma(kind)) {
+        uct_ccbuf_rc_end(link, uct_ccbuf_kind_backend(kind), length, tx);
+    } else {
+        uct_ccbuf_ud_end(link, uct_ccbuf_kind_backend(kind), length, tx);
+    }
 }
 
 /* context comes back once all that was sent so far has reached the peer */
 static inline int uct_ccbuf_link_mark(uct_ccbuf_link_t *link,
                                       uct_ccbuf_kind_t kind, void *context)
 {
-    return uct_ccbuf_rc_mark(link, context);
+    return uct_ccbuf_kind_has_rdma(kind) ? uct_ccbuf_rc_mark(link, context) :
+                                           uct_ccbuf_ud_mark(link, context);
+}
+
+/* Needs no lock. False means that a poll would have found nothing. */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_link_peek(const uct_ccbuf_hub_t *hub, uct_ccbuf_kind_t kind)
+{
+    return uct_ccbuf_cq_peek(&hub->cq, uct_ccbuf_kind_backend(kind)) ||
+           (!uct_ccbuf_kind_has_rdma(kind) &&
+            __atomic_load_n(&hub->has_events, __ATOMIC_RELAXED));
 }
 
 static UCS_F_ALWAYS_INLINE uct_ccbuf_event_type_t
 uct_ccbuf_link_poll(uct_ccbuf_hub_t *hub, uct_ccbuf_kind_t kind, void *buffer,
                     uct_ccbuf_event_t *event)
 {
-    return uct_ccbuf_rc_poll(hub, uct_ccbuf_kind_backend(kind), buffer, event);
+    uct_ccbuf_backend_t backend = uct_ccbuf_kind_backend(kind);
+
+    return uct_ccbuf_kind_has_rdma(kind) ?
+                   uct_ccbuf_rc_poll(hub, backend, buffer, event) :
+                   uct_ccbuf_ud_poll(hub, backend, buffer, event);
 }
 
 #endif

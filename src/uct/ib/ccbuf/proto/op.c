@@ -6,6 +6,8 @@
 #include "ep.h"
 #include "lease.h"
 
+#include <uct/ib/ccbuf/link/mpool.h>
+
 
 uct_ccbuf_op_t *uct_ccbuf_op_create(uct_ccbuf_ep_t *ep,
                                     uct_ccbuf_op_type_t type,
@@ -225,7 +227,7 @@ uct_ccbuf_piece_t *
 uct_ccbuf_piece_create(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op,
                        uct_ccbuf_piece_type_t type, ucs_list_link_t *list)
 {
-    uct_ccbuf_piece_t *piece = uct_ccbuf_conn_alloc(conn,
+    uct_ccbuf_piece_t *piece = uct_ccbuf_link_alloc(conn->link,
                                                     &conn->engine->pieces);
 
     if (ucs_unlikely(piece == NULL)) {
@@ -250,6 +252,7 @@ void uct_ccbuf_piece_finish(uct_ccbuf_conn_t *conn, uct_ccbuf_piece_t *piece)
         uct_ccbuf_pool_put(piece->staging);
     }
 
+    conn->tx.gets -= piece->type == UCT_CCBUF_PIECE_GET;
     if (piece->lease != UCT_CCBUF_NO_LEASE) {
         uct_ccbuf_lease_put(conn, piece->lease);
     }

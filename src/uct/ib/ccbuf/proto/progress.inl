@@ -52,11 +52,6 @@ uct_ccbuf_progress_one(uct_ccbuf_engine_t *engine, uct_ccbuf_kind_t kind)
     return type != UCT_CCBUF_EVENT_NONE;
 }
 
-static UCS_F_ALWAYS_INLINE int
-uct_ccbuf_progress_peek(uct_ccbuf_engine_t *engine, uct_ccbuf_kind_t kind)
-{
-    return uct_ccbuf_cq_peek(&engine->hub.cq, uct_ccbuf_kind_backend(kind));
-}
 
 /* Counts the call, and tells, without the lock, that it has nothing to do */
 static UCS_F_ALWAYS_INLINE int
@@ -65,7 +60,7 @@ uct_ccbuf_progress_is_idle(uct_ccbuf_engine_t *engine, uct_ccbuf_kind_t kind)
     unsigned polls = engine->polls + 1;
 
     __atomic_store_n(&engine->polls, polls, __ATOMIC_RELAXED);
-    return !uct_ccbuf_progress_peek(engine, kind) &&
+    return !uct_ccbuf_link_peek(&engine->hub, kind) &&
            !__atomic_load_n(&engine->hub.needs_attention, __ATOMIC_RELAXED) &&
            (polls & UCT_CCBUF_PROGRESS_TIME_MASK);
 }
@@ -78,7 +73,7 @@ uct_ccbuf_progress(uct_ccbuf_engine_t *engine, uct_ccbuf_kind_t kind)
 
     while (uct_ccbuf_progress_one(engine, kind) &&
            (++count < UCT_CCBUF_ENGINE_BATCH) &&
-           uct_ccbuf_progress_peek(engine, kind)) {
+           uct_ccbuf_link_peek(&engine->hub, kind)) {
     }
 
     check_time = !(engine->polls & UCT_CCBUF_PROGRESS_TIME_MASK);

@@ -54,7 +54,8 @@ static void uct_ccbuf_send_aim(uct_ccbuf_op_t *op, uct_ccbuf_remote_t remote)
     op->place.token   = remote.key->region.token;
     op->place.address = remote.address;
     op->rkey          = remote.key->rkey;
-    op->is_direct     = remote.key->is_shared;
+    op->is_direct = uct_ccbuf_send_is_direct(op->ep->conn->engine->params.kind,
+                                             remote.key);
 }
 
 /* The scratch must be there first: a message cannot be taken back half sent */
@@ -99,7 +100,7 @@ uct_ccbuf_send_am(uct_ccbuf_ep_t *ep, uint8_t id, const uct_ccbuf_segs_t *local)
     op->arg       = id;
     op->place     = (uct_ccbuf_frame_place_t){local->length, 0};
     op->is_direct = 0;
-    conn->tx.am_sent += uct_ccbuf_am_cost(local->length);
+    conn->tx.am_credit -= uct_ccbuf_am_cost(local->length);
     return uct_ccbuf_send_start_copy(op);
 }
 
@@ -218,6 +219,7 @@ ucs_status_t uct_ccbuf_send_atomic(uct_ccbuf_ep_t *ep, unsigned arg,
     op->arg       = arg | ((result != NULL) ? UCT_CCBUF_ATOMIC_FETCH : 0);
     op->length    = (arg & UCT_CCBUF_ATOMIC_WIDE) ? sizeof(uint64_t) :
                                                     sizeof(uint32_t);
+    op->remaining = op->length;
     op->atomic    = atomic;
     op->result    = result;
     op->guess     = 0;

@@ -10,6 +10,14 @@
 
 #include "send.h"
 #include "links.inl"
+#include "watchdog.h"
+
+/* Whether the NIC itself reaches the remote memory */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_send_is_direct(uct_ccbuf_kind_t kind, const uct_ccbuf_key_t *key)
+{
+    return uct_ccbuf_kind_has_rdma(kind) && key->is_shared;
+}
 
 /* As uct_ccbuf_ep_admit(), and with credit for an active message */
 static UCS_F_ALWAYS_INLINE ucs_status_t
@@ -20,6 +28,7 @@ uct_ccbuf_send_admit_am(uct_ccbuf_ep_t *ep)
     if (ucs_likely(status == UCS_OK) &&
         ucs_unlikely(!uct_ccbuf_conn_has_am_credit(ep->conn))) {
         ep->lacked_am_credit = 1;
+        uct_ccbuf_watchdog_add(ep->conn);
         return UCS_ERR_NO_RESOURCE;
     }
 
@@ -51,7 +60,7 @@ uct_ccbuf_send_try_am(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind, uint8_t id,
         dest += segs[i].length;
     }
 
-    conn->tx.am_sent += uct_ccbuf_am_cost(length);
+    conn->tx.am_credit -= uct_ccbuf_am_cost(length);
     uct_ccbuf_link_end(link, kind, total, &tx);
     return 1;
 }
@@ -68,7 +77,7 @@ uct_ccbuf_send_try_put(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind,
                          .remote_address = remote.address,
                          .rkey           = remote.key->rkey};
 
-    if (!remote.key->is_shared ||
+    if (!uct_ccbuf_send_is_direct(kind, remote.key) ||
         ((length - 1) >= uct_ccbuf_rc_max_inline(conn->link)) ||
         ucs_unlikely(!uct_ccbuf_rc_can_post(conn->link, 1))) {
         return 0;
@@ -90,7 +99,8 @@ uct_ccbuf_send_try_add(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind,
                          .rkey           = remote.key->rkey,
                          .operand        = operand};
 
-    if (!uct_ccbuf_send_is_nic_atomic(conn, remote.key,
+    if (!uct_ccbuf_kind_has_rdma(kind) ||
+        !uct_ccbuf_send_is_nic_atomic(conn, remote.key,
                                       UCT_CCBUF_ATOMIC_WIDE) ||
         ucs_unlikely(!uct_ccbuf_rc_can_post(conn->link, 1))) {
         return 0;

@@ -6,6 +6,7 @@
 #include "inbox.h"
 #include "lease.h"
 
+#include <uct/ib/ccbuf/link/mpool.h>
 #include <ucs/memory/copy.h>
 #include <ucs/sys/math.h>
 
@@ -245,7 +246,7 @@ void uct_ccbuf_target_execute(uct_ccbuf_conn_t *conn,
         return;
     }
 
-    queued = uct_ccbuf_conn_alloc(conn, &conn->engine->replies);
+    queued = uct_ccbuf_link_alloc(conn->link, &conn->engine->replies);
     if (queued != NULL) {
         *queued = reply;
         ucs_list_add_tail(&conn->replies, &queued->in_conn);

@@ -28,7 +28,9 @@
 /* A link and a back end. The hot entry points exist once for each. */
 typedef enum {
     UCT_CCBUF_KIND_RC_MLX5,
-    UCT_CCBUF_KIND_RC_VERBS
+    UCT_CCBUF_KIND_RC_VERBS,
+    UCT_CCBUF_KIND_UD_MLX5,
+    UCT_CCBUF_KIND_UD_VERBS
 } uct_ccbuf_kind_t;
 
 
@@ -130,7 +132,8 @@ typedef enum {
 
     /* With the peer */
     UCT_CCBUF_PIECE_ACK, /* The reply has no payload */
-    UCT_CCBUF_PIECE_DATA, /* The reply's payload goes to local */
+    UCT_CCBUF_PIECE_RESULT, /* The reply's payload goes to local */
+    UCT_CCBUF_PIECE_GET, /* The same, in any number of replies */
     UCT_CCBUF_PIECE_GET_CHUNK /* The reply says that the lease is filled */
 } uct_ccbuf_piece_type_t;
 
@@ -197,12 +200,18 @@ struct uct_ccbuf_conn {
 
     /* Counters of the present link */
     struct {
-        uint16_t am_sent, am_released;
+        int am_credit; /* Units granted less units sent, the first window aside
+                        */
+        uint16_t am_granted; /* As the peer's last frame said */
         uint32_t requests, answered;
         unsigned staged; /* Chunks of the initiator's pool */
+        unsigned gets; /* Those that the peer reads only as it replies */
+        uint64_t gets_start, gets_end; /* A range that covers them */
     } tx;
     struct {
-        uint16_t am_received, am_released, am_reported;
+        /* The window is the peer's credit, what we hold, and what is freed */
+        int am_window, am_credit, am_freed;
+        uint16_t am_granted, am_reported;
         uint32_t executed, answered;
     } rx;
 
@@ -217,7 +226,7 @@ struct uct_ccbuf_conn {
     ucs_list_link_t eps;
     unsigned live_eps; /* Those that have not failed */
     ucs_list_link_t waiting; /* Endpoints with pending requests */
-    ucs_list_link_t in_runnable;
+    ucs_list_link_t in_runnable, in_watched;
     uct_ccbuf_peer_t peer;
 };
 
@@ -238,10 +247,12 @@ struct uct_ccbuf_engine {
     uct_ccbuf_abi_iface_t super;
     int lock;
     unsigned polls; /* Counts the owner's progress calls; read without lock */
-    uint16_t am_window, am_threshold;
+
     uct_ccbuf_engine_params_t params;
 
     ucs_list_link_t runnable; /* Conns to pump */
+    ucs_list_link_t watched; /* Conns that may be waiting for their peer */
+    uct_ccbuf_time_t watch_at;
 
     /* What waits for the owner */
     ucs_list_link_t backlog; /* Messages */
@@ -267,7 +278,7 @@ struct uct_ccbuf_engine {
         int is_signalled;
         int has_news; /* The thread did work since the owner last armed */
         unsigned polls; /* As of the thread's last look */
-        uct_ccbuf_time_t period;
+        uct_ccbuf_time_t looked_at, period;
     } async;
 
     uct_ccbuf_hub_t hub;

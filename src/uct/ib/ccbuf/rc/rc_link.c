@@ -218,13 +218,13 @@ static void uct_ccbuf_rc_fail(uct_ccbuf_link_t *link, enum ibv_wc_status cause)
                             ibv_wc_status_str(cause));
         break;
     case IBV_WC_WR_FLUSH_ERR:
+        link->reason = UCT_CCBUF_REJECT_ACCESS;
         uct_ccbuf_link_fail(link, UCS_ERR_CONNECTION_RESET,
                             "the device stopped the queue pair");
         break;
     case IBV_WC_REM_ACCESS_ERR:
-        uct_ccbuf_link_fail(link, UCS_ERR_INVALID_ADDR,
-                            "its NIC refused a remote key that is unknown, "
-                            "deregistered, or lacks the range or the rights");
+        uct_ccbuf_link_fail(link, UCS_ERR_INVALID_ADDR, "%s",
+                            uct_ccbuf_reject_string(UCT_CCBUF_REJECT_ACCESS));
         break;
     default:
         uct_ccbuf_link_fail(link, UCS_ERR_IO_ERROR, "the device reported: %s",
@@ -236,12 +236,8 @@ static void uct_ccbuf_rc_fail(uct_ccbuf_link_t *link, enum ibv_wc_status cause)
 void uct_ccbuf_rc_complete_other(uct_ccbuf_hub_t *hub, uct_ccbuf_wc_type_t type,
                                  uct_ccbuf_wc_t wc)
 {
-    if (type == UCT_CCBUF_WC_IGNORED) {
-        return;
-    }
-
-    if (wc.qp->is_datagram) {
-        uct_ccbuf_dgram_complete(hub, type, &wc);
+    if ((type == UCT_CCBUF_WC_IGNORED) || wc.qp->is_datagram) {
+        uct_ccbuf_dgram_complete(hub, type, wc);
     } else {
         uct_ccbuf_rc_fail(
                 &ucs_container_of(wc.qp, uct_ccbuf_rc_link_t, qp)->super,
@@ -253,6 +249,7 @@ const uct_ccbuf_link_ops_t uct_ccbuf_rc_link_ops = {
         .transport    = UCT_CCBUF_TRANSPORT_RC,
         .size         = sizeof(uct_ccbuf_rc_link_t),
         .min_receives = UCT_CCBUF_RC_MIN_WINDOW,
+        .has_rdma     = 1,
         .open         = uct_ccbuf_rc_open,
         .offer        = uct_ccbuf_rc_offer,
         .bind         = uct_ccbuf_rc_bind,

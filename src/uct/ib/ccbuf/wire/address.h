@@ -15,7 +15,8 @@
 
 
 typedef enum {
-    UCT_CCBUF_TRANSPORT_RC = 1
+    UCT_CCBUF_TRANSPORT_RC = 1,
+    UCT_CCBUF_TRANSPORT_UD = 2
 } uct_ccbuf_transport_t;
 
 

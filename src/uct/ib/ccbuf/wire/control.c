@@ -12,7 +12,8 @@
 
 static int uct_ccbuf_control_terms_are_valid(const uct_ccbuf_terms_t *terms)
 {
-    return (terms->chunk_size > 0) && (terms->am_window > 0) &&
+    return (terms->chunk_size >= UCT_CCBUF_MIN_CHUNK) &&
+           (terms->am_window > 0) &&
            (terms->am_window <=
             (UCT_CCBUF_MAX_AM_WINDOW / UCT_CCBUF_AM_UNIT)) &&
            (terms->requests > 0) && (terms->leases > 0) &&
@@ -82,11 +83,14 @@ const char *uct_ccbuf_reject_string(unsigned reason)
         return "its iface has closed, or its process was restarted";
     case UCT_CCBUF_REJECT_LIMIT:
         return "it is at its limit of connections; raise its "
-               "UCX_RC_CCBUF_MAX_CONNECTIONS";
+               "UCX_RC_CCBUF_MAX_CONNECTIONS, or use ud_ccbuf";
     case UCT_CCBUF_REJECT_RESOURCES:
         return "it could not set up its end; its log says why";
     case UCT_CCBUF_REJECT_OFFER:
         return "it found our offer malformed";
+    case UCT_CCBUF_REJECT_ACCESS:
+        return "its NIC refused a request; most likely the remote key is "
+               "unknown, deregistered, or lacks the range or the rights";
     default:
         return "it gave a reason that this release does not know";
     }

@@ -37,7 +37,8 @@ typedef enum {
     UCT_CCBUF_REJECT_NO_IFACE,
     UCT_CCBUF_REJECT_LIMIT,
     UCT_CCBUF_REJECT_RESOURCES,
-    UCT_CCBUF_REJECT_OFFER
+    UCT_CCBUF_REJECT_OFFER,
+    UCT_CCBUF_REJECT_ACCESS /* In CLOSED: my NIC has stopped the queue pair */
 } uct_ccbuf_reject_t;
 
 
@@ -58,7 +59,7 @@ typedef struct {
 /* What the sender will take from the layer above the link */
 typedef struct {
     uint32_t chunk_size;
-    uint16_t am_window; /* In units */
+    uint16_t am_window; /* The first credit for active messages, in units */
     uint16_t requests;
     uint32_t leases;
 } UCS_S_PACKED uct_ccbuf_terms_t;
@@ -66,8 +67,8 @@ typedef struct {
 
 /* How to send on the link */
 typedef struct {
-    uint32_t number; /* The queue pair's */
-    uint32_t psn;
+    uint32_t number; /* RC: the queue pair's. UD: the link's. */
+    uint32_t psn; /* The first sequence number */
     uint64_t ring_address;
     uint32_t ring_rkey;
     uint32_t ring_size;

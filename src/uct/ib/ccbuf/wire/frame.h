@@ -23,6 +23,7 @@
 #define UCT_CCBUF_MAX_AM_WINDOW (1u << 20)
 
 #define UCT_CCBUF_MAX_LEASES 32
+#define UCT_CCBUF_MIN_CHUNK  4096
 
 
 typedef enum {
@@ -65,7 +66,7 @@ enum {
 typedef struct {
     uint8_t type;
     uint8_t arg;
-    uint16_t am_released; /* Units that the sender has delivered, in all */
+    uint16_t am_credit; /* Units granted after the first window, in all */
 } UCS_S_PACKED uct_ccbuf_frame_hdr_t;
 
 

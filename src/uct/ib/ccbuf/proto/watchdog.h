@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * A conn that only waits, for a reply, a lease or credit, has nothing in flight
+ * that could fail, and so would never learn that its peer is gone. While it
+ * waits, it is made to send something now and then. An idle conn costs nothing.
+ */
+
+#ifndef UCT_CCBUF_WATCHDOG_H_
+#define UCT_CCBUF_WATCHDOG_H_
+
+#include "conn.h"
+
+#define UCT_CCBUF_WATCHDOG_INTERVAL (1000 * UCT_CCBUF_MSEC)
+
+
+void uct_ccbuf_watchdog_expire(uct_ccbuf_engine_t *engine,
+                               uct_ccbuf_time_t now);
+
+
+/* The conn has begun to wait for its peer */
+static inline void uct_ccbuf_watchdog_add(uct_ccbuf_conn_t *conn)
+{
+    uct_ccbuf_engine_t *engine = conn->engine;
+
+    if (ucs_unlikely(ucs_list_is_empty(&engine->watched))) {
+        engine->watch_at = uct_ccbuf_now() + UCT_CCBUF_WATCHDOG_INTERVAL;
+        uct_ccbuf_hub_wake_at(&engine->hub, engine->watch_at);
+    }
+
+    uct_ccbuf_enlist(&engine->watched, &conn->in_watched);
+}
+
+#endif

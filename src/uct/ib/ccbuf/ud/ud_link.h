@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * A link on the hub's one datagram queue pair. It has no device resources of
+ * its own: frames wait in private memory until they are acknowledged, and one
+ * that comes early waits there for its turn. ud_link.inl has the hot calls.
+ */
+
+#ifndef UCT_CCBUF_UD_LINK_H_
+#define UCT_CCBUF_UD_LINK_H_
+
+#include "ud_flow.h"
+
+#include <uct/ib/ccbuf/link/link.h>
+#include <ucs/datastruct/mpool.h>
+
+/* The first word of a datagram. A control datagram's is zero. */
+#define UCT_CCBUF_UD_NUMBER   0x3fffffffu /* The receiver's, for the link */
+#define UCT_CCBUF_UD_ASK      0x40000000u /* Acknowledge at once */
+#define UCT_CCBUF_UD_ACK_ONLY 0x80000000u /* A sack follows, and no frame */
+
+/* Packets of up to this length come from a pool of their own */
+#define UCT_CCBUF_UD_SHORT 256
+
+/* Beyond this many unacknowledged packets in all, each link gets just a few */
+#define UCT_CCBUF_UD_MAX_UNACKED 2048
+
+
+typedef struct {
+    uint32_t word;
+    uint32_t seq;
+    uint32_t ack; /* The sender has had all packets before this one */
+} uct_ccbuf_ud_hdr_t;
+
+
+typedef struct {
+    uct_ccbuf_link_t super;
+    uct_ccbuf_ud_tx_t tx;
+    uct_ccbuf_ud_rx_t rx;
+    uint32_t number, peer_number, first_seq;
+    uint8_t owes_ack, owes_probe;
+    uct_ccbuf_time_t expires_at;
+    ucs_list_link_t marks;
+    ucs_list_link_t in_ready, in_active;
+} uct_ccbuf_ud_link_t;
+
+
+KHASH_MAP_INIT_INT(uct_ccbuf_ud_links, uct_ccbuf_ud_link_t *)
+
+
+/* What the UD links of one hub share */
+typedef struct {
+    ucs_list_link_t ready; /* Links with a held frame or a mark to hand up */
+    ucs_list_link_t active; /* Links whose timer runs */
+    khash_t(uct_ccbuf_ud_links) links; /* By number */
+    ucs_mpool_t short_packets, long_packets;
+    unsigned unacked, held;
+    uint64_t retransmissions;
+} uct_ccbuf_ud_hub_t;
+
+
+extern const uct_ccbuf_link_ops_t uct_ccbuf_ud_link_ops;
+
+
+/* Have a free packet of this length; without memory, the link fails */
+int uct_ccbuf_ud_reserve(uct_ccbuf_ud_link_t *ud, size_t length);
+
+
+void uct_ccbuf_ud_start_timer(uct_ccbuf_ud_link_t *ud);
+
+
+/* What follows from acknowledged packets, beyond their release */
+void uct_ccbuf_ud_acked(uct_ccbuf_ud_link_t *ud);
+
+
+/* A datagram of the link that is not simply the next frame */
+void uct_ccbuf_ud_receive_other(uct_ccbuf_ud_link_t *ud,
+                                const uct_ccbuf_ud_hdr_t *hdr, size_t length);
+
+
+/* Hand up one held frame or one mark */
+uct_ccbuf_event_type_t uct_ccbuf_ud_poll_ready(uct_ccbuf_hub_t *hub,
+                                               void *buffer,
+                                               uct_ccbuf_event_t *event);
+
+
+/* Returns 0 if there is no memory, and then the link has failed */
+int uct_ccbuf_ud_mark(uct_ccbuf_link_t *link, void *context);
+
+
+static inline uct_ccbuf_ud_link_t *uct_ccbuf_ud(const uct_ccbuf_link_t *link)
+{
+    return ucs_container_of(link, uct_ccbuf_ud_link_t, super);
+}
+
+static inline uct_ccbuf_ud_hub_t *uct_ccbuf_ud_hub(const uct_ccbuf_hub_t *hub)
+{
+    return hub->link_state;
+}
+
+/* A packet's bytes, from the header on, follow its descriptor */
+static inline uct_ccbuf_ud_hdr_t *
+uct_ccbuf_ud_bytes(uct_ccbuf_ud_packet_t *packet)
+{
+    return (uct_ccbuf_ud_hdr_t *)(packet + 1);
+}
+
+static inline ucs_mpool_t *
+uct_ccbuf_ud_pool(const uct_ccbuf_hub_t *hub, size_t length)
+{
+    return (length <= UCT_CCBUF_UD_SHORT) ?
+                   &uct_ccbuf_ud_hub(hub)->short_packets :
+                   &uct_ccbuf_ud_hub(hub)->long_packets;
+}
+
+static inline void uct_ccbuf_ud_set_ready(uct_ccbuf_ud_link_t *ud)
+{
+    uct_ccbuf_enlist(&uct_ccbuf_ud_hub(ud->super.hub)->ready, &ud->in_ready);
+    __atomic_store_n(&ud->super.hub->has_events, 1, __ATOMIC_RELAXED);
+}
+
+#endif
