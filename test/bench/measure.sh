@@ -36,7 +36,7 @@ measure_bandwidth() {
     local -A aliases=([rc_verbs]=rc_v [rc_mlx5]=rc_x)
 
     perftest "$1" "UCX_TLS=${aliases[$2]:-$2}" "${@:3}" -- -t tag_bw \
-        -s $((4 << 20)) -n 300 -w 30 -f -v >output ||
+        -s $((4 << 20)) -n 200 -w 20 -f -v >output ||
         fail "ucx_perftest on $2: $(<output)"
     # ucx_perftest's MB is 2^20 bytes.
     awk -F , 'END { printf "%.1f\n", $6 * 2 ^ 20 / 1e9 }' client.out
