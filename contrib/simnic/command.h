@@ -95,7 +95,7 @@ void *
 simnic_cmd_object(const simnic_cmd_t *cmd, simnic_kind_t kind, uint16_t id);
 
 /* Destroys the object unless it is NULL or in use. */
-int simnic_cmd_destroy(simnic_kind_t kind, void *object);
+int simnic_cmd_destroy(simnic_kind_t kind, void *entry);
 
 
 /* device.c */

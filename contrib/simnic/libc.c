@@ -24,25 +24,25 @@
 #define SIMNIC_STAND_IN "/dev/zero"
 
 #define SIMNIC_DEFINE_OPEN(_name) \
-    SIMNIC_EXPORT int _name(const char *path, int flags, ...) \
+    SIMNIC_EXPORT int _name(const char *file, int oflag, ...) \
     { \
         mode_t mode = 0; \
         va_list args; \
 \
-        if ((flags & O_CREAT) || ((flags & O_TMPFILE) == O_TMPFILE)) { \
-            va_start(args, flags); \
+        if ((oflag & O_CREAT) || ((oflag & O_TMPFILE) == O_TMPFILE)) { \
+            va_start(args, oflag); \
             mode = va_arg(args, mode_t); \
             va_end(args); \
         } \
 \
-        return SIMNIC_NEXT(_name)(simnic_redirect(path), flags, mode); \
+        return SIMNIC_NEXT(_name)(simnic_redirect(file), oflag, mode); \
     }
 
 /* For a function whose arguments are a path and one more */
-#define SIMNIC_DEFINE_PATH_CALL(_name, _type) \
-    SIMNIC_EXPORT int _name(const char *path, _type argument) \
+#define SIMNIC_DEFINE_PATH_CALL(_name, _path, _type, _argument) \
+    SIMNIC_EXPORT int _name(const char *(_path), _type(_argument)) \
     { \
-        return SIMNIC_NEXT(_name)(simnic_redirect(path), argument); \
+        return SIMNIC_NEXT(_name)(simnic_redirect(_path), _argument); \
     }
 
 /* What programs built against glibc before 2.33 call for stat() */
@@ -53,16 +53,15 @@
     }
 
 #define SIMNIC_DEFINE_PROCESS_VM(_name) \
-    SIMNIC_EXPORT ssize_t _name(pid_t pid, const struct iovec *local, \
-                                unsigned long local_count, \
-                                const struct iovec *remote, \
-                                unsigned long remote_count, \
-                                unsigned long flags) \
+    SIMNIC_EXPORT ssize_t _name(pid_t pid, const struct iovec *lvec, \
+                                unsigned long liovcnt, \
+                                const struct iovec *rvec, \
+                                unsigned long riovcnt, unsigned long flags) \
     { \
-        return simnic_refuses_pinning(pid, remote, remote_count) ? \
+        return simnic_refuses_pinning(pid, rvec, riovcnt) ? \
                        -1 : \
-                       SIMNIC_NEXT(_name)(pid, local, local_count, remote, \
-                                          remote_count, flags); \
+                       SIMNIC_NEXT(_name)(pid, lvec, liovcnt, rvec, riovcnt, \
+                                          flags); \
     }
 
 
@@ -113,24 +112,24 @@ simnic_refuses_pinning(pid_t pid, const struct iovec *iov, size_t count)
 
 SIMNIC_DEFINE_OPEN(open)
 SIMNIC_DEFINE_OPEN(open64)
-SIMNIC_DEFINE_PATH_CALL(__open_2, int)
-SIMNIC_DEFINE_PATH_CALL(__open64_2, int)
-SIMNIC_DEFINE_PATH_CALL(access, int)
-SIMNIC_DEFINE_PATH_CALL(stat, struct stat *)
-SIMNIC_DEFINE_PATH_CALL(stat64, struct stat64 *)
+SIMNIC_DEFINE_PATH_CALL(__open_2, file, int, oflag)
+SIMNIC_DEFINE_PATH_CALL(__open64_2, file, int, oflag)
+SIMNIC_DEFINE_PATH_CALL(access, name, int, type)
+SIMNIC_DEFINE_PATH_CALL(stat, file, struct stat *, buf)
+SIMNIC_DEFINE_PATH_CALL(stat64, file, struct stat64 *, buf)
 SIMNIC_DEFINE_XSTAT(__xstat)
 SIMNIC_DEFINE_XSTAT(__xstat64)
 SIMNIC_DEFINE_PROCESS_VM(process_vm_readv)
 SIMNIC_DEFINE_PROCESS_VM(process_vm_writev)
 
-SIMNIC_EXPORT ssize_t vmsplice(int fd, const struct iovec *iov, size_t count,
+SIMNIC_EXPORT ssize_t vmsplice(int fdout, const struct iovec *iov, size_t count,
                                unsigned flags)
 {
-    bool to_pipe = (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    bool to_pipe = (fcntl(fdout, F_GETFL) & O_ACCMODE) != O_RDONLY;
 
     return (to_pipe && simnic_refuses_pinning(getpid(), iov, count)) ?
                    -1 :
-                   SIMNIC_NEXT(vmsplice)(fd, iov, count, flags);
+                   SIMNIC_NEXT(vmsplice)(fdout, iov, count, flags);
 }
 
 /* Where the host has RDMA, libibverbs would list its devices and skip sysfs. */

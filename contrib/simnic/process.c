@@ -241,23 +241,23 @@ void simnic_close_reserved(int fd)
 int simnic_fd_name(int fd, const char *folder, uint32_t *first,
                    uint32_t *second)
 {
-    char link[32], prefix[PATH_MAX], path[PATH_MAX];
+    char link[32], prefix[PATH_MAX], target[PATH_MAX];
     ssize_t length;
     char *end;
 
     snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-    length = readlink(link, path, sizeof(path) - 1);
+    length = readlink(link, target, sizeof(target) - 1);
     if (length < 0) {
         return EBADF;
     }
 
-    path[length] = '\0';
-    length       = (ssize_t)strlen(simnic_path(prefix, "%s/", folder));
-    if (strncmp(path, prefix, length) != 0) {
+    target[length] = '\0';
+    length         = (ssize_t)strlen(simnic_path(prefix, "%s/", folder));
+    if (strncmp(target, prefix, length) != 0) {
         return EINVAL;
     }
 
-    *first  = strtoul(path + length, &end, 10);
+    *first  = strtoul(target + length, &end, 10);
     *second = strtoul(end + 1, NULL, 10);
     return 0;
 }

@@ -138,7 +138,7 @@ uint64_t simnic_now(void);
 int simnic_worker_start(simnic_process_t *process);
 
 /* Has the process's worker look for delayed work by that time. */
-void simnic_worker_wake(uint32_t process, uint64_t due);
+void simnic_worker_wake(uint32_t slot, uint64_t due);
 
 /* Has the queue pair progressed, by its owner, at that time. */
 void simnic_worker_schedule(simnic_qp_t *qp, uint64_t due);

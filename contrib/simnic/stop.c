@@ -78,42 +78,42 @@ static bool simnic_pid_is_attached(pid_t pid)
     return false;
 }
 
-static bool simnic_signal_halts(int signo)
+static bool simnic_signal_halts(int sig)
 {
-    return (signo == SIGSTOP) || (signo == SIGKILL);
+    return (sig == SIGSTOP) || (sig == SIGKILL);
 }
 
-SIMNIC_EXPORT int raise(int signo)
+SIMNIC_EXPORT int raise(int sig)
 {
     int ret;
 
-    if (!simnic_signal_halts(signo)) {
-        return SIMNIC_NEXT(raise)(signo);
+    if (!simnic_signal_halts(sig)) {
+        return SIMNIC_NEXT(raise)(sig);
     }
 
     simnic_gate_close();
-    ret = (int)syscall(SYS_tgkill, getpid(), gettid(), signo);
+    ret = (int)syscall(SYS_tgkill, getpid(), gettid(), sig);
     simnic_gate_open();
     return ret;
 }
 
-SIMNIC_EXPORT int kill(pid_t pid, int signo)
+SIMNIC_EXPORT int kill(pid_t pid, int sig)
 {
     uint64_t deadline;
     int ret, error;
     sigset_t mask;
     bool attached;
 
-    if (simnic_signal_halts(signo) && (pid == getpid())) {
-        return raise(signo);
+    if (simnic_signal_halts(sig) && (pid == getpid())) {
+        return raise(sig);
     }
 
-    if (!simnic_signal_halts(signo) || (pid <= 0) || !simnic_enter(&mask)) {
-        return (int)syscall(SYS_kill, pid, signo);
+    if (!simnic_signal_halts(sig) || (pid <= 0) || !simnic_enter(&mask)) {
+        return (int)syscall(SYS_kill, pid, sig);
     }
 
     attached = simnic_pid_is_attached(pid);
-    ret      = (int)syscall(SYS_kill, pid, signo);
+    ret      = (int)syscall(SYS_kill, pid, sig);
     error    = errno;
     deadline = simnic_now() + SIMNIC_STOP_TIMEOUT;
     while (attached && (ret == 0) && simnic_process_is_running(pid) &&

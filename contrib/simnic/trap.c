@@ -14,7 +14,7 @@ static bool simnic_trap_installed;
 static struct sigaction simnic_program_action;
 
 
-static void simnic_trap_pass_on(int signo, siginfo_t *info, ucontext_t *context)
+static void simnic_trap_pass_on(int sig, siginfo_t *info, ucontext_t *context)
 {
     const struct sigaction action = simnic_program_action;
     const struct sigaction fatal  = {.sa_handler = SIG_DFL};
@@ -25,8 +25,8 @@ static void simnic_trap_pass_on(int signo, siginfo_t *info, ucontext_t *context)
     }
 
     if ((action.sa_handler == SIG_DFL) || (action.sa_handler == SIG_IGN)) {
-        SIMNIC_NEXT(sigaction)(signo, &fatal, NULL);
-        raise(signo);
+        SIMNIC_NEXT(sigaction)(sig, &fatal, NULL);
+        raise(sig);
         return;
     }
 
@@ -37,9 +37,9 @@ static void simnic_trap_pass_on(int signo, siginfo_t *info, ucontext_t *context)
     sigorset(&mask, &context->uc_sigmask, &action.sa_mask);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     if (action.sa_flags & SA_SIGINFO) {
-        action.sa_sigaction(signo, info, context);
+        action.sa_sigaction(sig, info, context);
     } else {
-        action.sa_handler(signo);
+        action.sa_handler(sig);
     }
 }
 
@@ -67,7 +67,7 @@ static bool simnic_trap_doorbell(uintptr_t address, ucontext_t *context)
     return handled;
 }
 
-static void simnic_trap_handler(int signo, siginfo_t *info, void *context)
+static void simnic_trap_handler(int sig, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
     bool handled    = (info->si_code == BUS_ADRERR) && (simnic.self != 0) &&
@@ -75,7 +75,7 @@ static void simnic_trap_handler(int signo, siginfo_t *info, void *context)
 
     errno = saved_errno;
     if (!handled) {
-        simnic_trap_pass_on(signo, info, context);
+        simnic_trap_pass_on(sig, info, context);
     }
 }
 
@@ -92,35 +92,35 @@ void simnic_trap_install(void)
 }
 
 SIMNIC_EXPORT int
-sigaction(int signo, const struct sigaction *action, struct sigaction *old)
+sigaction(int sig, const struct sigaction *act, struct sigaction *oact)
 {
     struct sigaction previous;
 
-    if ((signo != SIGBUS) || !simnic_trap_installed) {
-        return SIMNIC_NEXT(sigaction)(signo, action, old);
+    if ((sig != SIGBUS) || !simnic_trap_installed) {
+        return SIMNIC_NEXT(sigaction)(sig, act, oact);
     }
 
     previous = simnic_program_action;
-    if (action != NULL) {
-        simnic_program_action = *action;
+    if (act != NULL) {
+        simnic_program_action = *act;
     }
 
-    if (old != NULL) {
-        *old = previous;
+    if (oact != NULL) {
+        *oact = previous;
     }
 
     return 0;
 }
 
-SIMNIC_EXPORT sighandler_t signal(int signo, sighandler_t handler)
+SIMNIC_EXPORT sighandler_t signal(int sig, sighandler_t handler)
 {
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
 
-    if ((signo != SIGBUS) || !simnic_trap_installed) {
-        return SIMNIC_NEXT(signal)(signo, handler);
+    if ((sig != SIGBUS) || !simnic_trap_installed) {
+        return SIMNIC_NEXT(signal)(sig, handler);
     }
 
-    sigaction(signo, &action, &action);
+    sigaction(sig, &action, &action);
     return action.sa_handler;
 }
 
@@ -137,18 +137,20 @@ simnic_mask_filter(int how, const sigset_t *mask, sigset_t *copy)
     return copy;
 }
 
-SIMNIC_EXPORT int pthread_sigmask(int how, const sigset_t *mask, sigset_t *old)
+SIMNIC_EXPORT int
+pthread_sigmask(int how, const sigset_t *mask, sigset_t *oldmask)
 {
     sigset_t copy;
 
-    return SIMNIC_NEXT(
-            pthread_sigmask)(how, simnic_mask_filter(how, mask, &copy), old);
+    return SIMNIC_NEXT(pthread_sigmask)(how,
+                                        simnic_mask_filter(how, mask, &copy),
+                                        oldmask);
 }
 
-SIMNIC_EXPORT int sigprocmask(int how, const sigset_t *mask, sigset_t *old)
+SIMNIC_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *oset)
 {
     sigset_t copy;
 
-    return SIMNIC_NEXT(sigprocmask)(how, simnic_mask_filter(how, mask, &copy),
-                                    old);
+    return SIMNIC_NEXT(sigprocmask)(how, simnic_mask_filter(how, set, &copy),
+                                    oset);
 }

@@ -112,7 +112,7 @@ static void expect_copy_to_work(void (*copy)(void *to, const void *from))
 #define DEFINE_COPY(_name, _code) \
     static void _name(void *to, const void *from) \
     { \
-        __asm__ volatile(_code \
+        __asm__ volatile("" _code \
                          : "+D"(to), "+S"(from) \
                          : \
                          : "memory", "rcx", "r9", "xmm1", "xmm9"); \
