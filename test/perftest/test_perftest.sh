@@ -40,7 +40,9 @@ variants() {
 
 check_test() {
     local transport=$1 buffers=$2 name=$3 api=$4 operation=$5
-    local settings options=(-t "$name" -n 40 -w 4 -f -v -b runs)
+    # No warm-up: it starts with a run of one iteration, after which ucp_cswap
+    # compares with uninitialized memory and may hang, on any transport.
+    local settings options=(-t "$name" -n 40 -w 0 -f -v -b runs)
 
     read -ra settings <<<"$(buffer_settings "$buffers" "$transport")"
     [[ $api == UCT ]] && options+=(-x "$transport" -d "$device")
