@@ -81,7 +81,7 @@ cmd_lint() {
     mkdir -p "$lint_dir"
     : >"$lint_dir/results"
     if ((${#units[@]} > 0)); then
-        build release all
+        build release product
         lint_write_database
     fi
     for file in "${units[@]}"; do
