@@ -9,6 +9,8 @@ gtest_LDADD = $(top_builddir)/src/libccbuf.la \
 	$(GTEST_LIBS) $(UCP_LIBS) $(UCX_LIBS) $(VERBS_LIBS) -ldl
 
 gtest_SOURCES = \
+	common/child.cc \
+	common/child.h \
 	common/helpers.cc \
 	common/helpers.h \
 	common/log_catcher.cc \
@@ -32,18 +34,22 @@ gtest_SOURCES = \
 	uct/operation.cc \
 	uct/operation.h \
 	uct/test_am.cc \
+	uct/test_async.cc \
 	uct/test_atomic.cc \
 	uct/test_connect.cc \
 	uct/test_event.cc \
+	uct/test_failure.cc \
 	uct/test_fence.cc \
 	uct/test_flush.cc \
 	uct/test_iface.cc \
 	uct/test_keys.cc \
 	uct/test_md.cc \
+	uct/test_order.cc \
 	uct/test_pending.cc \
 	uct/test_pressure.cc \
 	uct/test_random.cc \
 	uct/test_rma.cc \
+	uct/test_scale.cc \
 	uct/uct_test.cc \
 	uct/uct_test.h \
 	unit/test_abi.cc \
@@ -51,6 +57,7 @@ gtest_SOURCES = \
 	unit/test_rc_flow.cc \
 	unit/test_region.cc \
 	unit/test_slab.cc \
+	unit/test_ud_flow.cc \
 	unit/test_wire.cc \
 	unit/unit_test.h
 endif

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 #include "helpers.h"
+#include "nic.h"
 
 #include <dirent.h>
-#include <fcntl.h>
+#include <dlfcn.h>
+#include <malloc.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/random.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,84 +19,13 @@ namespace ccbuf {
 
 namespace {
 
-constexpr double HANG_SECONDS        = 20;
-constexpr const char *SEED_VARIABLE  = "CCBUF_TEST_SEED";
-constexpr const char *CHILD_VARIABLE = "CCBUF_TEST_CHILD";
+constexpr double HANG_SECONDS = 20;
 
-std::vector<std::string> child_environment(settings changes)
-{
-    std::vector<std::string> result;
+/* More than probes and retransmissions to a silent peer add up to */
+constexpr uint64_t PROGRESS_BYTES = 4 * MIB;
 
-    changes.emplace_back(CHILD_VARIABLE, "1");
-    changes.emplace_back(SEED_VARIABLE, std::to_string(run_seed()));
-
-    for (char **entry = environ; *entry != nullptr; ++entry) {
-        std::string name(*entry, strcspn(*entry, "="));
-        /* Sharding or repeating must not apply to the child */
-        bool keep = name.rfind("GTEST_", 0) != 0;
-
-        for (const auto &change : changes) {
-            keep = keep && (change.first != name);
-        }
-        if (keep) {
-            result.emplace_back(*entry);
-        }
-    }
-
-    for (const auto &change : changes) {
-        if (!change.second.empty()) {
-            result.push_back(change.first + "=" + change.second);
-        }
-    }
-
-    return result;
-}
-
-std::vector<char *> c_strings(std::vector<std::string> &strings)
-{
-    std::vector<char *> result(strings.size() + 1);
-
-    for (size_t i = 0; i < strings.size(); ++i) {
-        result[i] = strings[i].data();
-    }
-
-    return result;
-}
-
-/* Returns the wait status of another run of this program */
-int run_self(std::vector<std::string> args, std::vector<std::string> env,
-             std::string &output)
-{
-    posix_spawn_file_actions_t actions;
-    char text[4096];
-    ssize_t length;
-    int fds[2], status;
-    pid_t pid;
-
-    if (pipe2(fds, O_CLOEXEC) != 0) {
-        abort_test(std::string("pipe2: ") + strerror(errno));
-    }
-
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fds[1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, fds[1], STDERR_FILENO);
-    status = posix_spawn(&pid, "/proc/self/exe", &actions, nullptr,
-                         c_strings(args).data(), c_strings(env).data());
-    posix_spawn_file_actions_destroy(&actions);
-    close(fds[1]);
-
-    while ((length = read(fds[0], text, sizeof(text))) > 0) {
-        output.append(text, length);
-    }
-    close(fds[0]);
-
-    if (status != 0) {
-        abort_test(std::string("posix_spawn: ") + strerror(status));
-    }
-
-    waitpid(pid, &status, 0);
-    return status;
-}
+/* Ends a wait that moves data for ever */
+constexpr unsigned MAX_EXTENSIONS = 10;
 
 uint64_t choose_seed()
 {
@@ -149,11 +78,24 @@ double now()
 
 void poll_until(const condition &done, site at)
 {
-    double deadline = now() + HANG_SECONDS;
+    double deadline     = now() + HANG_SECONDS;
+    unsigned extensions = 0;
+    uint64_t moved;
 
+    if (done()) {
+        return;
+    }
+
+    moved = nic::counters().bytes;
     while (!done()) {
         if (now() > deadline) {
-            abort_test("gave up waiting", at);
+            uint64_t before = std::exchange(moved, nic::counters().bytes);
+
+            if ((moved - before < PROGRESS_BYTES) ||
+                (++extensions > MAX_EXTENSIONS)) {
+                abort_test("gave up waiting", at);
+            }
+            deadline = now() + HANG_SECONDS;
         }
     }
 }
@@ -269,37 +211,25 @@ unsigned count_descriptors()
     return count;
 }
 
+size_t private_bytes()
+{
+    /* A sanitizer has an allocator of its own */
+    static const auto ask_sanitizer = reinterpret_cast<size_t (*)()>(
+            dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes"));
+
+    if (ask_sanitizer != nullptr) {
+        return ask_sanitizer();
+    }
+
+    struct mallinfo2 info = mallinfo2();
+    return info.uordblks + info.hblkhd;
+}
+
 bool is_readable(int fd)
 {
     pollfd entry = {fd, POLLIN, 0};
 
     return poll(&entry, 1, 0) == 1;
-}
-
-bool is_fresh_process()
-{
-    return getenv(CHILD_VARIABLE) != nullptr;
-}
-
-bool in_fresh_process(const settings &environment)
-{
-    const auto *test = testing::UnitTest::GetInstance()->current_test_info();
-    std::string name = std::string(test->test_suite_name()) + "." +
-                       test->name();
-    std::string output;
-    int status;
-
-    if (is_fresh_process()) {
-        return true;
-    }
-
-    status = run_self({"gtest", "--gtest_filter=" + name},
-                      child_environment(environment), output);
-    EXPECT_TRUE((status == 0) &&
-                (output.find("[       OK ] " + name) != std::string::npos))
-            << "the child's wait status is " << status << ", its output:\n"
-            << output;
-    return false;
 }
 
 } // namespace ccbuf

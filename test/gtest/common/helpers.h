@@ -22,6 +22,8 @@ namespace ccbuf {
 constexpr size_t KIB = 1024;
 constexpr size_t MIB = 1024 * KIB;
 
+constexpr const char *SEED_VARIABLE = "CCBUF_TEST_SEED";
+
 using bytes     = std::vector<uint8_t>;
 using settings  = std::vector<std::pair<std::string, std::string>>;
 using condition = std::function<bool()>;
@@ -45,7 +47,8 @@ void require_ok(ucs_status_t status, site at = site());
 /* Monotonic, in seconds */
 double now();
 
-/* Ends the test if `done` stays false for so long that it must be a hang */
+/* Ends the test if `done` stays false for long while the NIC moves next to no
+ * data. A slow machine alone does not end it. */
 void poll_until(const condition &done, site at = site());
 
 /* Runs the functions side by side, one thread each */
@@ -74,16 +77,10 @@ testing::AssertionResult same_bytes(const bytes &expected, const bytes &actual);
 
 unsigned count_descriptors();
 
+/* What the process has taken from malloc() and not given back */
+size_t private_bytes();
+
 bool is_readable(int fd);
-
-/*
- * For state that is fixed once per process. Runs the current test again in a
- * child whose environment has these variables (an empty value unsets one), and
- * fails if the child does. Returns true in the child only.
- */
-bool in_fresh_process(const settings &environment);
-
-bool is_fresh_process();
 
 } // namespace ccbuf
 

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "helpers.h"
+#include "child.h"
 #include "variant.h"
+
+#include <sys/prctl.h>
+
+#include <csignal>
 
 int main(int argc, char **argv)
 {
@@ -16,6 +20,8 @@ int main(int argc, char **argv)
             transports += (transports.empty() ? "" : ",") + v.transport;
         }
         setenv("UCX_TLS", transports.c_str(), 1);
+    } else {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
     }
 
     if (!GTEST_FLAG_GET(list_tests)) {

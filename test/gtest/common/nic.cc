@@ -110,4 +110,13 @@ void set_late(uint64_t seed)
     }
 }
 
+void set_datagram_faults(double percent, uint64_t seed)
+{
+    static const auto set = SIMNIC_FUNCTION(simnic_set_datagram_faults);
+
+    if (set != nullptr) {
+        set(percent, percent, percent, seed);
+    }
+}
+
 } // namespace ccbuf::nic

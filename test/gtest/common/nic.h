@@ -30,6 +30,7 @@ bool tracks_shared_memory();
 simnic_counters_t counters();
 bool is_shared(const void *address, size_t length);
 void set_late(uint64_t seed);
+void set_datagram_faults(double percent, uint64_t seed);
 
 } // namespace ccbuf::nic
 

@@ -12,6 +12,7 @@ test::test() : m_random(run_seed()), m_violations(nic::counters().violations)
 test::~test()
 {
     nic::set_late(0);
+    nic::set_datagram_faults(0, 0);
     EXPECT_EQ(m_violations, nic::counters().violations)
             << "a rule of the NIC was broken; stderr says which";
 
@@ -28,6 +29,11 @@ void test::SetUp()
     if (GetParam().late) {
         CCBUF_NEEDS_SIMULATOR();
         nic::set_late(m_random.next() | 1);
+    }
+
+    if (GetParam().faults > 0) {
+        CCBUF_NEEDS_SIMULATOR();
+        nic::set_datagram_faults(GetParam().faults, m_random.next());
     }
 }
 

@@ -9,6 +9,7 @@
 #ifndef CCBUF_TEST_TEST_H
 #define CCBUF_TEST_TEST_H
 
+#include "child.h"
 #include "helpers.h"
 #include "log_catcher.h"
 #include "nic.h"
@@ -34,6 +35,9 @@
 
 #define CCBUF_NEEDS_DIRECT_RDMA() \
     CCBUF_SKIP_UNLESS(GetParam().has_direct_rdma(), "needs direct RDMA")
+
+#define CCBUF_NEEDS_PEER_QUEUES() \
+    CCBUF_SKIP_UNLESS(GetParam().has_peer_queues(), "needs per-peer queues")
 
 namespace ccbuf {
 

@@ -10,10 +10,10 @@ namespace ccbuf {
 const std::vector<variant> &all_variants()
 {
     static const std::vector<variant> variants = {
-            {"rc_ccbuf", "mlx5", false},
-            {"rc_ccbuf", "mlx5", true},
-            {"rc_ccbuf", "verbs", false},
-            {"rc_ccbuf", "verbs", true},
+            {"rc_ccbuf", "mlx5", false, 0},  {"rc_ccbuf", "mlx5", true, 0},
+            {"rc_ccbuf", "verbs", false, 0}, {"rc_ccbuf", "verbs", true, 0},
+            {"ud_ccbuf", "mlx5", false, 0},  {"ud_ccbuf", "verbs", true, 0},
+            {"ud_ccbuf", "mlx5", false, 1},  {"ud_ccbuf", "verbs", false, 10},
     };
 
     return variants;
@@ -25,7 +25,7 @@ std::vector<variant> transport_variants()
 
     for (const variant &v : all_variants()) {
         if (variants.empty() || (variants.back().transport != v.transport)) {
-            variants.push_back({v.transport, "auto", false});
+            variants.push_back({v.transport, "auto", false, 0});
         }
     }
 
@@ -34,7 +34,8 @@ std::vector<variant> transport_variants()
 
 std::string variant::name() const
 {
-    return transport + "_" + backend + (late ? "_late" : "_immediate");
+    return transport + "_" + backend + (late ? "_late" : "_immediate") +
+           ((faults > 0) ? "_loss" + std::to_string(faults) : "");
 }
 
 std::string variant::config_prefix() const
@@ -56,6 +57,16 @@ bool variant::has_direct_rdma() const
 bool variant::has_peer_queues() const
 {
     return transport == "rc_ccbuf";
+}
+
+bool variant::is_exhaustive() const
+{
+    return (backend != "verbs") && !late && (faults == 0);
+}
+
+unsigned variant::rounds(unsigned most) const
+{
+    return is_exhaustive() ? most : ((most + 3) / 4);
 }
 
 std::ostream &operator<<(std::ostream &os, const variant &v)

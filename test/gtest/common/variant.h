@@ -18,6 +18,7 @@ struct variant {
     std::string transport;
     std::string backend;
     bool late; /* The simulated NIC delays and reorders what it may */
+    unsigned faults; /* Percent of datagrams lost; as many doubled, and late */
 
     std::string name() const;
 
@@ -29,6 +30,12 @@ struct variant {
 
     /* Each connection holds a queue pair of its own */
     bool has_peer_queues() const;
+
+    /* The one variant of its transport on which sweeps leave nothing out */
+    bool is_exhaustive() const;
+
+    /* A number of rounds: all of them if exhaustive, and otherwise a part */
+    unsigned rounds(unsigned most) const;
 };
 
 const std::vector<variant> &all_variants();

@@ -131,7 +131,7 @@ TEST_P(test_ucp, tag_expected_and_unexpected)
 
 TEST_P(test_ucp, a_flood_of_tags_keeps_its_order)
 {
-    std::vector<bytes> messages(1000);
+    std::vector<bytes> messages(GetParam().rounds(1000));
     std::vector<void *> sends;
 
     open(UCP_FEATURE_TAG);
@@ -280,7 +280,7 @@ TEST_P(test_ucp, threads_share_a_worker)
     run_threads(4, [&](unsigned self) {
         random_source random(run_seed() + self);
 
-        for (int round = 0; round < 3; ++round) {
+        for (unsigned round = 0; round < GetParam().rounds(3); ++round) {
             for (size_t length : SIZES) {
                 bytes data = random.make_bytes(length), received(length);
                 void *send = send_tag(data.data(), length, self);
@@ -299,7 +299,7 @@ TEST_P(test_ucp, freed_memory_is_reused_under_the_registration_cache)
     open(UCP_FEATURE_TAG | UCP_FEATURE_RMA);
     region anchor = map(m_sender, nullptr, KIB);
 
-    for (int round = 0; round < 12; ++round) {
+    for (unsigned round = 0; round < GetParam().rounds(12); ++round) {
         size_t length = (64 * KIB) + m_random.below(MIB);
         region first  = map(m_sender, nullptr, length);
         region second = map(m_receiver, nullptr, length);
@@ -325,5 +325,45 @@ TEST_P(test_ucp, freed_memory_is_reused_under_the_registration_cache)
 }
 
 CCBUF_INSTANTIATE(test_ucp);
+
+class test_ucp_choice : public test_ucp {
+protected:
+    /* With both transports enabled, in a job of this many endpoints */
+    void check_choice(const std::string &num_eps, const std::string &expected)
+    {
+        ucp_transport_entry_t lanes[16] = {};
+        ucp_ep_attr_t attr              = {};
+        bytes data = m_random.make_bytes(LARGEST), received(LARGEST);
+
+        m_config = {{"TLS", "rc_ccbuf,ud_ccbuf"}, {"NUM_EPS", num_eps}};
+        open(UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_AMO64);
+
+        void *receive = receive_tag(received.data(), LARGEST);
+        wait(send_tag(data.data(), LARGEST));
+        wait(receive);
+        EXPECT_TRUE(same_bytes(data, received));
+
+        attr.field_mask = UCP_EP_ATTR_FIELD_TRANSPORTS;
+        attr.transports = {lanes, std::size(lanes), sizeof(lanes[0])};
+        require_ok(ucp_ep_query(m_sender.ep, &attr));
+        ASSERT_GT(attr.transports.num_entries, 0U);
+        for (unsigned i = 0; i < attr.transports.num_entries; ++i) {
+            EXPECT_EQ(expected, lanes[i].transport_name) << "lane " << i;
+        }
+    }
+};
+
+TEST_P(test_ucp_choice, a_small_job_takes_rc)
+{
+    check_choice("4", "rc_ccbuf");
+}
+
+TEST_P(test_ucp_choice, a_large_job_takes_ud)
+{
+    check_choice("10000", "ud_ccbuf");
+}
+
+CCBUF_INSTANTIATE_ON(test_ucp_choice,
+                     std::vector{transport_variants().front()});
 
 } // namespace ccbuf

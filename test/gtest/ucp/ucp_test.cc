@@ -8,7 +8,8 @@ namespace ccbuf {
 
 constexpr const char *BACKEND_VARIABLE = "UCX_CCBUF_BACKEND";
 
-void ucp_test::open_peer(peer &p, uint64_t features, ucs_thread_mode_t mode)
+void ucp_test::open_peer(peer &p, uint64_t features,
+                         ucs_thread_mode_t mode) const
 {
     ucp_worker_params_t worker_params = {};
     ucp_params_t params               = {};
@@ -22,6 +23,9 @@ void ucp_test::open_peer(peer &p, uint64_t features, ucs_thread_mode_t mode)
     require_ok(ucp_config_read(nullptr, nullptr, &config));
     require_ok(ucp_config_modify(config, "TLS", GetParam().transport.c_str()));
     require_ok(ucp_config_modify(config, "ALLOC_PRIO", "md:ccbuf,heap"));
+    for (const auto &[name, value] : m_config) {
+        require_ok(ucp_config_modify(config, name.c_str(), value.c_str()));
+    }
     ucs_status_t status = ucp_init(&params, config, &p.context);
     ucp_config_release(config);
 

@@ -54,11 +54,12 @@ protected:
             const std::function<void(const region &local, const region &remote)>
                     &check) const;
 
+    settings m_config; /* UCP's, for open() */
     peer m_sender   = {};
     peer m_receiver = {};
 
 private:
-    static void open_peer(peer &p, uint64_t features, ucs_thread_mode_t mode);
+    void open_peer(peer &p, uint64_t features, ucs_thread_mode_t mode) const;
     static void connect(peer &from, const peer &to);
 };
 

@@ -3,6 +3,7 @@
 #include "cluster.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 namespace ccbuf {
 
@@ -15,7 +16,8 @@ cluster::~cluster()
     /* Callbacks may refer to the test's body, which has returned */
     observer = nullptr;
     for (operation &op : m_operations) {
-        op.on_done = nullptr;
+        op.on_done   = nullptr;
+        op.on_unpack = nullptr;
     }
 
     for (entity &e : m_entities) {
@@ -53,7 +55,11 @@ unsigned cluster::progress()
         }
     }
 
-    if (count == 0) {
+    m_idle_turns = (count == 0) ? (m_idle_turns + 1) : 0;
+    if (m_idle_turns > 4096) {
+        /* Only a time-out takes this long, and it needs no core */
+        usleep(100);
+    } else if (count == 0) {
         /* The simulated NIC's thread may be waiting for this core */
         sched_yield();
     }

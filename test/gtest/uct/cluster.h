@@ -54,7 +54,8 @@ public:
 private:
     variant m_variant;
     std::deque<operation> m_operations;
-    size_t m_awaited = 0;
+    size_t m_awaited      = 0;
+    unsigned m_idle_turns = 0;
     std::list<entity> m_entities;
 };
 

@@ -7,6 +7,17 @@
 
 namespace ccbuf {
 
+void iface_address::send(const channel &line) const
+{
+    line.send(device);
+    line.send(iface);
+}
+
+iface_address iface_address::receive(const channel &line)
+{
+    return {line.receive(), line.receive()};
+}
+
 void endpoint::destroy()
 {
     if (handle != nullptr) {

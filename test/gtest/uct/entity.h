@@ -11,6 +11,8 @@
 
 #include "domain.h"
 
+#include <common/child.h>
+
 #include <deque>
 
 namespace ccbuf {
@@ -20,6 +22,9 @@ class entity;
 struct iface_address {
     bytes device;
     bytes iface;
+
+    void send(const channel &line) const;
+    static iface_address receive(const channel &line);
 };
 
 struct endpoint {

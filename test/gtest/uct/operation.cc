@@ -165,13 +165,18 @@ size_t operation::pack(void *destination, void *arg)
 
 void operation::unpack(void *arg, const void *data, size_t length)
 {
-    const span &destination = static_cast<operation *>(arg)->m_local[0];
+    const auto *op          = static_cast<operation *>(arg);
+    const span &destination = op->m_local[0];
 
     ASSERT_EQ(destination.length, length);
     if (length > 0) {
         EXPECT_FALSE(nic::is_shared(data, length))
                 << "an unpack callback was given shared memory";
         memcpy(destination.data, data, length);
+    }
+
+    if (op->on_unpack) {
+        op->on_unpack();
     }
 }
 

@@ -59,6 +59,9 @@ public:
     /* Runs on success or failure, from the completion or else from start() */
     std::function<void()> on_done;
 
+    /* Runs inside the unpack callback of a buffered get */
+    std::function<void()> on_unpack;
+
 private:
     struct completion {
         uct_completion_t super;

@@ -114,7 +114,7 @@ TEST_P(test_am, methods_keep_one_order_towards_a_slow_receiver)
                                                 {method::ZCOPY, cap.max_zcopy}};
 
     target().slowdown = 16;
-    for (int i = 0; i < 300; ++i) {
+    for (unsigned i = 0; i < GetParam().rounds(300); ++i) {
         auto [how, limit] = limits[m_random.below(4)];
         size_t length     = 8 + m_random.below(std::min(limit, 16 * KIB) - 7);
 
@@ -161,7 +161,7 @@ TEST_P(test_am, what_exceeds_a_limit_is_refused_at_once)
 
 TEST_P(test_am, a_handler_may_send)
 {
-    const size_t rounds = 200;
+    const size_t rounds = GetParam().rounds(200);
     endpoint &back      = establish(target(), initiator());
     span payload        = initiator().alloc(memory::PRIVATE, 300);
     bytes data          = payload.randomize(m_random);

@@ -4,6 +4,7 @@
 
 #include "uct_test.h"
 
+#include <array>
 #include <atomic>
 
 namespace ccbuf {
@@ -95,9 +96,8 @@ TEST_P(test_connect, all_connect_to_all_at_once)
 TEST_P(test_connect, all_connect_to_all_under_datagram_loss)
 {
     CCBUF_NEEDS_SIMULATOR();
-    if (in_fresh_process({{"SIMNIC_LOSS", "25"}})) {
-        check_all_to_all(4);
-    }
+    nic::set_datagram_faults(25, m_random.next());
+    check_all_to_all(4);
 }
 
 TEST_P(test_connect, peers_may_have_different_settings)
@@ -121,7 +121,7 @@ TEST_P(test_connect, a_time_out_wakes_a_sleeper)
 TEST_P(test_connect, endpoints_share_a_connection_and_return_it)
 {
     CCBUF_NEEDS_SHARED_TRACKING();
-    CCBUF_SKIP_UNLESS(GetParam().has_peer_queues(), "needs per-peer queues");
+    CCBUF_NEEDS_PEER_QUEUES();
     entity &a = add_entity(), &b = add_entity();
     endpoint *last     = &establish(a, b);
     unsigned connected = count_descriptors();
@@ -149,7 +149,7 @@ TEST_P(test_connect, a_new_endpoint_may_meet_a_closing_connection)
 {
     entity &a = add_entity(), &b = add_entity();
 
-    for (size_t round = 0; round < 40; ++round) {
+    for (size_t round = 0; round < GetParam().rounds(40); ++round) {
         bool forth   = m_random.below(2) == 0;
         endpoint &ep = establish(forth ? a : b, forth ? b : a);
 
@@ -184,9 +184,9 @@ TEST_P(test_connect, flushed_messages_survive_the_sender)
 
 TEST_P(test_connect, both_sides_flush_and_close_at_once)
 {
-    const unsigned rounds           = 25;
+    const unsigned rounds           = GetParam().rounds(24);
     std::atomic<unsigned> opened[2] = {};
-    iface_address addresses[rounds][2];
+    std::vector<std::array<iface_address, 2>> addresses(rounds);
     span words[2];
 
     run_threads(2, [&](unsigned self) {

@@ -143,16 +143,28 @@ TEST_P(test_iface, settings_show_in_the_attributes)
 
 TEST_P(test_iface, a_bad_iface_setting_is_named)
 {
-    const settings bad = {
-            {"MAX_BCOPY", "255"},       {"MAX_BCOPY", "inf"},
-            {"MAX_BCOPY", "large"},     {"MAX_INLINE", "1g"},
-            {"TX_QUEUE_LEN", "15"},     {"TX_QUEUE_LEN", "1000000000"},
-            {"RX_QUEUE_LEN", "15"},     {"RX_QUEUE_LEN", "1000000000"},
-            {"CHUNK_SIZE", "4095"},     {"CHUNK_SIZE", "inf"},
-            {"STAGING_CHUNKS", "0"},    {"PEER_CHUNKS", "0"},
-            {"CONNECT_TIMEOUT", "soon"}};
-    entity &e = add_entity();
+    const settings rc_only = {{"CHUNK_SIZE", "4095"},
+                              {"CHUNK_SIZE", "inf"},
+                              {"STAGING_CHUNKS", "0"},
+                              {"PEER_CHUNKS", "0"},
+                              {"MAX_CONNECTIONS", "0"}};
+    const settings ud_only = {{"RX_BUFFERS", "16"},
+                              {"RX_BUFFERS", "100"},
+                              {"RX_QUEUE_LEN", "512"}};
+    settings bad           = GetParam().has_peer_queues() ? rc_only : ud_only;
+    entity &e              = add_entity();
 
+    bad.insert(bad.end(), {{"MAX_BCOPY", "255"},
+                           {"MAX_BCOPY", "inf"},
+                           {"MAX_BCOPY", "large"},
+                           {"MAX_INLINE", "1g"},
+                           {"TX_QUEUE_LEN", "15"},
+                           {"TX_QUEUE_LEN", "1000000000"},
+                           {"RX_QUEUE_LEN", "15"},
+                           {"RX_QUEUE_LEN", "1000000000"},
+                           {"AM_BACKLOG", "0"},
+                           {"TIMEOUT", "0"},
+                           {"CONNECT_TIMEOUT", "soon"}});
     for (const auto &setting : bad) {
         SCOPED_TRACE(setting.first + "=" + setting.second);
         e.close_iface();

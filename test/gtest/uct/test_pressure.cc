@@ -54,7 +54,10 @@ TEST_P(test_pressure, peers_put_and_get_against_each_other_at_once)
 
 TEST_P(test_pressure, a_stopped_peer_does_not_take_all_the_staging)
 {
-    const settings config = {{"STAGING_CHUNKS", "2"}, {"PEER_CHUNKS", "1"}};
+    const settings config = GetParam().has_direct_rdma() ?
+                                    settings{{"STAGING_CHUNKS", "2"},
+                                             {"PEER_CHUNKS", "1"}} :
+                                    smallest_settings();
     entity &hub = add_entity(config), &stopped = add_entity(config),
            &busy  = add_entity(config);
     span here     = hub.alloc(memory::PRIVATE, MIB);

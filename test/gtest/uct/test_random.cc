@@ -270,12 +270,12 @@ private:
 
 TEST_P(test_random, with_the_default_settings)
 {
-    run_mix({}, 256 * KIB, 8);
+    run_mix({}, 256 * KIB, GetParam().rounds(8));
 }
 
 TEST_P(test_random, with_the_smallest_pools_and_queues)
 {
-    run_mix(smallest_settings(), 32 * KIB, 8);
+    run_mix(smallest_settings(), 32 * KIB, GetParam().rounds(8));
 }
 
 CCBUF_INSTANTIATE(test_random);

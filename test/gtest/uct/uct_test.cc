@@ -12,37 +12,62 @@ std::string to_string(route r)
     return to_string(r.local) + " local, " + to_string(r.remote) + " remote";
 }
 
-settings smallest_settings()
+settings uct_test::smallest_settings()
 {
-    return {{"MAX_BCOPY", "256"},    {"TX_QUEUE_LEN", "16"},
-            {"RX_QUEUE_LEN", "16"},  {"CHUNK_SIZE", "4k"},
-            {"STAGING_CHUNKS", "1"}, {"PEER_CHUNKS", "1"}};
-}
+    settings config = {{"MAX_BCOPY", "256"},
+                       {"TX_QUEUE_LEN", "16"},
+                       {"RX_QUEUE_LEN", "16"}};
 
-std::vector<size_t> interesting_sizes(size_t least, size_t limit)
-{
-    const size_t default_max_bcopy = 8256;
-    const size_t largest           = 512 * KIB;
-    std::vector<size_t> thresholds = {default_max_bcopy, 12 * KIB, 192 * KIB,
-                                      320 * KIB, std::min(limit, largest)};
-    std::vector<size_t> sizes;
-
-    for (size_t size = KIB; size < largest; size *= 2) {
-        thresholds.push_back(size);
+    if (GetParam().has_direct_rdma()) {
+        config.insert(config.end(), {{"CHUNK_SIZE", "4k"},
+                                     {"STAGING_CHUNKS", "1"},
+                                     {"PEER_CHUNKS", "1"}});
+    } else {
+        config.emplace_back("RX_BUFFERS", "32");
     }
 
-    for (size_t size = 0; size <= 600; ++size) {
-        sizes.push_back(size);
+    return config;
+}
+
+std::vector<size_t> uct_test::interesting_sizes(size_t least, size_t limit)
+{
+    const size_t small = 600, max_bcopy = 8256, max_inline = 128;
+    const bool is_rc         = GetParam().has_direct_rdma();
+    const size_t link_header = is_rc ? 4 : 12;
+    const size_t max_frame   = is_rc ? 8320 : 4096;
+    const size_t largest     = (GetParam().is_exhaustive() ? 512 : 192) * KIB;
+    std::vector<size_t> thresholds = {1,        8,
+                                      64,       max_inline,
+                                      256,      4 * KIB,
+                                      8 * KIB,  max_bcopy,
+                                      64 * KIB, std::min(limit, largest)};
+    std::vector<size_t> sizes;
+
+    /* After the frame's header come nothing, a reply's count, or a place */
+    for (size_t fixed : {0, 4, 16}) {
+        size_t headers = link_header + 4 + fixed;
+
+        thresholds.insert(thresholds.end(),
+                          {max_inline - headers, 256 - headers,
+                           max_frame - headers, 2 * (max_frame - headers)});
+    }
+
+    if (GetParam().is_exhaustive()) {
+        sizes.resize(small + 1);
+        std::iota(sizes.begin(), sizes.end(), 0);
+        thresholds.insert(thresholds.end(), {12 * KIB, 192 * KIB, 320 * KIB});
+        for (size_t size = KIB; size < largest; size *= 2) {
+            thresholds.push_back(size);
+        }
+    }
+
+    for (int i = 0; i < 8; ++i) {
+        sizes.push_back(m_random.below(small));
+        sizes.push_back(m_random.below(small << i));
     }
 
     for (size_t threshold : thresholds) {
         sizes.insert(sizes.end(), {threshold - 1, threshold, threshold + 1});
-    }
-
-    /* A frame's header may count against the largest frame */
-    for (size_t header = 8; header <= 64; header += 8) {
-        sizes.push_back(default_max_bcopy - header);
-        sizes.push_back(default_max_bcopy - header + 1);
     }
 
     std::sort(sizes.begin(), sizes.end());
@@ -145,6 +170,8 @@ size_t uct_test::exhaust(endpoint &ep, const operation &op)
 
     poll_until([&] {
         if (next->start(ep) == UCS_ERR_NO_RESOURCE) {
+            /* What the link lacks comes back by itself, but may take a while */
+            flush(ep);
             settle();
             if (next->start(ep) == UCS_ERR_NO_RESOURCE) {
                 return true;

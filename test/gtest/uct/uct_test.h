@@ -29,12 +29,6 @@ std::string to_string(route r);
 /* Several staging chunks and a ragged end */
 constexpr size_t BULK_SIZE = (200 * KIB) + 3;
 
-/* Every pool and queue at the least that the module accepts */
-settings smallest_settings();
-
-/* In order: every small size, then those around each threshold and the limit */
-std::vector<size_t> interesting_sizes(size_t least, size_t limit);
-
 /* What an atomic leaves in a word of this many bytes */
 uint64_t atomic_result(uct_atomic_op_t opcode, size_t width, uint64_t old_value,
                        uint64_t value, uint64_t compare);
@@ -44,6 +38,13 @@ uint64_t load_word(const void *address, size_t width);
 class uct_test : public test, public cluster {
 protected:
     uct_test();
+
+    /* Every pool and queue at the least that the module accepts */
+    static settings smallest_settings();
+
+    /* In order: those around each threshold and the limit, and the small sizes:
+     * all of them if the variant is exhaustive, and otherwise a sample */
+    std::vector<size_t> interesting_sizes(size_t least, size_t limit);
 
     /* Cuts a span at random places; some of the pieces may be empty */
     span_list split(const span &whole, size_t count);

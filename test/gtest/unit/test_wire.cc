@@ -243,11 +243,14 @@ TEST_F(unit_wire, only_required_features_must_be_known)
 TEST_F(unit_wire, terms_out_of_range_are_refused)
 {
     for (const bytes &data :
-         {with(hello(), 108, 0, 4), with(hello(), 112, 0, 2),
-          with(hello(), 112, 16385, 2), with(hello(), 114, 0, 2),
-          with(hello(), 116, 0, 4), with(hello(), 116, 33, 4)}) {
+         {with(hello(), 108, 0, 4), with(hello(), 108, 4095, 4),
+          with(hello(), 112, 0, 2), with(hello(), 112, 16385, 2),
+          with(hello(), 114, 0, 2), with(hello(), 116, 0, 4),
+          with(hello(), 116, 33, 4)}) {
         EXPECT_EQ(UCT_CCBUF_REJECT_OFFER, judge(data));
     }
+
+    EXPECT_EQ(UCT_CCBUF_REJECT_NONE, judge(with(hello(), 108, 4096, 4)));
 }
 
 TEST_F(unit_wire, a_name_is_made_safe_to_log)
@@ -284,7 +287,7 @@ TEST_F(unit_wire, frame_layouts)
     EXPECT_FIELD(credit.freed, 2, 2);
     EXPECT_FIELD(hdr.type, 0, 1);
     EXPECT_FIELD(hdr.arg, 1, 1);
-    EXPECT_FIELD(hdr.am_released, 2, 2);
+    EXPECT_FIELD(hdr.am_credit, 2, 2);
     EXPECT_FIELD(request.place.token, 0, 8);
     EXPECT_FIELD(request.place.address, 8, 8);
     EXPECT_FIELD(request.chunk.lease, 16, 4);
