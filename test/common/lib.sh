@@ -10,7 +10,7 @@ source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 
 # What the black-box tests cover.
 # shellcheck disable=SC2034
-transports=(rc_ccbuf) backends=(mlx5 verbs)
+transports=(rc_ccbuf ud_ccbuf) backends=(mlx5 verbs)
 device=mlx5_0:1
 
 fail() {
@@ -50,6 +50,11 @@ expect_at_least() {
     (($2 >= $3)) || fail "$1 is $2, expected at least $3"
 }
 
+# expect_at_most WHAT ACTUAL MAXIMUM
+expect_at_most() {
+    (($2 <= $3)) || fail "$1 is $2, expected at most $3"
+}
+
 # expect_match FILE REGEX
 expect_match() {
     grep -Eq -- "$2" "$1" || fail "no '$2' in: $(<"$1")"
@@ -82,6 +87,12 @@ buffer_settings() {
     echo "UCX_ALLOC_PRIO=${ucp[$1]}" "UCX_${2^^}_ALLOC=${uct[$1]}"
 }
 
+# datagram_faults LOSS: prints the settings that lose that percentage of the
+# datagrams, and double and reorder others.
+datagram_faults() {
+    echo "SIMNIC_LOSS=$1" SIMNIC_DUP=5 SIMNIC_REORDER=5 SIMNIC_SEED=1
+}
+
 # perftest MODE [VAR=VALUE...] -- ARG...: runs a ucx_perftest server and client.
 # The client's output is printed, and kept in client.out.
 perftest() {
@@ -96,14 +107,24 @@ perftest() {
         "${@:2}"
 }
 
+# open_mpi_job LAUNCHER RANKS TLS ARG...
+open_mpi_job() {
+    on_nic coco "UCX_TLS=$3" "UCX_NET_DEVICES=$device" "$1" -np "$2" \
+        --allow-run-as-root --host localhost --map-by :oversubscribe \
+        --bind-to none --prtemca prte_if_include lo --timeout 120 \
+        --mca mpi_yield_when_idle 1 --mca btl self \
+        --mca pml ucx --mca osc ucx --mca opal_common_ucx_tls "$3" \
+        "${@:4}" </dev/null 2>&1 | tee mpi.out
+}
+
 # mpi_job RANKS TLS [VAR=VALUE...] PROGRAM ARG...: runs Open MPI in a simulated
 # confidential guest, with UCX as its only way to communicate. The output is
 # printed, and kept in mpi.out.
 mpi_job() {
-    on_nic coco "UCX_TLS=$2" "UCX_NET_DEVICES=$device" mpirun -np "$1" \
-        --allow-run-as-root --host localhost --map-by :oversubscribe \
-        --bind-to none --prtemca prte_if_include lo \
-        --mca mpi_yield_when_idle 1 --mca btl self \
-        --mca pml ucx --mca osc ucx --mca opal_common_ucx_tls "$2" \
-        env "${@:3}" </dev/null 2>&1 | tee mpi.out
+    open_mpi_job mpirun "$1" "$2" env "${@:3}"
+}
+
+# The same for an OpenSHMEM program.
+shmem_job() {
+    open_mpi_job oshrun "$1" "$2" --mca spml ucx env "${@:3}"
 }

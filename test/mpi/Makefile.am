@@ -12,7 +12,9 @@ mpi_check_SOURCES = \
 	main.c \
 	mpi_check.h \
 	point_to_point.c \
+	progress.c \
 	windows.c
 endif
 
-EXTRA_DIST = test_mpi.sh
+# Not every Open MPI has OpenSHMEM, so the test compiles shmem_spin.c itself.
+EXTRA_DIST = lib.sh shmem_spin.c test_mpi.sh test_progress.sh

@@ -18,28 +18,18 @@ static void check_broadcast(char *buffer, size_t length)
     }
 }
 
-static void
-expect_blocks(const char *what, const char *recv, size_t length, size_t label)
-{
-    int rank;
-
-    for (rank = 0; rank < job.size; ++rank) {
-        data_expect(what, recv + (rank * length), length, rank, label);
-    }
-}
-
 static void check_gathers(char *send, char *recv, size_t length)
 {
     data_fill(send, length, job.rank, 1);
     MPI_Allgather(send, length, MPI_BYTE, recv, length, MPI_BYTE,
                   MPI_COMM_WORLD);
-    expect_blocks("allgather", recv, length, 1);
+    data_expect_blocks("allgather", recv, length, 1);
 
     data_fill(send, length, job.rank, 2);
     MPI_Gather(send, length, MPI_BYTE, recv, length, MPI_BYTE, 0,
                MPI_COMM_WORLD);
     if (job.rank == 0) {
-        expect_blocks("gather", recv, length, 2);
+        data_expect_blocks("gather", recv, length, 2);
     }
 }
 
@@ -55,7 +45,7 @@ static void check_scatters(char *send, char *recv, size_t length)
     data_clear(recv, job.size * length);
     MPI_Alltoall(send, length, MPI_BYTE, recv, length, MPI_BYTE,
                  MPI_COMM_WORLD);
-    expect_blocks("all-to-all", recv, length, job.rank);
+    data_expect_blocks("all-to-all", recv, length, job.rank);
 
     data_clear(recv, length);
     MPI_Scatter(send, length, MPI_BYTE, recv, length, MPI_BYTE, root,

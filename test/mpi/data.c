@@ -111,3 +111,13 @@ err:
     job_fail("%s: %zu bytes from rank %d are wrong at offset %zu", what, length,
              sender, offset);
 }
+
+void data_expect_blocks(const char *what, const char *blocks, size_t length,
+                        size_t label)
+{
+    int rank;
+
+    for (rank = 0; rank < job.size; ++rank) {
+        data_expect(what, blocks + (rank * length), length, rank, label);
+    }
+}

@@ -17,6 +17,7 @@ typedef struct {
 } section_t;
 
 static const section_t sections[] = {
+        {"all-to-all", check_all_to_all, "all to all, as first contact"},
         {"p2p", check_point_to_point, "point to point"},
         {"collectives", check_collectives, "collectives"},
         {"win-create", check_created_window,
@@ -25,6 +26,8 @@ static const section_t sections[] = {
          "put, get and atomics on an allocated window"},
         {"win-send", check_send_from_window,
          "point to point between allocated windows"},
+        {"win-sleep", check_sleeping_target, "a window whose owner sleeps"},
+        {"counter", check_contended_counter, "a contended counter"},
 };
 
 job_t job;

@@ -47,10 +47,17 @@ void data_fill(void *buffer, size_t length, int sender, size_t label);
 void data_expect(const char *what, const void *buffer, size_t length,
                  int sender, size_t label);
 
+/* The same for one block from each rank, in the order of the ranks */
+void data_expect_blocks(const char *what, const char *blocks, size_t length,
+                        size_t label);
+
 void check_point_to_point(void);
 void check_collectives(void);
 void check_created_window(void);
 void check_allocated_window(void);
 void check_send_from_window(void);
+void check_sleeping_target(void);
+void check_all_to_all(void);
+void check_contended_counter(void);
 
 #endif

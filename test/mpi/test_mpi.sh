@@ -3,25 +3,8 @@
 #
 # Unmodified Open MPI in a confidential guest, with checked data.
 
-# shellcheck source=test/common/lib.sh
-. "$(dirname "$0")/../common/lib.sh"
-
-program=$CCBUF_BUILD/test/mpi/mpi_check
-shared_first=UCX_ALLOC_PRIO=md:ccbuf,md:sysv,md:posix,mmap,heap
-
-# check_job RANKS TLS [VAR=VALUE...] PROGRAM ARG...
-check_job() {
-    mpi_job "$@"
-    expect_no_ucx_complaint mpi.out
-    expect_match mpi.out "^checked [1-9][0-9]* bytes between $1 ranks"
-}
-
-# The same, and every byte that the program checked must have crossed the NIC.
-check_job_on_nic() {
-    check_job "$@"
-    expect_at_least "the NIC's byte count" "$(nic_counter bytes)" \
-        "$(awk '$1 == "checked" { print $2 }' mpi.out)"
-}
+# shellcheck source=test/mpi/lib.sh
+. "$(dirname "$0")/lib.sh"
 
 for transport in "${transports[@]}"; do
     for backend in "${backends[@]}"; do
@@ -42,4 +25,10 @@ for transport in "${transports[@]}"; do
     test_case "$transport,sm,self" check_job 2 "$transport,sm,self" "$program"
     test_case "$transport,sm,self, ccbuf allocating first" check_job 2 \
         "$transport,sm,self" "$shared_first" "$program" win-allocate win-send
+done
+
+for loss in 1 10; do
+    read -ra faults <<<"$(datagram_faults "$loss")"
+    test_case "ud_ccbuf, ${faults[*]}" check_job_on_nic 2 ud_ccbuf \
+        "${faults[@]}" "$program" -m 1
 done
