@@ -21,7 +21,7 @@ protected:
     void check_each_size_and_route(const mover &move)
     {
         for_each_route([&](const region &local, const region &remote) {
-            for (size_t length : SIZES) {
+            for (size_t length : sizes()) {
                 m_random.fill(local.data, length);
                 bytes data(local.data, local.data + length);
 
@@ -281,7 +281,7 @@ TEST_P(test_ucp, threads_share_a_worker)
         random_source random(run_seed() + self);
 
         for (unsigned round = 0; round < GetParam().rounds(3); ++round) {
-            for (size_t length : SIZES) {
+            for (size_t length : sizes()) {
                 bytes data = random.make_bytes(length), received(length);
                 void *send = send_tag(data.data(), length, self);
 
@@ -299,7 +299,7 @@ TEST_P(test_ucp, freed_memory_is_reused_under_the_registration_cache)
     open(UCP_FEATURE_TAG | UCP_FEATURE_RMA);
     region anchor = map(m_sender, nullptr, KIB);
 
-    for (unsigned round = 0; round < GetParam().rounds(12); ++round) {
+    for (unsigned round = 0; round < 2 * GetParam().rounds(6); ++round) {
         size_t length = (64 * KIB) + m_random.below(MIB);
         region first  = map(m_sender, nullptr, length);
         region second = map(m_receiver, nullptr, length);

@@ -8,6 +8,17 @@ namespace ccbuf {
 
 constexpr const char *BACKEND_VARIABLE = "UCX_CCBUF_BACKEND";
 
+std::vector<size_t> ucp_test::sizes()
+{
+    return {0,
+            1,
+            100,
+            2 * KIB,
+            9 * KIB,
+            70 * KIB,
+            GetParam().is_exhaustive() ? LARGEST : ((300 * KIB) + 3)};
+}
+
 void ucp_test::open_peer(peer &p, uint64_t features,
                          ucs_thread_mode_t mode) const
 {

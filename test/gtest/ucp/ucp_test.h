@@ -30,11 +30,11 @@ protected:
         ucp_rkey_h rkey;
     };
 
-    /* From empty through each eager protocol to rendezvous */
-    static constexpr size_t SIZES[] = {0,       1,        100,    2 * KIB,
-                                       9 * KIB, 70 * KIB, MIB + 3};
-    static constexpr size_t LARGEST = MIB + 3;
+    static constexpr size_t LARGEST                = MIB + 3;
     static constexpr ucp_request_param_t NO_PARAMS = {};
+
+    /* From empty through each eager protocol to rendezvous */
+    static std::vector<size_t> sizes();
 
     void TearDown() override;
     void

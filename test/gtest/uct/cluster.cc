@@ -56,7 +56,7 @@ unsigned cluster::progress()
     }
 
     m_idle_turns = (count == 0) ? (m_idle_turns + 1) : 0;
-    if (m_idle_turns > 4096) {
+    if (m_idle_turns > 1024) {
         /* Only a time-out takes this long, and it needs no core */
         usleep(100);
     } else if (count == 0) {

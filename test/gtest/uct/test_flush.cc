@@ -212,8 +212,11 @@ private:
 TEST_P(test_cancel, ends_all_work_and_spares_a_sibling)
 {
     for (route r : ROUTES) {
-        for (unsigned turns : {0, 1, 2, 4, 9}) {
-            check_cancel(r, turns);
+        const unsigned turns[] = {0, 1, 2, 4, 9};
+        size_t first           = m_random.below(std::size(turns));
+
+        for (size_t i = 0; i < GetParam().rounds(std::size(turns)); ++i) {
+            check_cancel(r, turns[(first + (2 * i)) % std::size(turns)]);
         }
     }
 

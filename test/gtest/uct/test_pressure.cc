@@ -125,13 +125,15 @@ private:
     }
 };
 
-TEST_P(test_huge, a_gibibyte_needs_no_more_staging_than_16_mib)
+TEST_P(test_huge, a_huge_transfer_needs_no_more_staging_than_16_mib)
 {
     CCBUF_NEEDS_SHARED_TRACKING();
+    /* The simulated NIC takes far longer over datagrams than over RDMA */
+    size_t huge     = (GetParam().has_direct_rdma() ? 1024 : 96) * MIB;
     uint64_t modest = transfer(16 * MIB);
 
     EXPECT_GT(modest, 0U);
-    EXPECT_LE(transfer(1024 * MIB), modest);
+    EXPECT_LE(transfer(huge), modest);
 }
 
 CCBUF_INSTANTIATE_ON(test_huge, transport_variants());

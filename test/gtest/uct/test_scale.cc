@@ -197,8 +197,9 @@ protected:
         EXPECT_EQ(total, m_received);
     }
 
-    static void expect_bounded(const usage &before)
+    static void expect_bounded(const usage &before, site at = site())
     {
+        testing::ScopedTrace trace(at.file, at.line, "expect_bounded");
         /* Headers and pools; and under loss, datagrams that wait for a gap */
         const size_t slack = (96 * KIB) +
                              ((GetParam().faults > 0) ? BACKLOG : 0);

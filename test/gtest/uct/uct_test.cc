@@ -35,7 +35,7 @@ std::vector<size_t> uct_test::interesting_sizes(size_t least, size_t limit)
     const bool is_rc         = GetParam().has_direct_rdma();
     const size_t link_header = is_rc ? 4 : 12;
     const size_t max_frame   = is_rc ? 8320 : 4096;
-    const size_t largest     = (GetParam().is_exhaustive() ? 512 : 192) * KIB;
+    const size_t largest     = (GetParam().is_exhaustive() ? 512 : 128) * KIB;
     std::vector<size_t> thresholds = {1,        8,
                                       64,       max_inline,
                                       256,      4 * KIB,
