@@ -17,6 +17,7 @@ LT_INIT([disable-static])
 CCBUF_COMPILER_FLAGS
 CCBUF_CHECK_UCX
 CCBUF_CHECK_VERBS
+CCBUF_CHECK_CRYPTO
 CCBUF_CHECK_TEST_TOOLS
 
 AC_CONFIG_FILES([
@@ -31,4 +32,4 @@ AC_CONFIG_FILES([
 ])
 AC_OUTPUT
 
-AC_MSG_NOTICE([mlx5 back end: $have_mlx5dv; gtest: $have_gtest; Open MPI: $have_openmpi; valgrind: $have_valgrind; sanitizer: $enable_sanitizer])
+AC_MSG_NOTICE([mlx5 back end: $have_mlx5dv; libsodium: $have_sodium; gtest: $have_gtest; Open MPI: $have_openmpi; valgrind: $have_valgrind; sanitizer: $enable_sanitizer])

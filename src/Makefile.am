@@ -14,7 +14,8 @@ noinst_LTLIBRARIES = libccbuf.la
 
 libccbuf_la_CPPFLAGS = -I$(top_srcdir)/src $(UCX_CPPFLAGS)
 libccbuf_la_CFLAGS   = $(BASE_CFLAGS) -fvisibility=hidden
-libccbuf_la_LIBADD   = $(UCX_LIBS) $(VERBS_LIBS) $(MLX5_LIBS) -ldl -lpthread
+libccbuf_la_LIBADD   = $(UCX_LIBS) $(VERBS_LIBS) $(MLX5_LIBS) $(CRYPTO_LIBS) \
+	-ldl -lpthread
 
 libccbuf_la_SOURCES = \
 	ucs/memory/copy.h \
@@ -34,6 +35,10 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/base/md.c \
 	uct/ib/ccbuf/base/md.h \
 	uct/ib/ccbuf/base/memory.c \
+	uct/ib/ccbuf/base/netdev.c \
+	uct/ib/ccbuf/base/netdev.h \
+	uct/ib/ccbuf/base/sealing.c \
+	uct/ib/ccbuf/base/sealing.h \
 	uct/ib/ccbuf/base/settings.c \
 	uct/ib/ccbuf/base/settings.h \
 	uct/ib/ccbuf/base/transfer.c \
@@ -60,10 +65,14 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/link/dgram.inl \
 	uct/ib/ccbuf/link/hub.c \
 	uct/ib/ccbuf/link/hub.h \
+	uct/ib/ccbuf/link/keyring.c \
+	uct/ib/ccbuf/link/keyring.h \
 	uct/ib/ccbuf/link/link.c \
 	uct/ib/ccbuf/link/link.h \
 	uct/ib/ccbuf/link/list.h \
 	uct/ib/ccbuf/link/mpool.h \
+	uct/ib/ccbuf/link/sealed.c \
+	uct/ib/ccbuf/link/sealed.h \
 	uct/ib/ccbuf/proto/async.c \
 	uct/ib/ccbuf/proto/async.h \
 	uct/ib/ccbuf/proto/collect.c \
@@ -104,6 +113,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/ud/ud_link.h \
 	uct/ib/ccbuf/ud/ud_link.inl \
 	uct/ib/ccbuf/wire/address.h \
+	uct/ib/ccbuf/wire/cipher.c \
+	uct/ib/ccbuf/wire/cipher.h \
 	uct/ib/ccbuf/wire/control.c \
 	uct/ib/ccbuf/wire/control.h \
 	uct/ib/ccbuf/wire/frame.c \
@@ -111,7 +122,11 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/wire/handshake.c \
 	uct/ib/ccbuf/wire/handshake.h \
 	uct/ib/ccbuf/wire/key.c \
-	uct/ib/ccbuf/wire/key.h
+	uct/ib/ccbuf/wire/key.h \
+	uct/ib/ccbuf/wire/keyfile.c \
+	uct/ib/ccbuf/wire/keyfile.h \
+	uct/ib/ccbuf/wire/seal.c \
+	uct/ib/ccbuf/wire/seal.h
 
 if HAVE_MLX5DV
 libccbuf_la_SOURCES += \

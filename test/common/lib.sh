@@ -13,6 +13,9 @@ source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 transports=(rc_ccbuf ud_ccbuf) backends=(mlx5 verbs)
 device=mlx5_0:1
 
+# Open mode by choice, which spares the warning that the host can read it.
+export UCX_CCBUF_SEAL=off
+
 fail() {
     echo "FAILED: $*" >&2
     exit 1

@@ -20,6 +20,7 @@ int main(int argc, char **argv)
             transports += (transports.empty() ? "" : ",") + v.transport;
         }
         setenv("UCX_TLS", transports.c_str(), 1);
+        setenv("UCX_CCBUF_SEAL", "off", 0);
     } else {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
     }

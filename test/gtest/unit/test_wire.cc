@@ -178,7 +178,8 @@ TEST_F(unit_wire, enumerations_keep_their_numbers)
              UCT_CCBUF_FRAME_PUT_CHUNK, UCT_CCBUF_FRAME_GET,
              UCT_CCBUF_FRAME_GET_CHUNK, UCT_CCBUF_FRAME_ATOMIC,
              UCT_CCBUF_FRAME_REPLY, UCT_CCBUF_FRAME_LEASE,
-             UCT_CCBUF_FRAME_GRANT, UCT_CCBUF_FRAME_CREDIT},
+             UCT_CCBUF_FRAME_GRANT, UCT_CCBUF_FRAME_CREDIT,
+             UCT_CCBUF_FRAME_SYNC},
             {UCS_REGION_OK, UCS_REGION_BAD_TOKEN, UCS_REGION_BAD_RANGE,
              UCS_REGION_BAD_RIGHTS, UCS_REGION_BAD_ALIGNMENT}};
 
@@ -305,14 +306,14 @@ TEST_F(unit_wire, frame_layouts)
 
 TEST_F(unit_wire, a_frame_must_have_a_length_that_fits_its_type)
 {
-    const size_t fixed[] = {0, 16, 48, 16, 48, 20, 48, 32, 4, 8, 16, 0};
+    const size_t fixed[] = {0, 16, 64, 16, 64, 20, 64, 32, 4, 8, 16, 0, 0};
     const std::set<size_t> with_payload = {0, 1, 3, 8};
     uct_ccbuf_frame_t frame;
 
     for (size_t type = 0; type < 256; ++type) {
-        for (size_t length = 0; length < 64; ++length) {
-            bytes data    = cut(with(numbered(64), 0, type), length);
-            size_t start  = (type < 12) ? (4 + fixed[type]) : SIZE_MAX;
+        for (size_t length = 0; length < 80; ++length) {
+            bytes data    = cut(with(numbered(80), 0, type), length);
+            size_t start  = (type < 13) ? (4 + fixed[type]) : SIZE_MAX;
             bool is_valid = with_payload.count(type) ? (length >= start) :
                                                        (length == start);
 

@@ -5,6 +5,7 @@
 #include "config.h"
 
 #include "iface.h"
+#include "netdev.h"
 
 #include <ucs/sys/math.h>
 
@@ -39,14 +40,21 @@
     } while (0)
 
 
+/* For a message, and for each of its bytes */
+static const ucs_linear_func_t uct_ccbuf_cipher_costs[] = {
+        [UCT_CCBUF_CIPHER_AES256GCM] = {.c = 150e-9, .m = 1 / 4e9},
+        [UCT_CCBUF_CIPHER_AEGIS128L] = {.c = 50e-9, .m = 1 / 12e9}};
+
+
 static ucs_status_t
 uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 {
     uct_ccbuf_iface_t *iface   = uct_ccbuf_iface(tl_iface);
     const uct_ccbuf_hub_t *hub = &iface->engine.hub;
     int has_rdma               = hub->params.link_ops->has_rdma;
-    int has_nic_atomics   = has_rdma && (hub->port.device->attr.atomic_cap !=
-                                       IBV_ATOMIC_NONE);
+    int has_nic_atomics        = has_rdma && (hub->keyring == NULL) &&
+                          (hub->port.device->attr.atomic_cap !=
+                           IBV_ATOMIC_NONE);
     double copy_bandwidth = iface->copy_bandwidth;
 
     uct_base_iface_query(&iface->engine.super, attr);
@@ -81,6 +89,14 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
                                     UCT_CCBUF_COST_MLX5 :
                                     UCT_CCBUF_COST_VERBS;
 
+    /* The cipher is one more pass over every byte, and has a cost to start */
+    if (hub->keyring != NULL) {
+        attr->overhead += uct_ccbuf_cipher_costs[hub->keyring->params.cipher].c;
+        copy_bandwidth =
+                1 / ((1 / copy_bandwidth) +
+                     uct_ccbuf_cipher_costs[hub->keyring->params.cipher].m);
+    }
+
     /* On UD each side copies twice, and pays for every packet */
     if (!has_rdma) {
         attr->overhead += UCT_CCBUF_COST_UD;
@@ -96,6 +112,10 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
         attr->bandwidth.dedicated = copy_bandwidth;
     } else {
         attr->bandwidth.shared = hub->port.bandwidth;
+    }
+
+    if (iface->is_netdev) {
+        uct_ccbuf_netdev_limit(attr);
     }
 
     return UCS_OK;

@@ -5,8 +5,8 @@
 #include "config.h"
 
 #include "iface.h"
+#include "netdev.h"
 
-#include "settings.h"
 #include <ucs/sys/stubs.h>
 
 #define UCT_CCBUF_MAX_DEVICES 64
@@ -39,6 +39,10 @@ uct_ccbuf_component_list_device(const char *name, int is_bounce, void *arg)
                  "ccbuf lists %d devices",
                  name, UCT_MD_NAME_MAX - 1, UCT_CCBUF_MAX_DEVICES);
         return;
+    }
+
+    if (listing->count == 0) {
+        uct_ccbuf_netdev_set_host(name);
     }
 
     snprintf(listing->resources[listing->count++].md_name, UCT_MD_NAME_MAX,

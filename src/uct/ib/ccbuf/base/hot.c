@@ -160,6 +160,7 @@ uct_ccbuf_hot_post64(uct_ccbuf_kind_t kind, uct_ep_h tl_ep, unsigned opcode,
 
 UCT_CCBUF_HOT_DEFINE(rc_mlx5, UCT_CCBUF_KIND_RC_MLX5)
 UCT_CCBUF_HOT_DEFINE(rc_verbs, UCT_CCBUF_KIND_RC_VERBS)
+UCT_CCBUF_HOT_DEFINE(rc_sealed, UCT_CCBUF_KIND_RC_SEALED)
 UCT_CCBUF_HOT_DEFINE(ud_mlx5, UCT_CCBUF_KIND_UD_MLX5)
 UCT_CCBUF_HOT_DEFINE(ud_verbs, UCT_CCBUF_KIND_UD_VERBS)
 
@@ -171,6 +172,9 @@ void uct_ccbuf_hot_set_ops(uct_iface_ops_t *ops, uct_ccbuf_kind_t kind)
         break;
     case UCT_CCBUF_KIND_RC_VERBS:
         uct_ccbuf_rc_verbs_set_ops(ops);
+        break;
+    case UCT_CCBUF_KIND_RC_SEALED:
+        uct_ccbuf_rc_sealed_set_ops(ops);
         break;
     case UCT_CCBUF_KIND_UD_MLX5:
         uct_ccbuf_ud_mlx5_set_ops(ops);

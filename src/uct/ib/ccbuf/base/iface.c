@@ -6,7 +6,8 @@
 
 #include "iface.h"
 
-#include "settings.h"
+#include "netdev.h"
+#include "sealing.h"
 #include <uct/ib/ccbuf/proto/async.h>
 #include <uct/ib/ccbuf/proto/ep.h>
 #include <ucs/sys/math.h>
@@ -24,8 +25,8 @@ ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h md,
     uct_ccbuf_port_t port;
     unsigned number, count;
 
-    devices = ucs_calloc(device->attr.phys_port_cnt + 1, sizeof(*devices),
-                         "ccbuf ports");
+    devices = ucs_calloc(device->attr.phys_port_cnt + UCT_CCBUF_MAX_NETDEVS,
+                         sizeof(*devices), "ccbuf ports");
     if (devices == NULL) {
         ucs_error("%s: failed to allocate the list of ports", device->name);
         return UCS_ERR_NO_MEMORY;
@@ -42,13 +43,18 @@ ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h md,
         }
     }
 
+    if (count > 0) {
+        count += uct_ccbuf_netdev_list(uct_ccbuf_md(md), devices + count);
+    }
+
     *devices_p     = devices;
     *num_devices_p = count;
     return UCS_OK;
 }
 
+/* A device named after a network interface takes the first port that works */
 static ucs_status_t uct_ccbuf_iface_find_port(uct_ccbuf_device_t *device,
-                                              const char *name,
+                                              const char *name, int is_netdev,
                                               uct_ccbuf_port_t *port)
 {
     char candidate[sizeof(port->name) + 8];
@@ -59,6 +65,11 @@ static ucs_status_t uct_ccbuf_iface_find_port(uct_ccbuf_device_t *device,
         if (strcmp(candidate, name) == 0) {
             return uct_ccbuf_port_init(port, device, number,
                                        UCS_LOG_LEVEL_ERROR);
+        }
+
+        if (is_netdev && (uct_ccbuf_port_init(port, device, number,
+                                              UCS_LOG_LEVEL_DEBUG) == UCS_OK)) {
+            return UCS_OK;
         }
     }
 
@@ -205,14 +216,23 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
     const uct_ccbuf_iface_config_t *config  = (const void *)tl_config;
     uct_ccbuf_md_t *md                      = uct_ccbuf_md(tl_md);
     uct_ccbuf_hub_params_t hub_params       = {.backend       = md->backend,
-                                               .use_blueflame = md->use_blueflame};
+                                               .use_blueflame = md->config.blueflame};
     uct_ccbuf_engine_params_t engine_params = {.regions = md->regions};
-    uct_iface_ops_t ops                     = {0};
+    const char *name                        = params->mode.device.dev_name;
+    int is_netdev       = uct_ccbuf_netdev_is_listed(md, name);
+    uct_iface_ops_t ops = {0};
     uct_ccbuf_iface_t *iface;
     uct_ccbuf_port_t port;
     ucs_status_t status;
 
-    if (strcmp(params->mode.device.tl_name, UCT_CCBUF_UD_NAME) == 0) {
+    status = uct_ccbuf_sealing_prepare(md, &hub_params.seal);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    if (is_netdev) {
+        status = uct_ccbuf_netdev_resolve(config, &hub_params, &engine_params);
+    } else if (strcmp(params->mode.device.tl_name, UCT_CCBUF_UD_NAME) == 0) {
         status = uct_ccbuf_config_resolve_ud(tl_config, &hub_params,
                                              &engine_params);
     } else {
@@ -224,8 +244,7 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
         return status;
     }
 
-    status = uct_ccbuf_iface_find_port(md->device, params->mode.device.dev_name,
-                                       &port);
+    status = uct_ccbuf_iface_find_port(md->device, name, is_netdev, &port);
     if (status != UCS_OK) {
         return status;
     }
@@ -239,6 +258,7 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
 
     iface->max_short = ucs_min(config->max_bcopy, UCT_CCBUF_IFACE_MAX_SHORT);
     iface->copy_bandwidth = config->copy_bandwidth;
+    iface->is_netdev      = is_netdev;
 
     uct_ccbuf_iface_set_ops(&ops, &iface->internal_ops, engine_params.kind);
     status = uct_ccbuf_abi_iface_init(&iface->engine.super, &ops,

@@ -20,6 +20,7 @@ typedef struct {
     uct_ccbuf_abi_iface_ops_t internal_ops;
     size_t max_short;
     double copy_bandwidth;
+    int is_netdev;
 } uct_ccbuf_iface_t;
 
 

@@ -4,7 +4,7 @@
 
 #include "md.h"
 
-#include "settings.h"
+
 #include <ucs/type/init_once.h>
 
 /* Registering private memory is an allocation and an entry in a hash table */
@@ -16,6 +16,7 @@ static void uct_ccbuf_md_close(uct_md_h tl_md)
     uct_ccbuf_md_t *md = uct_ccbuf_md(tl_md);
 
     ucs_region_table_destroy(md->regions);
+    ucs_config_parser_release_opts(&md->config, uct_ccbuf_md_config_table);
     uct_ccbuf_shmem_detach(md->device);
     uct_ccbuf_device_put(md->device);
     free(md);
@@ -120,17 +121,28 @@ ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
         goto err_put_device;
     }
 
+    status = ucs_config_parser_clone_opts(config, &md->config,
+                                          uct_ccbuf_md_config_table);
+    if (status != UCS_OK) {
+        ucs_error("%s: failed to copy the settings", md_name);
+        goto err_destroy_regions;
+    }
+
     uct_ccbuf_shmem_attach(md->device, config->slab_size,
                            uct_ccbuf_config_max_shared(config));
 
     md->super.ops       = uct_ccbuf_md_ops();
     md->super.component = component;
-    md->use_blueflame   = config->blueflame;
-    md->may_meet_cma    = uct_ccbuf_abi_has_component("cma") &&
+    md->is_sealed       = (config->seal == UCS_CONFIG_ON) ||
+                    ((config->seal == UCS_CONFIG_AUTO) &&
+                     (config->key_file[0] != '\0'));
+    md->may_meet_cma = uct_ccbuf_abi_has_component("cma") &&
                        uct_ccbuf_config_read_tls().allows_cma;
     *md_p = &md->super;
     return UCS_OK;
 
+err_destroy_regions:
+    ucs_region_table_destroy(md->regions);
 err_put_device:
     uct_ccbuf_device_put(md->device);
 err_free:

@@ -11,15 +11,14 @@
 #ifndef UCT_CCBUF_MD_H_
 #define UCT_CCBUF_MD_H_
 
-#include <uct/ib/ccbuf/abi/abi.h>
-#include <uct/ib/ccbuf/hw/queue.h>
-#include <uct/ib/ccbuf/wire/key.h>
+#include "settings.h"
 
 typedef struct {
     struct uct_md super;
     uct_ccbuf_device_t *device;
     uct_ccbuf_backend_t backend;
-    int use_blueflame;
+    uct_ccbuf_md_config_t config;
+    int is_sealed; /* Then no memory of the user's is ever shared */
     int may_meet_cma;
     ucs_region_table_t *regions;
 } uct_ccbuf_md_t;

@@ -64,6 +64,10 @@ static int uct_ccbuf_mem_may_share(const uct_ccbuf_md_t *md, const char *name)
 {
     static int has_advised = 0;
 
+    if (md->is_sealed) {
+        return 0;
+    }
+
     /* UCP's pools hold pointers beside their payload, all but this one */
     if ((strncmp(name, "ucp_", 4) == 0) &&
         (strcmp(name, "ucp_rndv_frags") != 0)) {
@@ -203,9 +207,11 @@ ucs_status_t uct_ccbuf_mem_reg(uct_md_h tl_md, void *address, size_t length,
         return UCS_ERR_NO_MEMORY;
     }
 
-    status              = uct_ccbuf_shmem_register(md->device, address, length,
-                                                   memh->key.region.rights, level,
-                                                   &memh->shmem);
+    status              = md->is_sealed ?
+                                  UCS_ERR_NO_ELEM :
+                                  uct_ccbuf_shmem_register(md->device, address, length,
+                                                           memh->key.region.rights, level,
+                                                           &memh->shmem);
     memh->key.is_shared = status == UCS_OK;
     if ((status == UCS_OK) || (status == UCS_ERR_NO_ELEM)) {
         status = uct_ccbuf_memh_publish(md, memh, address);

@@ -66,6 +66,34 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
      "The least shared memory that is taken from the kernel at once.",
      UCT_CCBUF_MD_FIELD(slab_size), UCS_CONFIG_TYPE_MEMUNITS},
 
+    {"SEAL", "auto",
+     "Encrypt and authenticate all traffic. 'on' requires a key. 'auto' seals if there\n"
+     "is one, and otherwise warns that the host can read the traffic.",
+     UCT_CCBUF_MD_FIELD(seal), UCS_CONFIG_TYPE_ON_OFF_AUTO},
+
+    {"KEY_FILE", "",
+     "The file with the job key: 32 raw bytes, or one key a line in hex or base64. The\n"
+     "first is offered and any is accepted. It is read again for each new connection.",
+     UCT_CCBUF_MD_FIELD(key_file), UCS_CONFIG_TYPE_STRING},
+
+    {"CIPHER", "aes256gcm",
+     "What to seal with. Both sides must name the same.",
+     UCT_CCBUF_MD_FIELD(cipher), UCS_CONFIG_TYPE_ENUM(uct_ccbuf_cipher_names)},
+
+    {"KEY_LIMIT", "16g",
+     "A connection's key is renewed after this much. Each message counts as 4k more.",
+     UCT_CCBUF_MD_FIELD(key_limit), UCS_CONFIG_TYPE_MEMUNITS},
+
+    {"ALLOW_CORE", "n",
+     "Let a sealed process dump core. A dump can hold the keys of its connections.",
+     UCT_CCBUF_MD_FIELD(allow_core), UCS_CONFIG_TYPE_BOOL},
+
+    {"CM_DEVICES", "auto",
+     "Network interfaces to list as devices, which lets UCX's connection manager work\n"
+     "without tcp. 'all' and 'none' do as they say; 'auto' is all of them when sealed\n"
+     "and UCX_TLS leaves tcp out.",
+     UCT_CCBUF_MD_FIELD(cm_devices), UCS_CONFIG_TYPE_STRING_ARRAY},
+
     {NULL}
 };
 
@@ -153,6 +181,10 @@ ucs_config_field_t uct_ccbuf_rc_config_table[] = {
      "How often the NIC sends again before it gives the peer up.",
      UCT_CCBUF_RC_FIELD(retry_count), UCS_CONFIG_TYPE_UINT},
 
+    {"SEALED_TIMEOUT", "60s",
+     "How long a sealed connection waits for a peer that sends nothing authentic.",
+     UCT_CCBUF_RC_FIELD(sealed_timeout), UCS_CONFIG_TYPE_TIME},
+
     {NULL}
 };
 
@@ -209,10 +241,11 @@ uct_ccbuf_tls_t uct_ccbuf_config_read_tls(void)
     static const char *const ours[] = {UCT_CCBUF_RC_NAME, UCT_CCBUF_UD_NAME,
                                        NULL};
     static const char *const cma[]  = {"cma", "sm", "shm", NULL};
+    static const char *const tcp[]  = {"tcp", NULL};
     ucs_config_global_list_entry_t entry = {.name   = "UCX_TLS",
                                             .prefix = "",
                                             .table  = uct_ccbuf_tls_table};
-    uct_ccbuf_tls_t result               = {.allows_cma = 1};
+    uct_ccbuf_tls_t result               = {.allows_cma = 1, .allows_tcp = 1};
     ucs_config_allow_list_t tls;
 
     if (ucs_config_parser_fill_opts(&tls, &entry, "UCX_", 1) != UCS_OK) {
@@ -222,8 +255,10 @@ uct_ccbuf_tls_t uct_ccbuf_config_read_tls(void)
     if (tls.mode == UCS_CONFIG_ALLOW_LIST_ALLOW) {
         result.names_ccbuf = uct_ccbuf_config_tls_has(&tls, ours);
         result.allows_cma  = uct_ccbuf_config_tls_has(&tls, cma);
+        result.allows_tcp  = uct_ccbuf_config_tls_has(&tls, tcp);
     } else if (tls.mode == UCS_CONFIG_ALLOW_LIST_NEGATE) {
         result.allows_cma = !uct_ccbuf_config_tls_has(&tls, cma);
+        result.allows_tcp = !uct_ccbuf_config_tls_has(&tls, tcp);
     }
 
     ucs_config_parser_release_opts(&tls, uct_ccbuf_tls_table);
@@ -263,6 +298,8 @@ ucs_status_t uct_ccbuf_config_check_md(const uct_ccbuf_md_config_t *config)
 {
     const uct_ccbuf_config_range_t ranges[] = {
             {"SLAB_SIZE", config->slab_size, UCS_SLAB_PAGE_SIZE, UCS_GBYTE, 0},
+            {"KEY_LIMIT", config->key_limit, UCT_CCBUF_SEAL_UNIT,
+             UCT_CCBUF_SEAL_MAX_LIMIT, 0},
             {"MAX_SHARED", config->max_shared, UCS_SLAB_PAGE_SIZE,
              (double)UCT_CCBUF_ABI_MEMUNITS_INF, 0},
     };
@@ -374,6 +411,8 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
             {"MAX_CONNECTIONS", config->max_connections, 1, 1 << 20, 0},
             {"TIMEOUT", config->timeout, 1e-6, UCT_CCBUF_CONFIG_DAY, 0},
             {"RETRY_COUNT", config->retry_count, 0, 7, 0},
+            {"SEALED_TIMEOUT", config->sealed_timeout, 1e-3,
+             UCT_CCBUF_CONFIG_DAY, 0},
     };
     ucs_status_t status;
 
@@ -383,9 +422,13 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
         return status;
     }
 
-    params->kind = (hub_params->backend == UCT_CCBUF_BACKEND_MLX5) ?
-                           UCT_CCBUF_KIND_RC_MLX5 :
-                           UCT_CCBUF_KIND_RC_VERBS;
+    if (hub_params->seal.path != NULL) {
+        params->kind = UCT_CCBUF_KIND_RC_SEALED;
+    } else {
+        params->kind = (hub_params->backend == UCT_CCBUF_BACKEND_MLX5) ?
+                               UCT_CCBUF_KIND_RC_MLX5 :
+                               UCT_CCBUF_KIND_RC_VERBS;
+    }
 
     hub_params->link_ops         = &uct_ccbuf_rc_link_ops;
     hub_params->dgram_tx_length  = UCT_CCBUF_CONFIG_CONTROL_TX;
@@ -398,5 +441,6 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
                                            (config->staging_chunks + 1) / 2);
     hub_params->rc_timeout       = config->timeout;
     hub_params->rc_retry_count   = config->retry_count;
+    hub_params->peer_timeout = uct_ccbuf_config_time(config->sealed_timeout);
     return uct_ccbuf_config_resolve(prefix, &config->super, hub_params, params);
 }

@@ -24,6 +24,12 @@ typedef struct {
     int blueflame;
     size_t max_shared;
     size_t slab_size;
+    ucs_on_off_auto_value_t seal;
+    char *key_file;
+    unsigned cipher;
+    size_t key_limit;
+    int allow_core;
+    ucs_config_names_array_t cm_devices;
 } uct_ccbuf_md_config_t;
 
 
@@ -52,6 +58,7 @@ typedef struct {
     unsigned max_connections;
     double timeout;
     unsigned retry_count;
+    double sealed_timeout;
 } uct_ccbuf_rc_config_t;
 
 
@@ -66,6 +73,7 @@ typedef struct {
 typedef struct {
     int names_ccbuf;
     int allows_cma;
+    int allows_tcp;
 } uct_ccbuf_tls_t;
 
 

@@ -8,6 +8,7 @@
 #ifndef UCT_CCBUF_BARRIER_H_
 #define UCT_CCBUF_BARRIER_H_
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it must be a bare literal */
 #define UCT_CCBUF_BARRIER(_insn) __asm__ volatile(_insn : : : "memory")
 
 /*

@@ -13,9 +13,10 @@ void uct_ccbuf_dgram_prepare(const uct_ccbuf_hub_t *hub,
                              uct_ccbuf_control_t *control);
 
 
-/* Returns 0 if there is no room just now */
+/* Signed, if there is a job key. Returns 0 if there is no room just now. */
 int uct_ccbuf_dgram_send(uct_ccbuf_hub_t *hub, const uct_ccbuf_ah_t *ah,
-                         uint32_t qpn, const uct_ccbuf_control_t *control);
+                         uint32_t qpn, const uct_ccbuf_control_t *control,
+                         const uct_ccbuf_job_key_t *job, const uint8_t *random);
 
 
 /* Act on what should be a control datagram, in private memory */

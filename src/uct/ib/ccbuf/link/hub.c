@@ -139,6 +139,36 @@ static ucs_status_t uct_ccbuf_hub_init_dgram(uct_ccbuf_hub_t *hub)
     return UCS_OK;
 }
 
+static ucs_status_t uct_ccbuf_hub_init_sealing(uct_ccbuf_hub_t *hub)
+{
+    ucs_status_t status;
+
+    if (hub->params.seal.path == NULL) {
+        return UCS_OK;
+    }
+
+    hub->bounce = malloc(ucs_max(hub->params.terms.chunk_size,
+                                 (uint32_t)UCT_CCBUF_MAX_FRAME));
+    if (hub->bounce == NULL) {
+        return uct_ccbuf_device_error(hub->port.device, "allocating a chunk");
+    }
+
+    status = uct_ccbuf_keyring_create(&hub->params.seal, &hub->keyring);
+    if (status != UCS_OK) {
+        free(hub->bounce);
+    }
+
+    return status;
+}
+
+static void uct_ccbuf_hub_cleanup_sealing(uct_ccbuf_hub_t *hub)
+{
+    if (hub->keyring != NULL) {
+        uct_ccbuf_keyring_destroy(hub->keyring);
+        free(hub->bounce);
+    }
+}
+
 static void uct_ccbuf_hub_cleanup_dgram(uct_ccbuf_hub_t *hub)
 {
     uct_ccbuf_qp_cleanup(&hub->dgram.qp);
@@ -165,9 +195,15 @@ ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
         return status;
     }
 
+    status = uct_ccbuf_hub_init_sealing(hub);
+    if (status != UCS_OK) {
+        return status;
+    }
+
     hub->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
     if (hub->timer_fd < 0) {
-        return uct_ccbuf_device_error(port->device, "timerfd_create()");
+        status = uct_ccbuf_device_error(port->device, "timerfd_create()");
+        goto err_cleanup_sealing;
     }
 
     status = uct_ccbuf_hub_init_cq(hub);
@@ -201,6 +237,8 @@ err_cleanup_pools:
     uct_ccbuf_cq_cleanup(&hub->cq);
 err_close_timer:
     close(hub->timer_fd);
+err_cleanup_sealing:
+    uct_ccbuf_hub_cleanup_sealing(hub);
     return status;
 }
 
@@ -225,6 +263,7 @@ void uct_ccbuf_hub_cleanup(uct_ccbuf_hub_t *hub)
     uct_ccbuf_hub_cleanup_pools(hub);
     uct_ccbuf_cq_cleanup(&hub->cq);
     close(hub->timer_fd);
+    uct_ccbuf_hub_cleanup_sealing(hub);
 }
 
 ucs_status_t uct_ccbuf_hub_path(uct_ccbuf_hub_t *hub,
@@ -274,9 +313,15 @@ void uct_ccbuf_hub_set_alarm(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when)
     }
 }
 
-uint16_t uct_ccbuf_hub_am_share(const uct_ccbuf_hub_t *hub)
+uint16_t uct_ccbuf_hub_am_share(const uct_ccbuf_hub_t *hub, size_t window)
 {
-    size_t share = hub->params.am_backlog / ucs_max(kh_size(&hub->links), 1u);
+    size_t backlog = hub->params.am_backlog;
+    size_t left    = backlog - ucs_min(backlog, hub->am_promised);
+    size_t share   = backlog / ucs_max(kh_size(&hub->links), 1u);
+
+    /* Credit cannot be taken back from an idle peer, so some is always kept */
+    share = ucs_min(share, window + (left / 2));
+
 
     share = ucs_max(share, UCT_CCBUF_HUB_MIN_AM_SHARE);
     return ucs_min(share, (size_t)hub->params.terms.am_window);

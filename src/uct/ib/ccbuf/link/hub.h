@@ -11,6 +11,7 @@
 #ifndef UCT_CCBUF_HUB_H_
 #define UCT_CCBUF_HUB_H_
 
+#include "keyring.h"
 #include "list.h"
 
 #include <uct/ib/ccbuf/hw/queue.h>
@@ -48,6 +49,7 @@ typedef struct {
                         */
     unsigned staging_chunks;
     uct_ccbuf_terms_t terms;
+    uct_ccbuf_seal_params_t seal;
     uct_ccbuf_time_t connect_timeout;
     uct_ccbuf_time_t peer_timeout;
     double rc_timeout;
@@ -76,6 +78,7 @@ typedef struct {
     ucs_list_link_t noticed;
     ucs_list_link_t timed; /* Links that repeat a control datagram */
     uct_ccbuf_pool_t cells, frames, chunks;
+    size_t am_promised; /* The sum of all links' windows for active messages */
     unsigned spare_receives; /* Completion credits that links may borrow */
 
     uct_ccbuf_time_t deadline; /* When uct_ccbuf_hub_expire() is due */
@@ -84,6 +87,8 @@ typedef struct {
     int timer_fd;
 
     uct_ccbuf_hub_params_t params;
+    uct_ccbuf_keyring_t *keyring; /* NULL in open mode */
+    void *bounce; /* Private; holds a sealed frame or a chunk */
     uct_ccbuf_port_t port;
     uint64_t id;
     uint64_t next_conn_id;
@@ -121,8 +126,8 @@ ucs_status_t uct_ccbuf_hub_path(uct_ccbuf_hub_t *hub,
 void uct_ccbuf_hub_set_alarm(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when);
 
 
-/* A link's even share of the credit for active messages, in units */
-uint16_t uct_ccbuf_hub_am_share(const uct_ccbuf_hub_t *hub);
+/* What a link's window for active messages should be, given what it is */
+uint16_t uct_ccbuf_hub_am_share(const uct_ccbuf_hub_t *hub, size_t window);
 
 
 /* Let the starved links try again */

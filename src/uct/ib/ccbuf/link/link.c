@@ -26,7 +26,8 @@ static int uct_ccbuf_link_send_control(uct_ccbuf_link_t *link,
                                        uct_ccbuf_control_type_t type,
                                        uint32_t serial, unsigned reason)
 {
-    const uct_ccbuf_link_ops_t *ops = link->hub->params.link_ops;
+    const uct_ccbuf_link_ops_t *ops    = link->hub->params.link_ops;
+    const uct_ccbuf_session_t *session = link->session;
     uct_ccbuf_control_t control;
     uint16_t sent, received;
 
@@ -35,7 +36,7 @@ static int uct_ccbuf_link_send_control(uct_ccbuf_link_t *link,
     control.head.dst_conn   = link->handshake.peer_id;
     control.head.reason     = reason;
     control.serial          = serial;
-    control.terms.am_window = link->am_window;
+    control.terms.am_window = link->first_am_window;
 
     if ((type == UCT_CCBUF_CONTROL_HELLO) ||
         (type == UCT_CCBUF_CONTROL_READY)) {
@@ -46,7 +47,10 @@ static int uct_ccbuf_link_send_control(uct_ccbuf_link_t *link,
         control.received = received;
     }
 
-    return uct_ccbuf_dgram_send(link->hub, link->ah, link->peer.qpn, &control);
+    return uct_ccbuf_dgram_send(link->hub, link->ah, link->peer.qpn, &control,
+                                (session != NULL) ? &session->own_job : NULL,
+                                (session != NULL) ? session->self.random :
+                                                    NULL);
 }
 
 static void
@@ -168,9 +172,18 @@ void uct_ccbuf_link_violation(uct_ccbuf_link_t *link, const char *what)
                         "the peer or the device broke the protocol: %s", what);
 }
 
-ucs_status_t uct_ccbuf_link_create(uct_ccbuf_hub_t *hub,
-                                   const uct_ccbuf_peer_t *peer,
-                                   uct_ccbuf_link_t **link_p)
+static void uct_ccbuf_link_free(uct_ccbuf_link_t *link)
+{
+    if (link->session != NULL) {
+        uct_ccbuf_session_destroy(link->session);
+    }
+
+    free(link);
+}
+
+ucs_status_t
+uct_ccbuf_link_create(uct_ccbuf_hub_t *hub, const uct_ccbuf_peer_t *peer,
+                      const uct_ccbuf_job_key_t *job, uct_ccbuf_link_t **link_p)
 {
     const uct_ccbuf_link_ops_t *ops = hub->params.link_ops;
     uct_ccbuf_link_t *link;
@@ -204,6 +217,15 @@ ucs_status_t uct_ccbuf_link_create(uct_ccbuf_hub_t *hub,
         goto err_free;
     }
 
+    if (job != NULL) {
+        link->seal_size = uct_ccbuf_seal_size(hub->keyring->params.cipher);
+        status          = uct_ccbuf_session_create(hub->keyring, job, hub->id,
+                                                   link->handshake.id, &link->session);
+        if (status != UCS_OK) {
+            goto err_free;
+        }
+    }
+
     status = ops->open(link);
     if (status != UCS_OK) {
         goto err_free;
@@ -216,16 +238,17 @@ ucs_status_t uct_ccbuf_link_create(uct_ccbuf_hub_t *hub,
     }
 
     kh_value(&hub->links, iter) = link;
-    link->am_window             = uct_ccbuf_hub_am_share(hub);
-    link->repeat_interval       = UCT_CCBUF_LINK_OPEN_INTERVAL;
-    link->give_up_at            = uct_ccbuf_now() + hub->params.connect_timeout;
-    *link_p                     = link;
+    link->first_am_window       = uct_ccbuf_hub_am_share(hub, 0);
+    uct_ccbuf_link_set_am_window(link, link->first_am_window);
+    link->repeat_interval = UCT_CCBUF_LINK_OPEN_INTERVAL;
+    link->give_up_at      = uct_ccbuf_now() + hub->params.connect_timeout;
+    *link_p               = link;
     return UCS_OK;
 
 err_close:
     ops->close(link);
 err_free:
-    free(link);
+    uct_ccbuf_link_free(link);
     return status;
 }
 
@@ -233,6 +256,7 @@ ucs_status_t uct_ccbuf_link_connect(uct_ccbuf_hub_t *hub,
                                     const uct_ccbuf_peer_t *peer,
                                     uct_ccbuf_link_t **link_p)
 {
+    const uct_ccbuf_job_key_t *job = NULL;
     ucs_status_t status;
 
     if (hub->dgram.has_failed) {
@@ -242,7 +266,15 @@ ucs_status_t uct_ccbuf_link_connect(uct_ccbuf_hub_t *hub,
         return UCS_ERR_IO_ERROR;
     }
 
-    status = uct_ccbuf_link_create(hub, peer, link_p);
+    if (hub->keyring != NULL) {
+        uct_ccbuf_keyring_reload(hub->keyring);
+        job = uct_ccbuf_keyring_find(hub->keyring, NULL);
+        if (job == NULL) {
+            return UCS_ERR_REJECTED;
+        }
+    }
+
+    status = uct_ccbuf_link_create(hub, peer, job, link_p);
     if (status != UCS_OK) {
         return status;
     }
@@ -258,9 +290,10 @@ void uct_ccbuf_link_destroy(uct_ccbuf_link_t *link)
         uct_ccbuf_link_down(link, UCT_CCBUF_END_CLOSED, UCS_OK);
     }
 
+    uct_ccbuf_link_set_am_window(link, 0);
     uct_ccbuf_unlist(&link->noticed);
     uct_ccbuf_unlist(&link->starved);
-    free(link);
+    uct_ccbuf_link_free(link);
 }
 
 static int uct_ccbuf_link_is_settled(const uct_ccbuf_link_t *link,
@@ -275,16 +308,27 @@ static int uct_ccbuf_link_is_settled(const uct_ccbuf_link_t *link,
 }
 
 /* Returns whether the link is still alive */
-static int
-uct_ccbuf_link_bind(uct_ccbuf_link_t *link, const uct_ccbuf_control_t *control)
+static int uct_ccbuf_link_bind(uct_ccbuf_link_t *link,
+                               const uct_ccbuf_signed_control_t *datagram,
+                               const uct_ccbuf_job_key_t *job)
 {
-    ucs_status_t status;
+    const uct_ccbuf_control_t *control = &datagram->control;
+    ucs_status_t status                = UCS_OK;
     int is_malformed;
 
     link->terms = control->terms;
     memcpy(link->peer_name, control->name, sizeof(link->peer_name));
 
-    status = link->hub->params.link_ops->bind(link, &control->offer);
+    if (link->session != NULL) {
+        status = uct_ccbuf_session_bind(link->session, link->hub->keyring, job,
+                                        datagram);
+    }
+
+    if (status == UCS_OK) {
+        status = link->hub->params.link_ops->bind(link, &control->offer);
+    }
+
+
     if (status == UCS_OK) {
         return 1;
     }
@@ -330,14 +374,16 @@ uct_ccbuf_link_ended_by_peer(uct_ccbuf_link_t *link, unsigned reason)
 }
 
 void uct_ccbuf_link_input(uct_ccbuf_link_t *link,
-                          const uct_ccbuf_control_t *control)
+                          const uct_ccbuf_signed_control_t *datagram,
+                          const uct_ccbuf_job_key_t *job)
 {
-    uct_ccbuf_state_t before = link->handshake.state;
+    const uct_ccbuf_control_t *control = &datagram->control;
+    uct_ccbuf_state_t before           = link->handshake.state;
     uct_ccbuf_handshake_step_t step;
 
     step = uct_ccbuf_handshake_input(&link->handshake, control,
                                      uct_ccbuf_link_is_settled(link, control));
-    if (step.bind && !uct_ccbuf_link_bind(link, control)) {
+    if (step.bind && !uct_ccbuf_link_bind(link, datagram, job)) {
         return;
     }
 

@@ -54,8 +54,11 @@ struct uct_ccbuf_link {
     ucs_status_t status; /* Why it is down; UCS_OK if nothing was lost */
     uct_ccbuf_reject_t reason; /* What the peer is told if it fails */
     uct_ccbuf_terms_t terms; /* The peer's */
-    uint16_t am_window; /* The first credit that we offer */
-    unsigned max_frame; /* Without the link's own header */
+    uint16_t first_am_window; /* What our offer says */
+    uint16_t am_window; /* This link's part of the hub's am_promised */
+    unsigned max_frame; /* Without the link's own header, and the seal */
+    unsigned seal_size; /* 0 in open mode */
+    uct_ccbuf_session_t *session; /* NULL in open mode */
     int has_atomics; /* The peer's NIC executes them */
     uct_ccbuf_peer_t peer;
     const uct_ccbuf_ah_t *ah;
@@ -93,9 +96,10 @@ ucs_status_t uct_ccbuf_link_connect(uct_ccbuf_hub_t *hub,
                                     uct_ccbuf_link_t **link_p);
 
 
-/* A link for a peer that asks for one */
+/* A link for a peer that asks for one. job is NULL in open mode. */
 ucs_status_t uct_ccbuf_link_create(uct_ccbuf_hub_t *hub,
                                    const uct_ccbuf_peer_t *peer,
+                                   const uct_ccbuf_job_key_t *job,
                                    uct_ccbuf_link_t **link_p);
 
 
@@ -103,9 +107,10 @@ ucs_status_t uct_ccbuf_link_create(uct_ccbuf_hub_t *hub,
 void uct_ccbuf_link_destroy(uct_ccbuf_link_t *link);
 
 
-/* Act on a control datagram that matches the link */
+/* Act on a control datagram that matches the link, and that job has verified */
 void uct_ccbuf_link_input(uct_ccbuf_link_t *link,
-                          const uct_ccbuf_control_t *control);
+                          const uct_ccbuf_signed_control_t *datagram,
+                          const uct_ccbuf_job_key_t *job);
 
 
 /* The owner has no more use for a link that is up: close it if the peer agrees
@@ -135,6 +140,13 @@ static inline int uct_ccbuf_link_is_open(const uct_ccbuf_link_t *link)
 {
     return (link->handshake.state >= UCT_CCBUF_STATE_UP) &&
            (link->handshake.state != UCT_CCBUF_STATE_DOWN);
+}
+
+static inline void
+uct_ccbuf_link_set_am_window(uct_ccbuf_link_t *link, uint16_t window)
+{
+    link->hub->am_promised += window - link->am_window;
+    link->am_window = window;
 }
 
 static inline void uct_ccbuf_link_notice(uct_ccbuf_link_t *link)

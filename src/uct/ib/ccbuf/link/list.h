@@ -39,7 +39,7 @@ uct_ccbuf_list_move(ucs_list_link_t *to, ucs_list_link_t *from)
 #define uct_ccbuf_list_pop(_head, _type, _member) \
     ({ \
         ucs_list_link_t *_node = (_head)->next; \
-        _type *_element        = NULL; \
+        void *_element         = NULL; \
 \
         if (_node != (_head)) { \
             (_head)->next     = _node->next; \
@@ -47,7 +47,7 @@ uct_ccbuf_list_move(ucs_list_link_t *to, ucs_list_link_t *from)
             ucs_list_head_init(_node); \
             _element = ucs_container_of(_node, _type, _member); \
         } \
-        _element; \
+        (__typeof__(_type) *)_element; \
     })
 
 #endif

@@ -8,6 +8,7 @@
 #include "lease.h"
 #include "op.h"
 
+#include <uct/ib/ccbuf/link/sealed.h>
 #include <ucs/memory/copy.h>
 
 
@@ -32,13 +33,32 @@ uct_ccbuf_collect_atomic(uct_ccbuf_conn_t *conn, uct_ccbuf_piece_t *piece)
     }
 }
 
+/* Returns 0 if the link has failed, which then ends the piece with its op */
+static int
+uct_ccbuf_collect_read(uct_ccbuf_conn_t *conn, uct_ccbuf_piece_t *piece)
+{
+    const void *data = piece->staging->address;
+
+    if (conn->link->session != NULL) {
+        data = uct_ccbuf_sealed_get_chunk(conn->link, data, piece->local.length,
+                                          piece->seal);
+        if (data == NULL) {
+            return 0;
+        }
+    }
+
+    ucs_copy_from_shared(piece->local.address, data, piece->local.length);
+    return 1;
+}
+
 void uct_ccbuf_collect_completion(uct_ccbuf_conn_t *conn,
                                   uct_ccbuf_piece_t *piece)
 {
     if ((piece->op != NULL) && (piece->staging != NULL)) {
         if (piece->type == UCT_CCBUF_PIECE_READ) {
-            ucs_copy_from_shared(piece->local.address, piece->staging->address,
-                                 piece->local.length);
+            if (!uct_ccbuf_collect_read(conn, piece)) {
+                return;
+            }
         } else if (piece->type == UCT_CCBUF_PIECE_NIC_ATOMIC) {
             uct_ccbuf_collect_atomic(conn, piece);
         }
@@ -106,6 +126,11 @@ static int uct_ccbuf_collect_answer(uct_ccbuf_conn_t *conn,
             return 1;
         }
     } else if (piece->type == UCT_CCBUF_PIECE_GET_CHUNK) {
+        if (frame->payload_length != conn->link->seal_size) {
+            return 0;
+        }
+
+        memcpy(piece->seal, frame->payload, frame->payload_length);
         ++conn->tx.answered;
         ucs_list_del(&piece->in_conn);
         ucs_list_add_tail(&conn->filled, &piece->in_conn);

@@ -69,8 +69,8 @@ uct_ccbuf_conn_attach(uct_ccbuf_conn_t *conn, uct_ccbuf_link_t *link)
     link->handshake.is_held = conn->live_eps > 0;
     conn->link              = link;
     conn->gate              = UCT_CCBUF_GATE_NOT_UP;
-    conn->rx.am_window      = link->am_window;
-    conn->rx.am_credit      = link->am_window;
+
+    conn->rx.am_credit = link->am_window;
 }
 
 static int uct_ccbuf_conn_has_work(const uct_ccbuf_conn_t *conn)
@@ -97,6 +97,7 @@ static void uct_ccbuf_conn_detach(uct_ccbuf_conn_t *conn)
         status = UCS_ERR_CONNECTION_RESET;
     }
 
+    uct_ccbuf_inbox_reset(conn);
     uct_ccbuf_link_destroy(link);
     conn->link = NULL;
     conn->gate = has_left ? UCT_CCBUF_GATE_PEER_LEFT : UCT_CCBUF_GATE_NO_LINK;
@@ -111,7 +112,7 @@ static void uct_ccbuf_conn_detach(uct_ccbuf_conn_t *conn)
 
     uct_ccbuf_op_drop_all(conn);
     uct_ccbuf_target_reset(conn);
-    uct_ccbuf_inbox_reset(conn);
+
     uct_ccbuf_lease_reset(conn);
     memset(&conn->tx, 0, sizeof(conn->tx));
     memset(&conn->rx, 0, sizeof(conn->rx));

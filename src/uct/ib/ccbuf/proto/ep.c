@@ -22,6 +22,7 @@ ucs_status_t uct_ccbuf_ep_init(uct_ccbuf_ep_t *ep, uct_ccbuf_engine_t *engine,
     *ep = (uct_ccbuf_ep_t){.super = {&engine->super.super},
                            .conn  = conn,
                            .gate  = UCT_CCBUF_GATE_CONFIRMED};
+    ep->gate |= (engine->hub.keyring != NULL) ? UCT_CCBUF_GATE_SEALED : 0;
     ucs_list_head_init(&ep->ops);
     ucs_list_head_init(&ep->pending);
     ucs_list_head_init(&ep->in_dirty);
@@ -79,6 +80,13 @@ ucs_status_t uct_ccbuf_ep_check_gate(uct_ccbuf_ep_t *ep, int is_tracked)
     uct_ccbuf_conn_t *conn = ep->conn;
     uct_ccbuf_hub_t *hub   = &conn->engine->hub;
     ucs_status_t status;
+
+    if ((ep->gate & UCT_CCBUF_GATE_SEALED) &&
+        uct_ccbuf_keyring_is_inherited(hub->keyring)) {
+        ucs_error("%s: a forked child cannot use its parent's sealed iface",
+                  hub->port.name);
+        return UCS_ERR_REJECTED;
+    }
 
     if (ep->gate & UCT_CCBUF_GATE_FAILED) {
         return ep->status;

@@ -83,12 +83,13 @@ uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_engine_t *engine)
 
 void uct_ccbuf_inbox_grant(uct_ccbuf_conn_t *conn)
 {
-    int unfreed = conn->rx.am_window - conn->rx.am_freed;
-    int share   = uct_ccbuf_hub_am_share(&conn->engine->hub);
+    int unfreed = conn->link->am_window - conn->rx.am_freed;
+    int share   = uct_ccbuf_hub_am_share(&conn->engine->hub,
+                                         conn->link->am_window);
     int grant   = ucs_max(share - unfreed, 0);
 
-    conn->rx.am_window = unfreed + grant;
-    conn->rx.am_freed  = 0;
+    uct_ccbuf_link_set_am_window(conn->link, unfreed + grant);
+    conn->rx.am_freed = 0;
     conn->rx.am_credit += grant;
     conn->rx.am_granted += grant;
     uct_ccbuf_conn_kick(conn);
@@ -101,7 +102,7 @@ void uct_ccbuf_inbox_reset(uct_ccbuf_conn_t *conn)
     free(conn->partial);
     conn->partial = NULL;
 
-    if ((conn->rx.am_credit + conn->rx.am_freed) == conn->rx.am_window) {
+    if ((conn->rx.am_credit + conn->rx.am_freed) == conn->link->am_window) {
         return;
     }
 

@@ -27,7 +27,7 @@ uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_engine_t *engine);
 void uct_ccbuf_inbox_grant(uct_ccbuf_conn_t *conn);
 
 
-/* The link is gone. Its whole messages are still delivered. */
+/* The link is down. Its whole messages are still delivered. */
 void uct_ccbuf_inbox_reset(uct_ccbuf_conn_t *conn);
 
 
@@ -49,7 +49,7 @@ static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_inbox_release(uct_ccbuf_conn_t *conn, size_t length)
 {
     conn->rx.am_freed += uct_ccbuf_am_cost(length);
-    if (ucs_unlikely((2 * conn->rx.am_freed) >= conn->rx.am_window)) {
+    if (ucs_unlikely((2 * conn->rx.am_freed) >= conn->link->am_window)) {
         uct_ccbuf_inbox_grant(conn);
     }
 }

@@ -48,7 +48,11 @@ static void uct_ccbuf_issue_post(uct_ccbuf_conn_t *conn,
         pool           = uct_ccbuf_hub_pool(hub, wr->length);
         piece->staging = uct_ccbuf_pool_take(pool);
         conn->tx.staged += pool == &hub->chunks;
-        if (wr->opcode == UCT_CCBUF_WR_WRITE) {
+        if ((wr->opcode == UCT_CCBUF_WR_WRITE) && (hub->keyring != NULL)) {
+            memset(piece->seal, 0, sizeof(piece->seal));
+            uct_ccbuf_sealed_put_chunk(conn->link, piece->staging->address,
+                                       wr->data, wr->length, piece->seal);
+        } else if (wr->opcode == UCT_CCBUF_WR_WRITE) {
             ucs_copy(piece->staging->address, wr->data, wr->length);
         }
 
@@ -104,7 +108,7 @@ static int uct_ccbuf_issue_direct(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
 static int uct_ccbuf_issue_may_overtake(const uct_ccbuf_conn_t *conn,
                                         const uct_ccbuf_op_t *op)
 {
-    return (conn->tx.gets > 0) &&
+    return (conn->tx.gets > 0) && (op != NULL) &&
            ((op->type == UCT_CCBUF_OP_PUT) ||
             (op->type == UCT_CCBUF_OP_ATOMIC)) &&
            (op->place.address < conn->tx.gets_end) &&
@@ -215,7 +219,7 @@ static int uct_ccbuf_issue_chunk(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
             [UCT_CCBUF_OP_GET] = UCT_CCBUF_FRAME_GET_CHUNK};
     size_t chunk_size                 = uct_ccbuf_issue_chunk_size(conn);
     uct_ccbuf_seg_t local             = uct_ccbuf_issue_next(op, chunk_size);
-    uct_ccbuf_frame_request_t request = {.place = op->place};
+    uct_ccbuf_frame_request_t request = {.place = op->place, .chunk = {0}};
     int is_write                      = op->type != UCT_CCBUF_OP_GET;
     uct_ccbuf_piece_t *piece, *write;
     uct_ccbuf_wr_t wr;
@@ -249,6 +253,9 @@ static int uct_ccbuf_issue_chunk(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
         wr = uct_ccbuf_issue_lease_wr(conn, UCT_CCBUF_WR_WRITE, piece->lease);
         wr.flags = UCT_CCBUF_WR_MORE;
         uct_ccbuf_issue_post(conn, write, &wr);
+        if (conn->link->session != NULL) {
+            memcpy(request.chunk.seal, write->seal, sizeof(write->seal));
+        }
     }
 
     request.chunk.lease  = piece->lease;
@@ -355,9 +362,21 @@ uct_ccbuf_issue_nic_atomic(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
     return !is_loop;
 }
 
+int uct_ccbuf_issue_sync(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
+{
+    return (uct_ccbuf_issue_reserve(conn, op, UCT_CCBUF_PIECE_ACK,
+                                    UCT_CCBUF_FRAME_SYNC, 0, 0) != NULL) &&
+           uct_ccbuf_conn_send(conn, UCT_CCBUF_FRAME_SYNC, 0, NULL, NULL, 0);
+}
+
 static int uct_ccbuf_issue_mark(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
 {
     uct_ccbuf_piece_t *piece;
+
+    /* An RC link's mark is a completion, which the host can forge */
+    if (conn->engine->params.kind == UCT_CCBUF_KIND_RC_SEALED) {
+        return uct_ccbuf_issue_sync(conn, op);
+    }
 
     piece = uct_ccbuf_piece_create(conn, op, UCT_CCBUF_PIECE_MARK,
                                    &conn->posted);

@@ -15,6 +15,10 @@
 int uct_ccbuf_issue_start(uct_ccbuf_op_t *op);
 
 
+/* A request that does nothing, if it can go out now. op may be NULL. */
+int uct_ccbuf_issue_sync(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op);
+
+
 /* Returns whether nothing is left waiting */
 int uct_ccbuf_issue_pump(uct_ccbuf_conn_t *conn);
 

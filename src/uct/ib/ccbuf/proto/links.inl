@@ -15,12 +15,17 @@
 
 static UCS_F_ALWAYS_INLINE int uct_ccbuf_kind_has_rdma(uct_ccbuf_kind_t kind)
 {
-    return kind <= UCT_CCBUF_KIND_RC_VERBS;
+    return kind <= UCT_CCBUF_KIND_RC_SEALED;
 }
 
 static UCS_F_ALWAYS_INLINE uct_ccbuf_backend_t
-uct_ccbuf_kind_backend(uct_ccbuf_kind_t kind)
+uct_ccbuf_kind_backend(const uct_ccbuf_hub_t *hub, uct_ccbuf_kind_t kind)
 {
+    if (kind == UCT_CCBUF_KIND_RC_SEALED) {
+        return hub->cq.backend;
+    }
+
+
     return ((kind == UCT_CCBUF_KIND_RC_MLX5) ||
             (kind == UCT_CCBUF_KIND_UD_MLX5)) ?
                    UCT_CCBUF_BACKEND_MLX5 :
@@ -32,6 +37,11 @@ static UCS_F_ALWAYS_INLINE int uct_ccbuf_link_can_send(uct_ccbuf_link_t *link,
                                                        uct_ccbuf_kind_t kind,
                                                        size_t length, int posts)
 {
+    if (kind == UCT_CCBUF_KIND_RC_SEALED) {
+        length += link->seal_size;
+    }
+
+
     return uct_ccbuf_kind_has_rdma(kind) ?
                    uct_ccbuf_rc_has_room(link, length, posts + 1, 1) :
                    uct_ccbuf_ud_has_room(link, length);
@@ -42,8 +52,14 @@ static UCS_F_ALWAYS_INLINE void *
 uct_ccbuf_link_begin(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind,
                      size_t length, void *scratch, uct_ccbuf_link_tx_t *tx)
 {
+    if (kind == UCT_CCBUF_KIND_RC_SEALED) {
+        *tx = (uct_ccbuf_link_tx_t){NULL, NULL};
+        return uct_ccbuf_rc_begin_sealed(link);
+    }
+
     return uct_ccbuf_kind_has_rdma(kind) ?
-                   uct_ccbuf_rc_begin(link, uct_ccbuf_kind_backend(kind),
+                   uct_ccbuf_rc_begin(link,
+                                      uct_ccbuf_kind_backend(link->hub, kind),
                                       length, scratch, tx) :
                    uct_ccbuf_ud_begin(link, length, tx);
 }
@@ -52,10 +68,14 @@ static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_link_end(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind, size_t length,
                    const uct_ccbuf_link_tx_t *tx)
 {
-    if (uct_ccbuf_kind_has_rdma(kind)) {
-        uct_ccbuf_rc_end(link, uct_ccbuf_kind_backend(kind), length, tx);
+    uct_ccbuf_backend_t backend = uct_ccbuf_kind_backend(link->hub, kind);
+
+    if (kind == UCT_CCBUF_KIND_RC_SEALED) {
+        uct_ccbuf_rc_end_sealed(link, length);
+    } else if (uct_ccbuf_kind_has_rdma(kind)) {
+        uct_ccbuf_rc_end(link, backend, length, tx);
     } else {
-        uct_ccbuf_ud_end(link, uct_ccbuf_kind_backend(kind), length, tx);
+        uct_ccbuf_ud_end(link, backend, length, tx);
     }
 }
 
@@ -71,7 +91,7 @@ static inline int uct_ccbuf_link_mark(uct_ccbuf_link_t *link,
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_link_peek(const uct_ccbuf_hub_t *hub, uct_ccbuf_kind_t kind)
 {
-    return uct_ccbuf_cq_peek(&hub->cq, uct_ccbuf_kind_backend(kind)) ||
+    return uct_ccbuf_cq_peek(&hub->cq, uct_ccbuf_kind_backend(hub, kind)) ||
            (!uct_ccbuf_kind_has_rdma(kind) &&
             __atomic_load_n(&hub->has_events, __ATOMIC_RELAXED));
 }
@@ -80,10 +100,12 @@ static UCS_F_ALWAYS_INLINE uct_ccbuf_event_type_t
 uct_ccbuf_link_poll(uct_ccbuf_hub_t *hub, uct_ccbuf_kind_t kind, void *buffer,
                     uct_ccbuf_event_t *event)
 {
-    uct_ccbuf_backend_t backend = uct_ccbuf_kind_backend(kind);
+    uct_ccbuf_backend_t backend = uct_ccbuf_kind_backend(hub, kind);
 
     return uct_ccbuf_kind_has_rdma(kind) ?
-                   uct_ccbuf_rc_poll(hub, backend, buffer, event) :
+                   uct_ccbuf_rc_poll(hub, backend,
+                                     kind == UCT_CCBUF_KIND_RC_SEALED, buffer,
+                                     event) :
                    uct_ccbuf_ud_poll(hub, backend, buffer, event);
 }
 

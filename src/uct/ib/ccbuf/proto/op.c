@@ -238,7 +238,12 @@ uct_ccbuf_piece_create(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op,
     piece->lease   = UCT_CCBUF_NO_LEASE;
     piece->op      = op;
     piece->staging = NULL;
-    ucs_list_add_tail(&op->pieces, &piece->in_op);
+    ucs_list_head_init(&piece->in_op);
+    if (op != NULL) {
+        ucs_list_add_tail(&op->pieces, &piece->in_op);
+    }
+
+
     ucs_list_add_tail(list, &piece->in_conn);
     return piece;
 }

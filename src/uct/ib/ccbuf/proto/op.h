@@ -45,7 +45,8 @@ void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_status_t status);
 void uct_ccbuf_op_drop_all(uct_ccbuf_conn_t *conn);
 
 
-/* A piece on one of the conn's lists. Without memory, the link fails. */
+/* A piece on a list of the conn; op may be NULL. Without memory, the link
+ * fails. */
 uct_ccbuf_piece_t *
 uct_ccbuf_piece_create(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op,
                        uct_ccbuf_piece_type_t type, ucs_list_link_t *list);

@@ -12,11 +12,11 @@
 #include "links.inl"
 #include "watchdog.h"
 
-/* Whether the NIC itself reaches the remote memory */
+/* Whether the NIC itself reaches the remote memory. No key unseals a link. */
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_send_is_direct(uct_ccbuf_kind_t kind, const uct_ccbuf_key_t *key)
 {
-    return uct_ccbuf_kind_has_rdma(kind) && key->is_shared;
+    return (kind <= UCT_CCBUF_KIND_RC_VERBS) && key->is_shared;
 }
 
 /* As uct_ccbuf_ep_admit(), and with credit for an active message */
@@ -83,7 +83,8 @@ uct_ccbuf_send_try_put(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind,
         return 0;
     }
 
-    uct_ccbuf_rc_post(conn->link, uct_ccbuf_kind_backend(kind), &wr);
+    uct_ccbuf_rc_post(conn->link, uct_ccbuf_kind_backend(conn->link->hub, kind),
+                      &wr);
     return 1;
 }
 
@@ -99,14 +100,15 @@ uct_ccbuf_send_try_add(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind,
                          .rkey           = remote.key->rkey,
                          .operand        = operand};
 
-    if (!uct_ccbuf_kind_has_rdma(kind) ||
+    if (!uct_ccbuf_send_is_direct(kind, remote.key) ||
         !uct_ccbuf_send_is_nic_atomic(conn, remote.key,
                                       UCT_CCBUF_ATOMIC_WIDE) ||
         ucs_unlikely(!uct_ccbuf_rc_can_post(conn->link, 1))) {
         return 0;
     }
 
-    uct_ccbuf_rc_post(conn->link, uct_ccbuf_kind_backend(kind), &wr);
+    uct_ccbuf_rc_post(conn->link, uct_ccbuf_kind_backend(conn->link->hub, kind),
+                      &wr);
     return 1;
 }
 

@@ -7,6 +7,7 @@
 #include "lease.h"
 
 #include <uct/ib/ccbuf/link/mpool.h>
+#include <uct/ib/ccbuf/link/sealed.h>
 #include <ucs/memory/copy.h>
 #include <ucs/sys/math.h>
 
@@ -45,28 +46,47 @@ uct_ccbuf_target_enter(const uct_ccbuf_conn_t *conn,
                             place->address, length, right);
 }
 
-/* Copy between a checked place and a frame or a chunk */
 static ucs_region_verdict_t
-uct_ccbuf_target_copy(const uct_ccbuf_conn_t *conn,
-                      const uct_ccbuf_frame_place_t *place, void *data,
-                      size_t length, unsigned right)
+uct_ccbuf_target_put(const uct_ccbuf_conn_t *conn,
+                     const uct_ccbuf_frame_place_t *place, const void *data,
+                     size_t length)
 {
     ucs_region_verdict_t verdict = uct_ccbuf_target_enter(conn, place, length,
-                                                          right);
+                                                          UCS_REGION_PUT);
 
-    if (verdict != UCS_REGION_OK) {
-        return verdict;
-    }
-
-    if (right == UCS_REGION_PUT) {
+    if (verdict == UCS_REGION_OK) {
         ucs_copy_from_shared((void *)place->address, data, length);
-    } else {
-        ucs_copy(data, (void *)place->address, length);
+
+        /* This also releases the bytes to a thread that polls for a later put
+         */
+        ucs_region_leave(conn->engine->params.regions);
     }
 
-    /* This also releases the bytes to a thread that polls for a later put */
+    return verdict;
+}
+
+static void uct_ccbuf_target_fill(const uct_ccbuf_conn_t *conn,
+                                  const uct_ccbuf_frame_request_t *request,
+                                  void *chunk, uct_ccbuf_reply_t *reply)
+{
+    const void *data = (const void *)request->place.address;
+    size_t length    = request->chunk.length;
+
+    reply->verdict = uct_ccbuf_target_enter(conn, &request->place, length,
+                                            UCS_REGION_GET);
+    if (reply->verdict != UCS_REGION_OK) {
+        return;
+    }
+
+    if (conn->link->session != NULL) {
+        uct_ccbuf_sealed_put_chunk(conn->link, chunk, data, length,
+                                   reply->seal);
+        reply->length = conn->link->seal_size;
+    } else {
+        ucs_copy(chunk, data, length);
+    }
+
     ucs_region_leave(conn->engine->params.regions);
-    return UCS_REGION_OK;
 }
 
 static void uct_ccbuf_target_atomic(const uct_ccbuf_conn_t *conn,
@@ -111,14 +131,26 @@ static int uct_ccbuf_target_chunk(uct_ccbuf_conn_t *conn,
         return 0;
     }
 
+    if (frame->type == UCT_CCBUF_FRAME_GET_CHUNK) {
+        uct_ccbuf_target_fill(conn, request, chunk, reply);
+        return 1;
+    }
+
+    if (conn->link->session != NULL) {
+        chunk = uct_ccbuf_sealed_get_chunk(conn->link, chunk,
+                                           request->chunk.length,
+                                           request->chunk.seal);
+        if (chunk == NULL) {
+            return 0;
+        }
+    }
+
     if (frame->type == UCT_CCBUF_FRAME_AM_CHUNK) {
         uct_ccbuf_inbox_add_part(conn, frame->arg, &request->place, chunk,
                                  request->chunk.length);
     } else {
-        reply->verdict = uct_ccbuf_target_copy(
-                conn, &request->place, chunk, request->chunk.length,
-                (frame->type == UCT_CCBUF_FRAME_PUT_CHUNK) ? UCS_REGION_PUT :
-                                                             UCS_REGION_GET);
+        reply->verdict = uct_ccbuf_target_put(conn, &request->place, chunk,
+                                              request->chunk.length);
     }
 
     return 1;
@@ -132,10 +164,11 @@ static int uct_ccbuf_target_run(uct_ccbuf_conn_t *conn,
 
     switch (frame->type) {
     case UCT_CCBUF_FRAME_PUT:
-        reply->verdict = uct_ccbuf_target_copy(conn, &request->place,
-                                               (void *)frame->payload,
-                                               frame->payload_length,
-                                               UCS_REGION_PUT);
+        reply->verdict = uct_ccbuf_target_put(conn, &request->place,
+                                              frame->payload,
+                                              frame->payload_length);
+        return 1;
+    case UCT_CCBUF_FRAME_SYNC:
         return 1;
     case UCT_CCBUF_FRAME_GET:
         reply->place  = request->place;
@@ -212,7 +245,7 @@ uct_ccbuf_target_send_reply(uct_ccbuf_conn_t *conn, uct_ccbuf_reply_t *reply)
     }
 
     return uct_ccbuf_target_send(conn, reply->count, reply->verdict,
-                                 &reply->value, reply->length);
+                                 reply->seal, reply->length);
 }
 
 void uct_ccbuf_target_execute(uct_ccbuf_conn_t *conn,

@@ -29,6 +29,7 @@
 typedef enum {
     UCT_CCBUF_KIND_RC_MLX5,
     UCT_CCBUF_KIND_RC_VERBS,
+    UCT_CCBUF_KIND_RC_SEALED, /* On either back end */
     UCT_CCBUF_KIND_UD_MLX5,
     UCT_CCBUF_KIND_UD_VERBS
 } uct_ccbuf_kind_t;
@@ -41,6 +42,7 @@ enum {
     UCT_CCBUF_GATE_PENDING   = 1 << 1,
     UCT_CCBUF_GATE_FENCE     = 1 << 2,
     UCT_CCBUF_GATE_FAILED    = 1 << 3,
+    UCT_CCBUF_GATE_SEALED    = 1 << 8, /* Always set on a sealed iface */
 
     /* In a conn */
     UCT_CCBUF_GATE_NO_LINK   = 1 << 4,
@@ -145,6 +147,7 @@ typedef struct {
             *op; /* NULL once cancelled: it then touches no user memory */
     uct_ccbuf_seg_t local;
     uct_ccbuf_buffer_t *staging;
+    uint8_t seal[UCT_CCBUF_MAX_SEAL]; /* Of the chunk that it reads */
     ucs_list_link_t in_op;
     ucs_list_link_t in_conn;
 } uct_ccbuf_piece_t;
@@ -158,7 +161,10 @@ typedef struct {
     ucs_region_verdict_t verdict;
     uct_ccbuf_frame_place_t place; /* GET: what is still to be sent */
     size_t length;
-    uint64_t value; /* ATOMIC */
+    union {
+        uint64_t value; /* ATOMIC */
+        uint8_t seal[UCT_CCBUF_MAX_SEAL]; /* GET_CHUNK */
+    };
 } uct_ccbuf_reply_t;
 
 
@@ -209,10 +215,13 @@ struct uct_ccbuf_conn {
         uint64_t gets_start, gets_end; /* A range that covers them */
     } tx;
     struct {
-        /* The window is the peer's credit, what we hold, and what is freed */
-        int am_window, am_credit, am_freed;
+        /* The link's window is the peer's credit, what we hold, and what is
+         * freed */
+        int am_credit, am_freed;
         uint16_t am_granted, am_reported;
         uint32_t executed, answered;
+        uint16_t watched; /* Frames, as of the watchdog's last look */
+        unsigned silent_looks;
     } rx;
 
     ucs_list_link_t queue; /* Ops that are not all issued, in order */

@@ -60,9 +60,10 @@ static ucs_status_t uct_ccbuf_rc_open(uct_ccbuf_link_t *link)
         return status;
     }
 
-    link->max_frame = UCT_CCBUF_MAX_FRAME - sizeof(uct_ccbuf_rc_credit_t);
-    rc->rx.size     = params->ring_size / UCT_CCBUF_RC_UNIT;
-    rc->rx.window   = UCT_CCBUF_RC_MIN_WINDOW;
+    link->max_frame = UCT_CCBUF_MAX_FRAME - sizeof(uct_ccbuf_rc_credit_t) -
+                      link->seal_size;
+    rc->rx.size   = params->ring_size / UCT_CCBUF_RC_UNIT;
+    rc->rx.window = UCT_CCBUF_RC_MIN_WINDOW;
     uct_ccbuf_rc_post_receives(rc);
     uct_ccbuf_rc_rx_report(&rc->rx);
     rc->first_window = rc->rx.window;
@@ -114,7 +115,7 @@ uct_ccbuf_rc_bind(uct_ccbuf_link_t *link, const uct_ccbuf_offer_t *offer)
         return UCS_ERR_INVALID_PARAM;
     }
 
-    link->has_atomics = offer->has_atomics &&
+    link->has_atomics = offer->has_atomics && (link->session == NULL) &&
                         (hub->port.device->attr.atomic_cap != IBV_ATOMIC_NONE);
     rc->peer_ring       = offer->ring_address;
     rc->peer_rkey       = offer->ring_rkey;
@@ -139,9 +140,13 @@ static void uct_ccbuf_rc_count(const uct_ccbuf_link_t *link, uint16_t *sent_p,
     *received_p = uct_ccbuf_rc(link)->rx.received;
 }
 
+/* The host can forge a completion, but not the peer's word on its ring */
 static int uct_ccbuf_rc_is_confirmed(const uct_ccbuf_link_t *link)
 {
-    return uct_ccbuf_qp_is_drained(&uct_ccbuf_rc(link)->qp);
+    const uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
+
+    return (link->session != NULL) ? (rc->tx.credit.freed == rc->tx.end) :
+                                     uct_ccbuf_qp_is_drained(&rc->qp);
 }
 
 static int uct_ccbuf_rc_is_quiet(const uct_ccbuf_link_t *link)
@@ -189,6 +194,29 @@ static void uct_ccbuf_rc_probe(uct_ccbuf_link_t *link)
     uct_ccbuf_rc_post_empty(link, UCT_CCBUF_WR_WRITE, NULL);
 }
 
+void *uct_ccbuf_rc_begin_sealed(uct_ccbuf_link_t *link)
+{
+    return uct_ccbuf_rc_write_header(link, link->hub->bounce);
+}
+
+void uct_ccbuf_rc_end_sealed(uct_ccbuf_link_t *link, size_t length)
+{
+    const size_t header  = sizeof(uct_ccbuf_rc_credit_t);
+    uct_ccbuf_hub_t *hub = link->hub;
+    uct_ccbuf_link_tx_t tx;
+
+    length = uct_ccbuf_sealed_wrap(link,
+                                   UCT_CCBUF_SEAL_RC_FRAME |
+                                           uct_ccbuf_rc(link)->tx.sent,
+                                   hub->bounce, header, header + length);
+    uct_ccbuf_rc_find_space(link, hub->cq.backend, length, hub->bounce, &tx);
+    if (tx.data != hub->bounce) {
+        ucs_copy(tx.data, hub->bounce, length);
+    }
+
+    uct_ccbuf_rc_end(link, hub->cq.backend, length - header, &tx);
+}
+
 static int uct_ccbuf_rc_service(uct_ccbuf_link_t *link)
 {
     uct_ccbuf_backend_t backend = link->hub->cq.backend;
@@ -199,12 +227,18 @@ static int uct_ccbuf_rc_service(uct_ccbuf_link_t *link)
         return 1;
     }
 
-    if (!uct_ccbuf_rc_has_room(link, 0, 1, 0)) {
+    if (!uct_ccbuf_rc_has_room(link, link->seal_size, 1, 0)) {
         return 0;
     }
 
-    uct_ccbuf_rc_begin(link, backend, 0, &scratch, &tx);
-    uct_ccbuf_rc_end(link, backend, 0, &tx);
+    if (link->session != NULL) {
+        uct_ccbuf_rc_begin_sealed(link);
+        uct_ccbuf_rc_end_sealed(link, 0);
+    } else {
+        uct_ccbuf_rc_begin(link, backend, 0, &scratch, &tx);
+        uct_ccbuf_rc_end(link, backend, 0, &tx);
+    }
+
     return 1;
 }
 

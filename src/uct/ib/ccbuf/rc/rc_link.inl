@@ -8,6 +8,7 @@
 #include "rc_link.h"
 
 #include <uct/ib/ccbuf/hw/queue.inl>
+#include <uct/ib/ccbuf/link/sealed.h>
 #include <ucs/memory/copy.h>
 
 /* Whether this many work requests may be posted */
@@ -41,15 +42,13 @@ static UCS_F_ALWAYS_INLINE int uct_ccbuf_rc_has_room(uct_ccbuf_link_t *link,
             uct_ccbuf_link_can_stage(link, length));
 }
 
-/* scratch is private, and holds UCT_CCBUF_MAX_INLINE bytes until the end */
-static UCS_F_ALWAYS_INLINE void *
-uct_ccbuf_rc_begin(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
-                   size_t length, void *scratch, uct_ccbuf_link_tx_t *tx)
+/* Find where a frame is sent from; length includes the link's header */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_rc_find_space(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
+                        size_t length, void *scratch, uct_ccbuf_link_tx_t *tx)
 {
-    uct_ccbuf_rc_link_t *rc      = uct_ccbuf_rc(link);
-    uct_ccbuf_rc_credit_t credit = uct_ccbuf_rc_rx_report(&rc->rx);
+    uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
 
-    length += sizeof(credit);
     if (ucs_likely(length <= rc->qp.tx.max_inline)) {
         tx->buffer = NULL;
         tx->data   = uct_ccbuf_qp_inline_space(&rc->qp, backend,
@@ -61,9 +60,28 @@ uct_ccbuf_rc_begin(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
         tx->buffer = uct_ccbuf_pool_take(uct_ccbuf_hub_pool(link->hub, length));
         tx->data   = tx->buffer->address;
     }
+}
 
-    memcpy(tx->data, &credit, sizeof(credit));
-    return UCS_PTR_BYTE_OFFSET(tx->data, sizeof(credit));
+/* Returns what follows the header */
+static UCS_F_ALWAYS_INLINE void *
+uct_ccbuf_rc_write_header(uct_ccbuf_link_t *link, void *dest)
+{
+    uct_ccbuf_rc_credit_t credit = uct_ccbuf_rc_rx_report(
+            &uct_ccbuf_rc(link)->rx);
+
+    memcpy(dest, &credit, sizeof(credit));
+    return UCS_PTR_BYTE_OFFSET(dest, sizeof(credit));
+}
+
+/* scratch is private, and holds UCT_CCBUF_MAX_INLINE bytes until the end */
+static UCS_F_ALWAYS_INLINE void *
+uct_ccbuf_rc_begin(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
+                   size_t length, void *scratch, uct_ccbuf_link_tx_t *tx)
+{
+    uct_ccbuf_rc_find_space(link, backend,
+                            sizeof(uct_ccbuf_rc_credit_t) + length, scratch,
+                            tx);
+    return uct_ccbuf_rc_write_header(link, tx->data);
 }
 
 static UCS_F_ALWAYS_INLINE void
@@ -111,10 +129,11 @@ static UCS_F_ALWAYS_INLINE void uct_ccbuf_rc_fence(uct_ccbuf_link_t *link)
     uct_ccbuf_rc(link)->qp.tx.needs_fence = 1;
 }
 
-static UCS_F_ALWAYS_INLINE uct_ccbuf_event_type_t
-uct_ccbuf_rc_receive(uct_ccbuf_rc_link_t *rc, const uct_ccbuf_wc_t *wc,
-                     void *buffer, uct_ccbuf_event_t *event)
+static UCS_F_ALWAYS_INLINE uct_ccbuf_event_type_t uct_ccbuf_rc_receive(
+        uct_ccbuf_rc_link_t *rc, int is_sealed, const uct_ccbuf_wc_t *wc,
+        void *buffer, uct_ccbuf_event_t *event)
 {
+    size_t length = wc->length;
     uct_ccbuf_rc_credit_t credit;
     size_t offset;
 
@@ -129,6 +148,18 @@ uct_ccbuf_rc_receive(uct_ccbuf_rc_link_t *rc, const uct_ccbuf_wc_t *wc,
     ucs_copy_from_shared(buffer, UCS_PTR_BYTE_OFFSET(rc->ring.address, offset),
                          wc->length);
 
+    /* Its number, and a counter that may only rise, rule out any other order */
+    if (is_sealed) {
+        length = uct_ccbuf_sealed_unwrap(&rc->super,
+                                         UCT_CCBUF_SEAL_RC_FRAME | wc->imm,
+                                         buffer, sizeof(credit), length, 0);
+        if (ucs_unlikely(length == 0)) {
+            uct_ccbuf_link_violation(&rc->super,
+                                     "a frame failed authentication");
+            return UCT_CCBUF_EVENT_CONTROL;
+        }
+    }
+
     memcpy(&credit, buffer, sizeof(credit));
     if (ucs_unlikely(!uct_ccbuf_rc_tx_update(&rc->tx, credit))) {
         uct_ccbuf_link_violation(&rc->super, "a frame's credits");
@@ -139,7 +170,7 @@ uct_ccbuf_rc_receive(uct_ccbuf_rc_link_t *rc, const uct_ccbuf_wc_t *wc,
         uct_ccbuf_rc_refill(rc);
     }
 
-    event->length = wc->length - sizeof(credit);
+    event->length = length - sizeof(credit);
     if (ucs_unlikely(event->length == 0)) {
         event->data = NULL;
         return UCT_CCBUF_EVENT_SENT;
@@ -152,7 +183,7 @@ uct_ccbuf_rc_receive(uct_ccbuf_rc_link_t *rc, const uct_ccbuf_wc_t *wc,
 /* Take one completion. buffer is private, and holds UCT_CCBUF_MAX_FRAME. */
 static UCS_F_ALWAYS_INLINE uct_ccbuf_event_type_t
 uct_ccbuf_rc_poll(uct_ccbuf_hub_t *hub, uct_ccbuf_backend_t backend,
-                  void *buffer, uct_ccbuf_event_t *event)
+                  int is_sealed, void *buffer, uct_ccbuf_event_t *event)
 {
     uct_ccbuf_wc_t wc        = {0};
     uct_ccbuf_wc_type_t type = uct_ccbuf_cq_poll(&hub->cq, backend, &wc);
@@ -172,7 +203,7 @@ uct_ccbuf_rc_poll(uct_ccbuf_hub_t *hub, uct_ccbuf_backend_t backend,
     rc          = ucs_container_of(wc.qp, uct_ccbuf_rc_link_t, qp);
     event->link = &rc->super;
     if (type == UCT_CCBUF_WC_RECEIVED) {
-        return uct_ccbuf_rc_receive(rc, &wc, buffer, event);
+        return uct_ccbuf_rc_receive(rc, is_sealed, &wc, buffer, event);
     }
 
     if (ucs_unlikely(!ucs_list_is_empty(&hub->starved))) {

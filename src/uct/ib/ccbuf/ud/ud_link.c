@@ -103,7 +103,7 @@ static ucs_status_t uct_ccbuf_ud_open(uct_ccbuf_link_t *link)
     kh_value(&state->links, iter) = ud;
     link->max_frame = UCS_BIT(uct_ccbuf_port_log_mtu(&link->hub->port,
                                                      &link->peer.port)) -
-                      sizeof(uct_ccbuf_ud_hdr_t);
+                      sizeof(uct_ccbuf_ud_hdr_t) - link->seal_size;
     ud->first_seq = random[1];
     ud->rx.window = link->hub->params.rx_length;
     ucs_list_head_init(&ud->marks);

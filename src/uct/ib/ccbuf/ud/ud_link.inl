@@ -8,6 +8,14 @@
 #include "ud_link.h"
 
 #include <uct/ib/ccbuf/link/dgram.inl>
+#include <uct/ib/ccbuf/link/sealed.h>
+
+/*
+ * Sequence numbers make a replay harmless until they wrap. One acknowledgement
+ * covers at most a window, so they cannot wrap within this many of the peer's
+ * datagrams; an older one is dropped.
+ */
+#define UCT_CCBUF_UD_MAX_AGE ((1ul << 30) / UCT_CCBUF_UD_MAX_WINDOW)
 
 /* Whether the device can take a datagram of this length; if not, it starves */
 static UCS_F_ALWAYS_INLINE int
@@ -15,6 +23,7 @@ uct_ccbuf_ud_can_post(uct_ccbuf_link_t *link, size_t length)
 {
     uct_ccbuf_qp_t *qp = &link->hub->dgram.qp;
 
+    length += link->seal_size;
     if (ucs_unlikely(!uct_ccbuf_qp_has_room(qp, 1))) {
         uct_ccbuf_link_starve(link);
         return 0;
@@ -56,6 +65,13 @@ uct_ccbuf_ud_transmit(uct_ccbuf_ud_link_t *ud, uct_ccbuf_backend_t backend,
     /* Only an acknowledgement of its own can tell of a gap */
     if (ucs_likely(ud->rx.held == NULL)) {
         ud->owes_ack = 0;
+    }
+
+    /* The header has changed, so a retransmission takes a new nonce too */
+    if (ud->super.session != NULL) {
+        length = uct_ccbuf_sealed_wrap(&ud->super, UCT_CCBUF_SEAL_DATAGRAM, hdr,
+                                       sizeof(*hdr), length);
+        hdr    = ud->super.hub->bounce;
     }
 
     uct_ccbuf_dgram_post(ud->super.hub, backend, ud->super.ah,
@@ -135,7 +151,13 @@ uct_ccbuf_ud_receive(uct_ccbuf_hub_t *hub, uct_ccbuf_ud_hdr_t *hdr,
     /* Anyone can send a datagram, so one that does not fit fails nothing */
     iter = kh_get(uct_ccbuf_ud_links, links, hdr->word & UCT_CCBUF_UD_NUMBER);
     ud   = (iter != kh_end(links)) ? kh_value(links, iter) : NULL;
-    if (ucs_unlikely((ud == NULL) || (ud->peer_number == 0) ||
+    if ((ud != NULL) && (ud->super.session != NULL)) {
+        length = uct_ccbuf_sealed_unwrap(&ud->super, UCT_CCBUF_SEAL_DATAGRAM,
+                                         hdr, sizeof(*hdr), length,
+                                         UCT_CCBUF_UD_MAX_AGE);
+    }
+
+    if (ucs_unlikely((ud == NULL) || (ud->peer_number == 0) || (length == 0) ||
                      !uct_ccbuf_ud_tx_is_valid_ack(&ud->tx, hdr->ack))) {
         ++hub->rejected;
         return UCT_CCBUF_EVENT_CONTROL;

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#define UCT_CCBUF_KNOWN_FEATURES 0
+#define UCT_CCBUF_KNOWN_FEATURES UCT_CCBUF_FEATURE_SEALED
 
 
 static int uct_ccbuf_control_terms_are_valid(const uct_ccbuf_terms_t *terms)
@@ -91,6 +91,17 @@ const char *uct_ccbuf_reject_string(unsigned reason)
     case UCT_CCBUF_REJECT_ACCESS:
         return "its NIC refused a request; most likely the remote key is "
                "unknown, deregistered, or lacks the range or the rights";
+    case UCT_CCBUF_REJECT_OPEN:
+        return "the modes differ: we are sealed and it is open; give both the "
+               "same UCX_CCBUF_KEY_FILE";
+    case UCT_CCBUF_REJECT_SEALED:
+        return "the modes differ: it is sealed and we are open; give both the "
+               "same UCX_CCBUF_KEY_FILE";
+    case UCT_CCBUF_REJECT_KEY:
+        return "it has another job key; compare the files that "
+               "UCX_CCBUF_KEY_FILE names";
+    case UCT_CCBUF_REJECT_CIPHER:
+        return "it uses another cipher; give both the same UCX_CCBUF_CIPHER";
     default:
         return "it gave a reason that this release does not know";
     }

@@ -17,6 +17,9 @@
 
 #define UCT_CCBUF_NAME_SIZE 32
 
+#define UCT_CCBUF_FEATURE_SEALED \
+    1 /* Required; seal.h has the datagram's rest */
+
 
 typedef enum {
     UCT_CCBUF_CONTROL_REJECT, /* No connection, for the given reason */
@@ -38,7 +41,11 @@ typedef enum {
     UCT_CCBUF_REJECT_LIMIT,
     UCT_CCBUF_REJECT_RESOURCES,
     UCT_CCBUF_REJECT_OFFER,
-    UCT_CCBUF_REJECT_ACCESS /* In CLOSED: my NIC has stopped the queue pair */
+    UCT_CCBUF_REJECT_ACCESS, /* In CLOSED: my NIC has stopped the queue pair */
+    UCT_CCBUF_REJECT_OPEN, /* I do not seal */
+    UCT_CCBUF_REJECT_SEALED, /* I do */
+    UCT_CCBUF_REJECT_KEY,
+    UCT_CCBUF_REJECT_CIPHER
 } uct_ccbuf_reject_t;
 
 

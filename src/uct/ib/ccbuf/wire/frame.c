@@ -24,6 +24,7 @@ static const struct {
         [UCT_CCBUF_FRAME_LEASE]     = {sizeof(uct_ccbuf_frame_lease_t), 0},
         [UCT_CCBUF_FRAME_GRANT]     = {sizeof(uct_ccbuf_frame_grant_t), 0},
         [UCT_CCBUF_FRAME_CREDIT]    = {0, 0},
+        [UCT_CCBUF_FRAME_SYNC]      = {0, 0},
 };
 
 

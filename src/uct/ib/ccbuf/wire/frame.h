@@ -8,7 +8,7 @@
 #ifndef UCT_CCBUF_FRAME_H_
 #define UCT_CCBUF_FRAME_H_
 
-#include "address.h"
+#include "seal.h"
 
 #include <stddef.h>
 
@@ -47,6 +47,8 @@ typedef enum {
     UCT_CCBUF_FRAME_GRANT, /* grant */
     UCT_CCBUF_FRAME_CREDIT,
 
+    UCT_CCBUF_FRAME_SYNC, /* A request that does nothing but get its reply */
+
     UCT_CCBUF_FRAME_LAST
 } uct_ccbuf_frame_type_t;
 
@@ -81,7 +83,7 @@ typedef struct {
 typedef struct {
     uint32_t lease;
     uint32_t length;
-    uint8_t seal[24]; /* Room for a nonce and a tag; zero in open mode */
+    uint8_t seal[UCT_CCBUF_MAX_SEAL]; /* Counter and tag; zero in open mode */
 } UCS_S_PACKED uct_ccbuf_frame_chunk_t;
 
 

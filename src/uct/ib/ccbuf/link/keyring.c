@@ -1,0 +1,307 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "keyring.h"
+
+#include <ucs/debug/log_def.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/crypto.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A mapping starts with its own length, padded to keep the rest aligned */
+#define UCT_CCBUF_SECRET_HEADER 64
+
+#define UCT_CCBUF_SESSIONS_PER_CHUNK 32
+
+
+struct uct_ccbuf_job_keys {
+    unsigned count; /* 0 only in a forked child */
+    uct_ccbuf_job_key_t keys[UCT_CCBUF_MAX_JOB_KEYS];
+
+    /* In use only while the file is read */
+    struct {
+        uint8_t data[UCT_CCBUF_MAX_KEYFILE + 1];
+        uct_ccbuf_keyfile_t file;
+        uct_ccbuf_job_key_t keys[UCT_CCBUF_MAX_JOB_KEYS];
+    } reading;
+};
+
+
+static ucs_status_t
+uct_ccbuf_secret_alloc(ucs_mpool_t *pool, size_t *size_p, void **address_p)
+{
+    size_t size = *size_p + UCT_CCBUF_SECRET_HEADER;
+    size_t *map = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (map == MAP_FAILED) {
+        ucs_error("mmap() of %zu bytes for keys failed: %m", size);
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    if ((madvise(map, size, MADV_DONTDUMP) != 0) ||
+        (madvise(map, size, MADV_WIPEONFORK) != 0)) {
+        ucs_error(
+                "madvise() cannot keep keys from core dumps and children: %m");
+        munmap(map, size);
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    *map       = size;
+    *address_p = UCS_PTR_BYTE_OFFSET(map, UCT_CCBUF_SECRET_HEADER);
+    return UCS_OK;
+}
+
+static void uct_ccbuf_secret_free(ucs_mpool_t *pool, void *address)
+{
+    size_t *map = (size_t *)((char *)address - UCT_CCBUF_SECRET_HEADER);
+    size_t size = *map;
+
+    explicit_bzero(map, size);
+    munmap(map, size);
+}
+
+/* NULL on success; otherwise why not. With no stdio, which would keep a copy.
+ */
+static const char *uct_ccbuf_keyring_read(const char *path, uint8_t *data,
+                                          size_t size, size_t *length_p)
+{
+    int fd            = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const char *fault = NULL;
+    size_t length     = 0;
+    struct stat info;
+    ssize_t count;
+
+    if (fd < 0) {
+        return strerror(errno);
+    }
+
+    if ((fstat(fd, &info) != 0) || !S_ISREG(info.st_mode)) {
+        fault = "it is not a regular file";
+    }
+
+    while ((fault == NULL) && (length < size) &&
+           ((count = read(fd, data + length, size - length)) != 0)) {
+        if (count > 0) {
+            length += count;
+        } else if (errno != EINTR) {
+            fault = strerror(errno);
+        }
+    }
+
+    close(fd);
+    *length_p = length;
+    return fault;
+}
+
+static const char *
+uct_ccbuf_keyring_derive(const char *path, struct uct_ccbuf_job_keys *secrets)
+{
+    uct_ccbuf_keyfile_t *file = &secrets->reading.file;
+    size_t length             = 0;
+    const char *fault;
+    unsigned i;
+
+    fault = uct_ccbuf_keyring_read(path, secrets->reading.data,
+                                   sizeof(secrets->reading.data), &length);
+    if (fault != NULL) {
+        return fault;
+    }
+
+    if (!uct_ccbuf_keyfile_parse(secrets->reading.data, length, file)) {
+        return file->fault;
+    }
+
+    for (i = 0; i < file->count; ++i) {
+        if (!uct_ccbuf_job_key_derive(file->keys[i],
+                                      &secrets->reading.keys[i])) {
+            return "its keys could not be derived";
+        }
+    }
+
+    memcpy(secrets->keys, secrets->reading.keys, sizeof(secrets->keys));
+    secrets->count = file->count;
+    return NULL;
+}
+
+static void uct_ccbuf_keyring_load(uct_ccbuf_keyring_t *keyring)
+{
+    struct uct_ccbuf_job_keys *secrets = keyring->secrets;
+    const char *fault = uct_ccbuf_keyring_derive(keyring->params.path, secrets);
+
+    if ((fault != NULL) && !keyring->is_failing) {
+        ucs_error("cannot use the key file '%s' (UCX_CCBUF_KEY_FILE): %s%s",
+                  keyring->params.path, fault,
+                  (secrets->count > 0) ?
+                          "; the keys from before stay in force" :
+                          "");
+    }
+
+    keyring->is_failing = fault != NULL;
+    OPENSSL_cleanse(&secrets->reading, sizeof(secrets->reading));
+}
+
+static ucs_status_t
+uct_ccbuf_keyring_init_sessions(uct_ccbuf_keyring_t *keyring)
+{
+    static const ucs_mpool_ops_t ops = {.chunk_alloc   = uct_ccbuf_secret_alloc,
+                                        .chunk_release = uct_ccbuf_secret_free};
+    ucs_mpool_params_t params;
+
+    ucs_mpool_params_reset(&params);
+    params.elem_size       = sizeof(uct_ccbuf_session_t);
+    params.alignment       = sizeof(void *);
+    params.elems_per_chunk = UCT_CCBUF_SESSIONS_PER_CHUNK;
+    params.ops             = &ops;
+    params.name            = "ccbuf sessions";
+    return ucs_mpool_init(&params, &keyring->sessions);
+}
+
+ucs_status_t uct_ccbuf_keyring_create(const uct_ccbuf_seal_params_t *params,
+                                      uct_ccbuf_keyring_t **keyring_p)
+{
+    size_t size      = sizeof(struct uct_ccbuf_job_keys);
+    size_t path_size = strlen(params->path) + 1;
+    uct_ccbuf_keyring_t *keyring;
+    uct_ccbuf_aead_t trial;
+    ucs_status_t status;
+    void *secrets;
+
+    status = uct_ccbuf_aead_init(&trial, params->cipher);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    uct_ccbuf_aead_cleanup(&trial);
+
+    keyring = calloc(1, sizeof(*keyring) + path_size);
+    if (keyring == NULL) {
+        ucs_error("failed to allocate the key ring");
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    status = uct_ccbuf_secret_alloc(NULL, &size, &secrets);
+    if (status != UCS_OK) {
+        goto err_free;
+    }
+
+    keyring->secrets     = secrets;
+    keyring->params      = *params;
+    keyring->params.path = memcpy(keyring + 1, params->path, path_size);
+    uct_ccbuf_keyring_load(keyring);
+    status = keyring->is_failing ? UCS_ERR_INVALID_PARAM :
+                                   uct_ccbuf_keyring_init_sessions(keyring);
+    if (status != UCS_OK) {
+        goto err_free_secrets;
+    }
+
+    *keyring_p = keyring;
+    return UCS_OK;
+
+err_free_secrets:
+    uct_ccbuf_secret_free(NULL, secrets);
+err_free:
+    free(keyring);
+    return status;
+}
+
+void uct_ccbuf_keyring_destroy(uct_ccbuf_keyring_t *keyring)
+{
+    ucs_mpool_cleanup(&keyring->sessions, 1);
+    uct_ccbuf_secret_free(NULL, keyring->secrets);
+    free(keyring);
+}
+
+int uct_ccbuf_keyring_is_inherited(const uct_ccbuf_keyring_t *keyring)
+{
+    return keyring->secrets->count == 0;
+}
+
+void uct_ccbuf_keyring_reload(uct_ccbuf_keyring_t *keyring)
+{
+    if (!uct_ccbuf_keyring_is_inherited(keyring)) {
+        uct_ccbuf_keyring_load(keyring);
+    }
+}
+
+const uct_ccbuf_job_key_t *
+uct_ccbuf_keyring_find(const uct_ccbuf_keyring_t *keyring, const uint8_t *id)
+{
+    const uct_ccbuf_job_key_t *job = keyring->secrets->keys;
+    unsigned i;
+
+    for (i = 0; i < keyring->secrets->count; ++i, ++job) {
+        if ((id == NULL) || (memcmp(job->id, id, sizeof(job->id)) == 0)) {
+            return job;
+        }
+    }
+
+    return NULL;
+}
+
+ucs_status_t uct_ccbuf_session_create(uct_ccbuf_keyring_t *keyring,
+                                      const uct_ccbuf_job_key_t *job,
+                                      uint64_t iface, uint64_t conn,
+                                      uct_ccbuf_session_t **session_p)
+{
+    uct_ccbuf_session_t *session = ucs_mpool_get(&keyring->sessions);
+
+    if (session == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    memset(session, 0, sizeof(*session));
+    if (getentropy(session->self.random, sizeof(session->self.random)) != 0) {
+        ucs_error("getentropy() failed: %m");
+        ucs_mpool_put(session);
+        return UCS_ERR_IO_ERROR;
+    }
+
+    session->own_job    = *job;
+    session->peer_job   = *job;
+    session->self.iface = iface;
+    session->self.conn  = conn;
+    *session_p          = session;
+    return UCS_OK;
+}
+
+ucs_status_t uct_ccbuf_session_bind(uct_ccbuf_session_t *session,
+                                    const uct_ccbuf_keyring_t *keyring,
+                                    const uct_ccbuf_job_key_t *job,
+                                    const uct_ccbuf_signed_control_t *offer)
+{
+    const uct_ccbuf_control_head_t *head  = &offer->control.head;
+    const uct_ccbuf_seal_params_t *params = &keyring->params;
+    uct_ccbuf_party_t peer = {.iface = head->src_iface, .conn = head->src_conn};
+    ucs_status_t status;
+
+    memcpy(peer.random, offer->random, sizeof(peer.random));
+    memmove(&session->peer_job, job, sizeof(*job));
+
+    status = uct_ccbuf_stream_init(&session->tx, &session->own_job,
+                                   head->transport, params->cipher,
+                                   &session->self, &peer, params->key_limit);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    return uct_ccbuf_stream_init(&session->rx, &session->peer_job,
+                                 head->transport, params->cipher, &peer,
+                                 &session->self, params->key_limit);
+}
+
+void uct_ccbuf_session_destroy(uct_ccbuf_session_t *session)
+{
+    uct_ccbuf_stream_cleanup(&session->tx);
+    uct_ccbuf_stream_cleanup(&session->rx);
+    explicit_bzero(session, sizeof(*session));
+    ucs_mpool_put(session);
+}

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "seal.h"
+#include "keyfile.h"
+
+#include <ucs/debug/log_def.h>
+
+#include <openssl/core_names.h>
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+#include <openssl/kdf.h>
+#include <string.h>
+
+#define UCT_CCBUF_SEAL_NO_EPOCH UINT64_MAX
+
+
+static int uct_ccbuf_hkdf(int mode, const uint8_t *key, const char *name,
+                          const void *value, size_t value_length, void *output,
+                          size_t length)
+{
+    OSSL_PARAM params[] = {
+            OSSL_PARAM_int(OSSL_KDF_PARAM_MODE, &mode),
+            OSSL_PARAM_utf8_string(OSSL_KDF_PARAM_DIGEST, "SHA256", 6),
+            OSSL_PARAM_octet_string(OSSL_KDF_PARAM_KEY, (void *)key,
+                                    UCT_CCBUF_SECRET_SIZE),
+            OSSL_PARAM_octet_string(name, (void *)value, value_length),
+            OSSL_PARAM_END};
+    EVP_KDF *kdf         = EVP_KDF_fetch(NULL, "HKDF", NULL);
+    EVP_KDF_CTX *context = EVP_KDF_CTX_new(kdf);
+    int is_done          = (context != NULL) &&
+                  (EVP_KDF_derive(context, output, length, params) > 0);
+
+    EVP_KDF_CTX_free(context);
+    EVP_KDF_free(kdf);
+    if (!is_done) {
+        ucs_error("OpenSSL's HKDF with SHA-256 failed");
+    }
+
+    return is_done;
+}
+
+static int uct_ccbuf_expand(const uint8_t *secret, const void *info,
+                            size_t info_length, void *output, size_t length)
+{
+    return uct_ccbuf_hkdf(EVP_KDF_HKDF_MODE_EXPAND_ONLY, secret,
+                          OSSL_KDF_PARAM_INFO, info, info_length, output,
+                          length);
+}
+
+/* Each label is 8 bytes, padded with zeros, so no input is a prefix of another
+ */
+int uct_ccbuf_job_key_derive(const uint8_t *key, uct_ccbuf_job_key_t *job)
+{
+    static const char salt[8] = "ccbuf 1", id[8] = "key id",
+                      control[8] = "control";
+
+    UCS_STATIC_ASSERT(UCT_CCBUF_JOB_KEY_SIZE == UCT_CCBUF_SECRET_SIZE);
+    return uct_ccbuf_hkdf(EVP_KDF_HKDF_MODE_EXTRACT_ONLY, key,
+                          OSSL_KDF_PARAM_SALT, salt, sizeof(salt), job->root,
+                          sizeof(job->root)) &&
+           uct_ccbuf_expand(job->root, id, sizeof(id), job->id,
+                            sizeof(job->id)) &&
+           uct_ccbuf_expand(job->root, control, sizeof(control), job->control,
+                            sizeof(job->control));
+}
+
+static int uct_ccbuf_control_mac(const uct_ccbuf_job_key_t *job,
+                                 const uct_ccbuf_signed_control_t *datagram,
+                                 uint8_t *mac)
+{
+    UCS_STATIC_ASSERT(sizeof(*datagram) <= UCT_CCBUF_MAX_CONTROL);
+    return HMAC(EVP_sha256(), job->control, sizeof(job->control),
+                (const uint8_t *)datagram,
+                offsetof(uct_ccbuf_signed_control_t, mac), mac, NULL) != NULL;
+}
+
+int uct_ccbuf_control_sign(const uct_ccbuf_job_key_t *job,
+                           uct_ccbuf_signed_control_t *datagram)
+{
+    memcpy(datagram->key_id, job->id, sizeof(job->id));
+    return uct_ccbuf_control_mac(job, datagram, datagram->mac);
+}
+
+int uct_ccbuf_control_verify(const uct_ccbuf_job_key_t *job,
+                             const uct_ccbuf_signed_control_t *datagram)
+{
+    uint8_t mac[sizeof(datagram->mac)];
+
+    return uct_ccbuf_control_mac(job, datagram, mac) &&
+           (CRYPTO_memcmp(mac, datagram->mac, sizeof(mac)) == 0);
+}
+
+ucs_status_t uct_ccbuf_stream_init(uct_ccbuf_stream_t *stream,
+                                   const uct_ccbuf_job_key_t *job,
+                                   uct_ccbuf_transport_t transport,
+                                   uct_ccbuf_cipher_t cipher,
+                                   const uct_ccbuf_party_t *sender,
+                                   const uct_ccbuf_party_t *receiver,
+                                   uint64_t limit)
+{
+    const struct {
+        char label[8];
+        uint8_t version, transport, cipher;
+        uct_ccbuf_party_t sender, receiver;
+    } UCS_S_PACKED info = {"stream",  UCT_CCBUF_WIRE_VERSION,
+                           transport, cipher,
+                           *sender,   *receiver};
+    ucs_status_t status;
+
+    memset(stream, 0, sizeof(*stream));
+    status = uct_ccbuf_aead_init(&stream->aead, cipher);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    if (!uct_ccbuf_expand(job->root, &info, sizeof(info), stream->secret,
+                          sizeof(stream->secret))) {
+        uct_ccbuf_stream_cleanup(stream);
+        return UCS_ERR_IO_ERROR;
+    }
+
+    stream->limit   = limit / UCT_CCBUF_SEAL_UNIT;
+    stream->epoch   = UCT_CCBUF_SEAL_NO_EPOCH;
+    stream->is_live = 1;
+    return UCS_OK;
+}
+
+void uct_ccbuf_stream_cleanup(uct_ccbuf_stream_t *stream)
+{
+    uct_ccbuf_aead_cleanup(&stream->aead);
+    OPENSSL_cleanse(stream, sizeof(*stream));
+}
+
+static int
+uct_ccbuf_stream_select_key(uct_ccbuf_stream_t *stream, uint64_t counter)
+{
+    const struct {
+        char label[8];
+        uint64_t epoch;
+    } info = {"epoch", counter >> UCT_CCBUF_SEAL_EPOCH_BITS};
+    uint8_t key[UCT_CCBUF_CIPHER_KEY_SIZE];
+    int is_done;
+
+    if (ucs_unlikely(!stream->is_live)) {
+        return 0;
+    }
+
+    if (ucs_likely(info.epoch == stream->epoch)) {
+        return 1;
+    }
+
+    is_done = uct_ccbuf_expand(stream->secret, &info, sizeof(info), key,
+                               sizeof(key)) &&
+              uct_ccbuf_aead_set_key(&stream->aead, key);
+    OPENSSL_cleanse(key, sizeof(key));
+    stream->epoch = is_done ? info.epoch : UCT_CCBUF_SEAL_NO_EPOCH;
+    return is_done;
+}
+
+int uct_ccbuf_stream_seal(uct_ccbuf_stream_t *stream, uint32_t context,
+                          const uct_ccbuf_text_t *text, void *seal)
+{
+    const uint64_t mask     = UCS_MASK(UCT_CCBUF_SEAL_EPOCH_BITS);
+    uct_ccbuf_nonce_t nonce = {stream->counter, context, 0};
+    uint64_t used           = (nonce.counter & mask) + 1 +
+                    (text->length / UCT_CCBUF_SEAL_UNIT);
+
+    /* The counter moves on whatever happens, and stops for good at its end */
+    stream->counter = (used < stream->limit) ?
+                              ((nonce.counter & ~mask) + used) :
+                              ((nonce.counter | mask) + 1);
+    stream->is_live &= stream->counter > nonce.counter;
+
+    memcpy(seal, &nonce.counter, sizeof(nonce.counter));
+    if (ucs_likely(
+                uct_ccbuf_stream_select_key(stream, nonce.counter) &&
+                uct_ccbuf_aead_seal(&stream->aead, &nonce, text,
+                                    (uint8_t *)seal + sizeof(nonce.counter)))) {
+        return 1;
+    }
+
+    memset(text->output, 0, text->length);
+    memset(seal, 0, uct_ccbuf_seal_size(stream->aead.cipher));
+    return 0;
+}
+
+int uct_ccbuf_stream_open(uct_ccbuf_stream_t *stream, uint32_t context,
+                          const uct_ccbuf_text_t *text, const void *seal,
+                          uint64_t max_age)
+{
+    uct_ccbuf_nonce_t nonce = {0, context, 0};
+
+    memcpy(&nonce.counter, seal, sizeof(nonce.counter));
+    if (((nonce.counter < stream->counter) &&
+         ((stream->counter - nonce.counter) > max_age)) ||
+        !uct_ccbuf_stream_select_key(stream, nonce.counter) ||
+        !uct_ccbuf_aead_open(&stream->aead, &nonce, text,
+                             (const uint8_t *)seal + sizeof(nonce.counter))) {
+        return 0;
+    }
+
+    if (nonce.counter >= stream->counter) {
+        stream->counter = nonce.counter + 1;
+    }
+
+    return 1;
+}
