@@ -59,16 +59,23 @@ TEST_P(test_order, each_add_takes_effect_once_and_in_turn)
 
 TEST_P(test_order, closing_does_not_overtake_an_unflushed_put)
 {
-    span local  = initiator().alloc(memory::PRIVATE, 8);
-    span remote = target().alloc(memory::SHARED, 8);
+    span local    = initiator().alloc(memory::PRIVATE, 8);
+    span remote   = target().alloc(memory::SHARED, 8);
+    operation put = operation::put(method::SHORT, {local}, remote);
 
     ep().destroy();
-    for (int round = 0; round < 12; ++round) {
-        endpoint &only = establish(initiator(), target());
-
-        local.randomize(m_random);
+    for (int round = 0; round < 15; ++round) {
         settle();
-        post(only, operation::put(method::SHORT, {local}, remote));
+        endpoint &only = initiator().connect(target());
+
+        /* On RC the target then has sent nothing, and agrees to close at once
+         */
+        post(only, put);
+        flush(only);
+        for (int i = 0; i < 16; ++i) {
+            local.randomize(m_random);
+            post(only, put);
+        }
         only.destroy();
         wait_until([&] {
             return load_word(remote.data, 8) == load_word(local.data, 8);
