@@ -14,6 +14,7 @@ build_options() {
     release) flags='-O2 -g' ;;
     debug) flags='-O0 -g' cxx_flags=$flags ;;
     asan) flags='-O1 -g' && echo --enable-sanitizer=address,undefined ;;
+    tsan) flags='-O1 -g' cxx_flags='-O0 -g1' && echo --enable-sanitizer=thread ;;
     *) usage_error "unknown flavour '$1'" ;;
     esac
     printf '%s\n' "--with-ucx=${env_dir:?}" --enable-werror --with-mlx5dv \

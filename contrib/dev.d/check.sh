@@ -8,6 +8,11 @@ check_dir=${root:?}/.dev/check
 check_limit=${CCBUF_TEST_TIMEOUT:-300}
 check_batch_size=40
 
+# What ThreadSanitizer runs: the files with cases in which threads meet, and
+# those cases. To compile the other files would take longer than this run.
+check_tsan_files=(ucp/test_ucp uct/test_async uct/test_event)
+check_tsan_filter='*thread*:*test_async.*:*test_event.*-*_late:*_loss10'
+
 # check_job NAME FLAVOUR CASES CMD...: CASES are the gtest cases that CMD must
 # report, or empty for a script.
 check_job() {
@@ -46,6 +51,19 @@ check_gtest() {
     wait
 }
 
+check_build_tsan() {
+    local source name objects=()
+
+    for source in "$root"/test/gtest/*/*.cc; do
+        name=${source#"$root/test/gtest/"}
+        name=${name%.cc}
+        if [[ $name != */test_* || " ${check_tsan_files[*]} " == *" $name "* ]]; then
+            objects+=("${name/\//\/gtest-}.o")
+        fi
+    done
+    build tsan product TEST_DIRS=test/gtest "am_gtest_OBJECTS=${objects[*]}"
+}
+
 # One at a time, since most keep two cores spinning.
 check_scripts() {
     local script name
@@ -82,6 +100,7 @@ cmd_check() {
 
     (($# <= 1)) || usage_error "check takes one pattern at most"
     cmd_build release asan
+    check_build_tsan
     sandbox_init
     lock_until_exit "$check_dir.lock"
     rm -rf "$check_dir"
@@ -90,6 +109,7 @@ cmd_check() {
         check_gtest "$pattern" "$flavour" coco '*'
         check_gtest "$pattern" "$flavour" plain '*plain*'
     done
+    check_gtest "$pattern" tsan coco "$check_tsan_filter"
     check_scripts "$pattern"
     check_report "$pattern"
 }

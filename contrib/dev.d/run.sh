@@ -14,10 +14,10 @@ run_enter() {
 }
 
 # run_preload FLAVOUR: prints LD_PRELOAD for programs that load that flavour.
-# ASan must be the first library, also in those that were built without it.
+# A sanitizer must be the first library, also in those built without it.
 run_preload() {
-    if [[ $1 == asan ]]; then
-        echo "${env_dir:?}/lib/libasan.so${LD_PRELOAD:+:$LD_PRELOAD}"
+    if [[ $1 == [at]san ]]; then
+        echo "${env_dir:?}/lib/lib$1.so${LD_PRELOAD:+:$LD_PRELOAD}"
     else
         echo "${LD_PRELOAD:-}"
     fi
@@ -47,7 +47,7 @@ cmd_run() {
     [[ "$PWD/ $*" == *"/$flavour/test/"* ]] && target=all
     build "$flavour" "$target"
     run_enter "$flavour"
-    if [[ $flavour == asan ]]; then
+    if [[ $flavour == [at]san ]]; then
         LD_PRELOAD=$(run_preload "$flavour")
         # Shells and most tools leak at exit, so that check is the caller's choice.
         ASAN_OPTIONS=detect_leaks=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
+AM_CPPFLAGS = -I$(top_srcdir)/contrib/simnic $(UCX_CPPFLAGS)
 AM_CFLAGS = $(BASE_CFLAGS)
+LDADD = $(UCX_LIBS)
 
 if HAVE_VALGRIND
-noinst_PROGRAMS = host_cost
+noinst_PROGRAMS = async_cost host_cost peers
 
-host_cost_CPPFLAGS = $(UCX_CPPFLAGS)
-host_cost_LDADD = $(UCX_LIBS)
+async_cost_SOURCES = async_cost.c pair.c pair.h
 host_cost_SOURCES = host_cost.c pair.c pair.h
+peers_SOURCES = peers.c pair.c pair.h
 endif
 
-EXTRA_DIST = bench measure.sh test_instructions.sh
+EXTRA_DIST = bench measure.sh test_instructions.sh test_scale.sh

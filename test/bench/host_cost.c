@@ -22,7 +22,6 @@
 #define WARM_UP_COUNT 512
 #define OPEN_POLLS    64
 #define POLL_USEC     20
-#define COUNTED       __attribute__((noinline, noclone))
 
 /* Numbered messages over one pair */
 typedef struct {
@@ -96,7 +95,10 @@ stream_open(const char *transport, const char *device, stream_t *stream)
         stream_poll(stream);
     }
 
-    stream_deliver(stream);
+    /* A congestion window must open before sends can be sure to succeed */
+    for (i = 0; i < WARM_UP_COUNT; ++i) {
+        stream_deliver(stream);
+    }
 }
 
 /*

@@ -6,14 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* UCP packs an address's length in one byte */
-#define MAX_ADDRESS 256
-
-typedef struct {
-    char device[MAX_ADDRESS];
-    char target[MAX_ADDRESS]; /* Of the iface or of the endpoint */
-} address_t;
-
 void pair_fail(const char *what, const char *why)
 {
     fprintf(stderr, "%s: %s\n", what, why);
@@ -25,6 +17,14 @@ void pair_check(const char *what, ucs_status_t status)
     if (status != UCS_OK) {
         pair_fail(what, ucs_status_string(status));
     }
+}
+
+int64_t clock_nsec(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return (now.tv_sec * INT64_C(1000000000)) + now.tv_nsec;
 }
 
 static int md_offers(uct_md_h md, const char *transport, const char *device)
@@ -97,27 +97,44 @@ static uct_md_h open_md(const char *transport, const char *device)
     return md;
 }
 
+void domain_open(const char *transport, const char *device, domain_t *domain)
+{
+    CHECK(ucs_async_context_create(UCS_ASYNC_MODE_THREAD_SPINLOCK,
+                                   &domain->async));
+    domain->transport = transport;
+    domain->device    = device;
+    domain->md        = open_md(transport, device);
+}
+
+void domain_close(domain_t *domain)
+{
+    uct_md_close(domain->md);
+    ucs_async_context_destroy(domain->async);
+}
+
 static int connects_to_iface(const side_t *side)
 {
     return !!(side->attr.cap.flags & UCT_IFACE_FLAG_CONNECT_TO_IFACE);
 }
 
-static void side_open(const pair_t *pair, const char *transport,
-                      const char *device, side_t *side, address_t *address)
+void side_open(const domain_t *domain, side_t *side, address_t *address)
 {
     uct_iface_params_t params = {
             .field_mask = UCT_IFACE_PARAM_FIELD_OPEN_MODE |
                           UCT_IFACE_PARAM_FIELD_DEVICE,
             .open_mode   = UCT_IFACE_OPEN_MODE_DEVICE,
-            .mode.device = {.tl_name = transport, .dev_name = device},
+            .mode.device = {.tl_name  = domain->transport,
+                            .dev_name = domain->device},
     };
     uct_ep_params_t ep_params = {.field_mask = UCT_EP_PARAM_FIELD_IFACE};
     uct_iface_config_t *config;
 
-    CHECK(uct_worker_create(pair->async, UCS_THREAD_MODE_SINGLE,
+    *side = (side_t){0};
+    CHECK(uct_worker_create(domain->async, UCS_THREAD_MODE_SINGLE,
                             &side->worker));
-    CHECK(uct_md_iface_config_read(pair->md, transport, NULL, NULL, &config));
-    CHECK(uct_iface_open(pair->md, side->worker, &params, config,
+    CHECK(uct_md_iface_config_read(domain->md, domain->transport, NULL, NULL,
+                                   &config));
+    CHECK(uct_iface_open(domain->md, side->worker, &params, config,
                          &side->iface));
     uct_config_release(config);
     uct_iface_progress_enable(side->iface,
@@ -134,7 +151,20 @@ static void side_open(const pair_t *pair, const char *transport,
     }
 }
 
-static void side_connect(side_t *side, const address_t *peer)
+static ucs_status_t
+count_message(void *arg, void *data, size_t length, unsigned flags)
+{
+    ++((side_t *)arg)->received;
+    return UCS_OK;
+}
+
+void side_count_messages(side_t *side)
+{
+    CHECK(uct_iface_set_am_handler(side->iface, COUNTED_AM_ID, count_message,
+                                   side, 0));
+}
+
+uct_ep_h side_reach(const side_t *side, const address_t *peer)
 {
     uct_ep_params_t params = {
             .field_mask = UCT_EP_PARAM_FIELD_IFACE |
@@ -144,18 +174,28 @@ static void side_connect(side_t *side, const address_t *peer)
             .dev_addr   = (const void *)peer->device,
             .iface_addr = (const void *)peer->target,
     };
+    uct_ep_h ep;
 
+    CHECK(uct_ep_create(&params, &ep));
+    return ep;
+}
+
+static void side_connect(side_t *side, const address_t *peer)
+{
     if (connects_to_iface(side)) {
-        CHECK(uct_ep_create(&params, &side->ep));
+        side->ep = side_reach(side, peer);
     } else {
-        CHECK(uct_ep_connect_to_ep(side->ep, params.dev_addr,
+        CHECK(uct_ep_connect_to_ep(side->ep, (const void *)peer->device,
                                    (const void *)peer->target));
     }
 }
 
-static void side_close(side_t *side)
+void side_close(side_t *side)
 {
-    uct_ep_destroy(side->ep);
+    if (side->ep != NULL) {
+        uct_ep_destroy(side->ep);
+    }
+
     uct_iface_close(side->iface);
     uct_worker_destroy(side->worker);
 }
@@ -164,11 +204,9 @@ void pair_open(const char *transport, const char *device, pair_t *pair)
 {
     address_t sender, receiver;
 
-    CHECK(ucs_async_context_create(UCS_ASYNC_MODE_THREAD_SPINLOCK,
-                                   &pair->async));
-    pair->md = open_md(transport, device);
-    side_open(pair, transport, device, &pair->sender, &sender);
-    side_open(pair, transport, device, &pair->receiver, &receiver);
+    domain_open(transport, device, &pair->domain);
+    side_open(&pair->domain, &pair->sender, &sender);
+    side_open(&pair->domain, &pair->receiver, &receiver);
     side_connect(&pair->sender, &receiver);
     side_connect(&pair->receiver, &sender);
 }
@@ -177,6 +215,5 @@ void pair_close(pair_t *pair)
 {
     side_close(&pair->sender);
     side_close(&pair->receiver);
-    uct_md_close(pair->md);
-    ucs_async_context_destroy(pair->async);
+    domain_close(&pair->domain);
 }

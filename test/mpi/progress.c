@@ -67,7 +67,7 @@ static void access_sleeper(MPI_Win window, int target)
 /*
  * The last rank sleeps from before rank 0 locks until after it has unlocked, so
  * a transport that needs the target's MPI calls hangs. Both need one working
- * directory. Among 4 ranks, creating the window has not connected these two.
+ * directory. In a job's first window, Open MPI connects only at that lock.
  */
 void check_sleeping_target(void)
 {
