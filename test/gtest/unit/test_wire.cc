@@ -279,7 +279,7 @@ TEST_F(unit_wire, frame_layouts)
 {
     auto credit  = numbered_as<uct_ccbuf_rc_credit_t>(4);
     auto hdr     = numbered_as<uct_ccbuf_frame_hdr_t>(4);
-    auto request = numbered_as<uct_ccbuf_frame_request_t>(48);
+    auto request = numbered_as<uct_ccbuf_frame_request_t>(64);
     auto reply   = numbered_as<uct_ccbuf_frame_reply_t>(4);
     auto lease   = numbered_as<uct_ccbuf_frame_lease_t>(8);
     auto grant   = numbered_as<uct_ccbuf_frame_grant_t>(16);
