@@ -132,7 +132,7 @@ static ucs_config_field_t uct_ccbuf_iface_config_table[] = {
      UCT_CCBUF_IFACE_FIELD(connect_timeout), UCS_CONFIG_TYPE_TIME},
 
     {"LINGER", "500ms",
-     "How long a closing iface waits for its peers to take their leave.",
+     "How long a closing iface waits for the next of its peers to take its leave.",
      UCT_CCBUF_IFACE_FIELD(linger), UCS_CONFIG_TYPE_TIME},
 
     {"ASYNC_INTERVAL", "8ms",

@@ -250,6 +250,7 @@ void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp)
     uct_ccbuf_cq_ops(qp->cq)->cq_purge(qp->cq, qp->qpn);
     qp->cq->tx_credits += qp->tx.length - qp->tx.available;
     qp->tx.available = 0;
+    qp->mlx5.unrung  = 0;
 
     for (; qp->tx.head != qp->tx.tail; ++qp->tx.head) {
         signal = &qp->tx.signals[qp->tx.head & qp->tx.mask];

@@ -45,7 +45,7 @@ typedef enum {
 
 enum {
     UCT_CCBUF_WR_INLINE = 1 << 0, /* data is copied, and may be private */
-    UCT_CCBUF_WR_MORE   = 1 << 1, /* The next request rings the doorbell */
+    UCT_CCBUF_WR_BATCH  = 1 << 1, /* It may wait for uct_ccbuf_qp_push() */
     UCT_CCBUF_WR_SIGNAL = 1 << 2 /* Implied by a buffer or a context */
 };
 
@@ -115,7 +115,8 @@ typedef struct uct_ccbuf_qp {
         char *sq_start, *sq_end, *sq_next;
         volatile uint32_t *dbrec;
         uint32_t qpn_shifted;
-        uint16_t rung; /* tx.counter at the last doorbell */
+        uint64_t unrung; /* The doorbell for requests that wait in a batch, or 0
+                          */
     } mlx5;
     struct ibv_qp *verbs;
     size_t charge;

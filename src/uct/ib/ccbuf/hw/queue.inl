@@ -78,6 +78,16 @@ static UCS_F_ALWAYS_INLINE void uct_ccbuf_qp_post(uct_ccbuf_qp_t *qp,
     uct_ccbuf_verbs_post(qp, wr, is_signalled);
 }
 
+/* Start the requests that wait in a batch */
+static UCS_F_ALWAYS_INLINE void uct_ccbuf_qp_push(uct_ccbuf_qp_t *qp)
+{
+#if HAVE_MLX5DV
+    if (qp->mlx5.unrung != 0) {
+        uct_ccbuf_mlx5_ring(qp, NULL, 0, qp->mlx5.unrung);
+    }
+#endif
+}
+
 /* Needs no lock. False means that a poll would have found nothing. */
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_cq_peek(const uct_ccbuf_cq_t *cq, uct_ccbuf_backend_t backend)

@@ -298,7 +298,7 @@ ucs_status_t uct_ccbuf_hub_path(uct_ccbuf_hub_t *hub,
     return UCS_OK;
 }
 
-void uct_ccbuf_hub_set_alarm(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when)
+void uct_ccbuf_hub_set_timer(const uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when)
 {
     struct itimerspec spec = {0};
 
@@ -307,7 +307,7 @@ void uct_ccbuf_hub_set_alarm(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when)
         spec.it_value.tv_nsec = when % (1000 * UCT_CCBUF_MSEC);
     }
 
-    hub->alarm = when;
+
     if (timerfd_settime(hub->timer_fd, TFD_TIMER_ABSTIME, &spec, NULL) != 0) {
         uct_ccbuf_device_error(hub->port.device, "timerfd_settime()");
     }

@@ -123,7 +123,8 @@ ucs_status_t uct_ccbuf_hub_path(uct_ccbuf_hub_t *hub,
                                 const uct_ccbuf_ah_t **ah_p);
 
 
-void uct_ccbuf_hub_set_alarm(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when);
+/* Needs no lock, and leaves hub->alarm as it is */
+void uct_ccbuf_hub_set_timer(const uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when);
 
 
 /* What a link's window for active messages should be, given what it is */
@@ -145,6 +146,13 @@ static inline uct_ccbuf_time_t uct_ccbuf_now(void)
 static inline void uct_ccbuf_hub_attend(uct_ccbuf_hub_t *hub)
 {
     __atomic_store_n(&hub->needs_attention, 1, __ATOMIC_RELAXED);
+}
+
+static inline void
+uct_ccbuf_hub_set_alarm(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when)
+{
+    hub->alarm = when;
+    uct_ccbuf_hub_set_timer(hub, when);
 }
 
 static inline void

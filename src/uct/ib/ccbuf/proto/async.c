@@ -56,15 +56,19 @@ static int uct_ccbuf_async_try_to_rest(uct_ccbuf_engine_t *engine)
     return count == 0;
 }
 
-static void
-uct_ccbuf_async_watch(uct_ccbuf_engine_t *engine, uct_ccbuf_time_t now)
+static void uct_ccbuf_async_slow_down(uct_ccbuf_engine_t *engine)
 {
     uct_ccbuf_time_t longest = engine->params.async_interval;
 
+    engine->async.period = (engine->async.period == 0) ?
+                                   (longest / UCT_CCBUF_ASYNC_FIRST_LOOK) :
+                                   ucs_min(2 * engine->async.period, longest);
+}
 
-    engine->async.period   = engine->hub.is_watched ?
-                                     ucs_min(2 * engine->async.period, longest) :
-                                     (longest / UCT_CCBUF_ASYNC_FIRST_LOOK);
+static void
+uct_ccbuf_async_watch(uct_ccbuf_engine_t *engine, uct_ccbuf_time_t now)
+{
+    uct_ccbuf_async_slow_down(engine);
     engine->hub.is_watched = 1;
 
     /* An owner that polls seldom also reads the clock seldom */
@@ -97,6 +101,8 @@ static void uct_ccbuf_async_stand_in(uct_ccbuf_engine_t *engine)
 {
     unsigned passes = 0;
 
+    engine->async.period = 0;
+
     while (!uct_ccbuf_async_try_to_rest(engine)) {
         if (++passes == UCT_CCBUF_ASYNC_PASSES) {
             uct_ccbuf_engine_check_time(engine);
@@ -126,10 +132,15 @@ uct_ccbuf_async_handler(int fd, ucs_event_set_types_t events, void *arg)
     uint64_t expirations;
     uct_ccbuf_time_t now;
 
-    uct_ccbuf_engine_lock(engine);
-
     if (fd != engine->hub.timer_fd) {
+        uct_ccbuf_engine_lock(engine);
         uct_ccbuf_async_take_events(engine);
+    } else if (!uct_ccbuf_engine_try_lock(engine)) {
+        /* The owner is here, so there is no need to wait for it to let go */
+        uct_ccbuf_async_slow_down(engine);
+        uct_ccbuf_hub_set_timer(&engine->hub,
+                                uct_ccbuf_now() + engine->async.period);
+        return;
     } else if (read(fd, &expirations, sizeof(expirations)) > 0) {
         engine->hub.alarm = UCT_CCBUF_NEVER;
     }

@@ -191,8 +191,16 @@ int uct_ccbuf_conn_send(uct_ccbuf_conn_t *conn, uct_ccbuf_frame_type_t type,
         ucs_copy(dest + fixed_size, payload, length);
     }
 
-    uct_ccbuf_link_end(conn->link, kind, total, &tx);
+    uct_ccbuf_link_end(conn->link, kind, total, conn->post_flags, &tx);
     return 1;
+}
+
+void uct_ccbuf_conn_end_batch(uct_ccbuf_conn_t *conn)
+{
+    if (conn->post_flags != 0) {
+        conn->post_flags = 0;
+        uct_ccbuf_rc_push(conn->link);
+    }
 }
 
 
@@ -206,6 +214,7 @@ static int uct_ccbuf_conn_send_all(uct_ccbuf_conn_t *conn)
     is_done &= (conn->rx.am_granted == conn->rx.am_reported) ||
                uct_ccbuf_conn_send(conn, UCT_CCBUF_FRAME_CREDIT, 0, NULL, NULL,
                                    0);
+    uct_ccbuf_conn_end_batch(conn);
     is_done &= conn->link->hub->params.link_ops->service(conn->link);
     return is_done;
 }

@@ -41,6 +41,18 @@ int uct_ccbuf_conn_send(uct_ccbuf_conn_t *conn, uct_ccbuf_frame_type_t type,
                         size_t length);
 
 
+/*
+ * Between these two, requests share one doorbell. That suits bulk data, where
+ * the CPU's time counts for more than one request's latency. Only with RDMA.
+ */
+static inline void uct_ccbuf_conn_begin_batch(uct_ccbuf_conn_t *conn)
+{
+    conn->post_flags = UCT_CCBUF_WR_BATCH;
+}
+
+void uct_ccbuf_conn_end_batch(uct_ccbuf_conn_t *conn);
+
+
 /* Have the conn pumped before the engine rests */
 static inline void uct_ccbuf_conn_kick(uct_ccbuf_conn_t *conn)
 {

@@ -270,7 +270,7 @@ static void uct_ccbuf_engine_linger(uct_ccbuf_engine_t *engine)
 {
     uct_ccbuf_time_t end = uct_ccbuf_now() + engine->params.linger;
     uct_ccbuf_conn_t *conn;
-    unsigned count;
+    unsigned count, left;
 
     /* Nobody else runs the engine now, so it needs no alarm */
     engine->hub.is_closing = 1;
@@ -279,8 +279,11 @@ static void uct_ccbuf_engine_linger(uct_ccbuf_engine_t *engine)
         ;
 
     do {
+        left  = kh_size(&engine->conns);
         count = uct_ccbuf_engine_run(engine);
-        if ((count == 0) && (kh_size(&engine->conns) > 0)) {
+        if (kh_size(&engine->conns) < left) {
+            end = uct_ccbuf_now() + engine->params.linger;
+        } else if ((count == 0) && (left > 0)) {
             usleep(UCT_CCBUF_ENGINE_LINGER_USEC);
         }
     } while (((kh_size(&engine->conns) > 0) ||

@@ -51,10 +51,16 @@ void uct_ccbuf_engine_check_time(uct_ccbuf_engine_t *engine);
 void uct_ccbuf_engine_lock_slow(uct_ccbuf_engine_t *engine);
 
 
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_engine_try_lock(uct_ccbuf_engine_t *engine)
+{
+    return !__atomic_exchange_n(&engine->lock, 1, __ATOMIC_ACQUIRE);
+}
+
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_engine_lock(uct_ccbuf_engine_t *engine)
 {
-    if (ucs_unlikely(__atomic_exchange_n(&engine->lock, 1, __ATOMIC_ACQUIRE))) {
+    if (ucs_unlikely(!uct_ccbuf_engine_try_lock(engine))) {
         uct_ccbuf_engine_lock_slow(engine);
     }
 }

@@ -43,6 +43,7 @@ static void uct_ccbuf_issue_post(uct_ccbuf_conn_t *conn,
     wr->length  = piece->local.length;
     wr->lkey    = piece->local.lkey;
     wr->context = piece;
+    wr->flags   = conn->post_flags;
 
     if (!piece->local.is_shared) {
         pool           = uct_ccbuf_hub_pool(hub, wr->length);
@@ -240,6 +241,7 @@ static int uct_ccbuf_issue_chunk(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
 
     piece->local = local;
     piece->lease = uct_ccbuf_lease_take(conn);
+    uct_ccbuf_conn_begin_batch(conn);
 
     /* The frame's completion tells the peer that the write before it landed */
     if (is_write) {
@@ -251,7 +253,7 @@ static int uct_ccbuf_issue_chunk(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
 
         write->local = local;
         wr = uct_ccbuf_issue_lease_wr(conn, UCT_CCBUF_WR_WRITE, piece->lease);
-        wr.flags = UCT_CCBUF_WR_MORE;
+
         uct_ccbuf_issue_post(conn, write, &wr);
         if (conn->link->session != NULL) {
             memcpy(request.chunk.seal, write->seal, sizeof(write->seal));
@@ -261,6 +263,13 @@ static int uct_ccbuf_issue_chunk(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
     request.chunk.lease  = piece->lease;
     request.chunk.length = local.length;
     uct_ccbuf_conn_send(conn, types[op->type], op->arg, &request, NULL, 0);
+
+    /* The NIC moves this chunk while we copy the next */
+    if (is_write) {
+        uct_ccbuf_conn_end_batch(conn);
+    }
+
+
     uct_ccbuf_op_advance(op, local.length);
     return 1;
 }
@@ -417,16 +426,19 @@ int uct_ccbuf_issue_start(uct_ccbuf_op_t *op)
 {
     uct_ccbuf_conn_t *conn = op->ep->conn;
 
-    if (ucs_list_is_empty(&conn->queue) && uct_ccbuf_issue(conn, op)) {
-        return 1;
+    int is_issued = ucs_list_is_empty(&conn->queue) &&
+                    uct_ccbuf_issue(conn, op);
+
+    if (!is_issued) {
+        ucs_list_add_tail(&conn->queue, &op->in_queue);
+        uct_ccbuf_watchdog_add(conn);
+        conn->gate |= UCT_CCBUF_GATE_QUEUE;
+        conn->is_stalled = 1;
+        uct_ccbuf_lease_pump(conn);
     }
 
-    ucs_list_add_tail(&conn->queue, &op->in_queue);
-    uct_ccbuf_watchdog_add(conn);
-    conn->gate |= UCT_CCBUF_GATE_QUEUE;
-    conn->is_stalled = 1;
-    uct_ccbuf_lease_pump(conn);
-    return 0;
+    uct_ccbuf_conn_end_batch(conn);
+    return is_issued;
 }
 
 /* Staging is taken only now, so that it is never held while a peer is awaited
@@ -446,6 +458,7 @@ uct_ccbuf_issue_read_lease(uct_ccbuf_conn_t *conn, uct_ccbuf_piece_t *piece)
         return 0;
     }
 
+    uct_ccbuf_conn_begin_batch(conn);
     piece->type = UCT_CCBUF_PIECE_READ;
     ucs_list_del(&piece->in_conn);
     ucs_list_add_tail(&conn->posted, &piece->in_conn);

@@ -19,7 +19,7 @@ int uct_ccbuf_issue_start(uct_ccbuf_op_t *op);
 int uct_ccbuf_issue_sync(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op);
 
 
-/* Returns whether nothing is left waiting */
+/* Returns whether nothing is left waiting. It may leave a batch open. */
 int uct_ccbuf_issue_pump(uct_ccbuf_conn_t *conn);
 
 

@@ -64,16 +64,17 @@ uct_ccbuf_link_begin(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind,
                    uct_ccbuf_ud_begin(link, length, tx);
 }
 
+/* flags may be UCT_CCBUF_WR_BATCH, on a link with RDMA */
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_link_end(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind, size_t length,
-                   const uct_ccbuf_link_tx_t *tx)
+                   unsigned flags, const uct_ccbuf_link_tx_t *tx)
 {
     uct_ccbuf_backend_t backend = uct_ccbuf_kind_backend(link->hub, kind);
 
     if (kind == UCT_CCBUF_KIND_RC_SEALED) {
-        uct_ccbuf_rc_end_sealed(link, length);
+        uct_ccbuf_rc_end_sealed(link, length, flags);
     } else if (uct_ccbuf_kind_has_rdma(kind)) {
-        uct_ccbuf_rc_end(link, backend, length, tx);
+        uct_ccbuf_rc_end(link, backend, length, flags, tx);
     } else {
         uct_ccbuf_ud_end(link, backend, length, tx);
     }

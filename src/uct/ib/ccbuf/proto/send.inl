@@ -61,7 +61,7 @@ uct_ccbuf_send_try_am(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind, uint8_t id,
     }
 
     conn->tx.am_credit -= uct_ccbuf_am_cost(length);
-    uct_ccbuf_link_end(link, kind, total, &tx);
+    uct_ccbuf_link_end(link, kind, total, 0, &tx);
     return 1;
 }
 

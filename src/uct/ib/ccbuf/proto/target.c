@@ -253,6 +253,7 @@ void uct_ccbuf_target_execute(uct_ccbuf_conn_t *conn,
 {
     uct_ccbuf_reply_t reply = {.type = frame->type};
     uct_ccbuf_reply_t *queued;
+    int is_sent;
 
     if ((conn->rx.executed - conn->rx.answered) >=
         conn->engine->hub.params.terms.requests) {
@@ -274,8 +275,14 @@ void uct_ccbuf_target_execute(uct_ccbuf_conn_t *conn,
         return;
     }
 
-    if (ucs_list_is_empty(&conn->replies) &&
-        uct_ccbuf_target_send_reply(conn, &reply)) {
+    if (reply.type == UCT_CCBUF_FRAME_GET_CHUNK) {
+        uct_ccbuf_conn_begin_batch(conn);
+    }
+
+    is_sent = ucs_list_is_empty(&conn->replies) &&
+              uct_ccbuf_target_send_reply(conn, &reply);
+    uct_ccbuf_conn_end_batch(conn);
+    if (is_sent) {
         return;
     }
 

@@ -202,6 +202,7 @@ struct uct_ccbuf_conn {
     uct_ccbuf_engine_t *engine;
     uct_ccbuf_link_t *link;
     unsigned gate;
+    unsigned post_flags;
     int is_stalled; /* Any event on its link may let something go on */
 
     /* Counters of the present link */

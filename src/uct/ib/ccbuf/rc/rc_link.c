@@ -199,7 +199,8 @@ void *uct_ccbuf_rc_begin_sealed(uct_ccbuf_link_t *link)
     return uct_ccbuf_rc_write_header(link, link->hub->bounce);
 }
 
-void uct_ccbuf_rc_end_sealed(uct_ccbuf_link_t *link, size_t length)
+void uct_ccbuf_rc_end_sealed(uct_ccbuf_link_t *link, size_t length,
+                             unsigned flags)
 {
     const size_t header  = sizeof(uct_ccbuf_rc_credit_t);
     uct_ccbuf_hub_t *hub = link->hub;
@@ -214,7 +215,7 @@ void uct_ccbuf_rc_end_sealed(uct_ccbuf_link_t *link, size_t length)
         ucs_copy(tx.data, hub->bounce, length);
     }
 
-    uct_ccbuf_rc_end(link, hub->cq.backend, length - header, &tx);
+    uct_ccbuf_rc_end(link, hub->cq.backend, length - header, flags, &tx);
 }
 
 static int uct_ccbuf_rc_service(uct_ccbuf_link_t *link)
@@ -233,10 +234,10 @@ static int uct_ccbuf_rc_service(uct_ccbuf_link_t *link)
 
     if (link->session != NULL) {
         uct_ccbuf_rc_begin_sealed(link);
-        uct_ccbuf_rc_end_sealed(link, 0);
+        uct_ccbuf_rc_end_sealed(link, 0, 0);
     } else {
         uct_ccbuf_rc_begin(link, backend, 0, &scratch, &tx);
-        uct_ccbuf_rc_end(link, backend, 0, &tx);
+        uct_ccbuf_rc_end(link, backend, 0, 0, &tx);
     }
 
     return 1;

@@ -47,7 +47,8 @@ void uct_ccbuf_rc_complete_other(uct_ccbuf_hub_t *hub, uct_ccbuf_wc_type_t type,
 /* A sealed frame is written to the hub's bounce buffer, and sent from there */
 void *uct_ccbuf_rc_begin_sealed(uct_ccbuf_link_t *link);
 
-void uct_ccbuf_rc_end_sealed(uct_ccbuf_link_t *link, size_t length);
+void uct_ccbuf_rc_end_sealed(uct_ccbuf_link_t *link, size_t length,
+                             unsigned flags);
 
 
 /* Returns 0 if the mark must wait for room */

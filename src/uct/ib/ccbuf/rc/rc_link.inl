@@ -86,10 +86,11 @@ uct_ccbuf_rc_begin(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
 
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_rc_end(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
-                 size_t length, const uct_ccbuf_link_tx_t *tx)
+                 size_t length, unsigned flags, const uct_ccbuf_link_tx_t *tx)
 {
     uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
     uct_ccbuf_wr_t wr       = {.opcode = UCT_CCBUF_WR_WRITE_IMM,
+                               .flags  = flags,
                                .data   = tx->data,
                                .length = sizeof(uct_ccbuf_rc_credit_t) + length,
                                .rkey   = rc->peer_rkey,
@@ -97,7 +98,7 @@ uct_ccbuf_rc_end(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
                                .buffer = tx->buffer};
 
     if (ucs_likely(tx->buffer == NULL)) {
-        wr.flags = UCT_CCBUF_WR_INLINE;
+        wr.flags |= UCT_CCBUF_WR_INLINE;
     } else {
         wr.lkey = tx->buffer->lkey;
     }
@@ -121,6 +122,12 @@ static UCS_F_ALWAYS_INLINE size_t
 uct_ccbuf_rc_max_inline(const uct_ccbuf_link_t *link)
 {
     return uct_ccbuf_rc(link)->qp.tx.max_inline;
+}
+
+/* Start what was posted with UCT_CCBUF_WR_BATCH */
+static inline void uct_ccbuf_rc_push(uct_ccbuf_link_t *link)
+{
+    uct_ccbuf_qp_push(&uct_ccbuf_rc(link)->qp);
 }
 
 /* Later work waits for the reads and atomics that are already posted */

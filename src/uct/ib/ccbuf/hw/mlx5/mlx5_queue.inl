@@ -179,7 +179,7 @@ uct_ccbuf_mlx5_ring(uct_ccbuf_qp_t *qp, const char *wqe, unsigned blocks,
     uct_ccbuf_cq_t *cq = qp->cq;
     void *doorbell     = cq->mlx5.doorbell + cq->mlx5.bf_offset;
     uint16_t counter   = qp->tx.counter;
-    int is_alone       = (uint16_t)(counter - qp->mlx5.rung) == blocks;
+    int is_alone       = qp->mlx5.unrung == 0;
 
     /* The request, then the record, then the register */
     uct_ccbuf_barrier_to_device();
@@ -198,7 +198,7 @@ uct_ccbuf_mlx5_ring(uct_ccbuf_qp_t *qp, const char *wqe, unsigned blocks,
     /* Another CPU may take the lock next, and its write must not come first */
     uct_ccbuf_barrier_doorbell();
     cq->mlx5.bf_offset ^= cq->mlx5.bf_size;
-    qp->mlx5.rung = counter;
+    qp->mlx5.unrung = 0;
 }
 
 static UCS_F_ALWAYS_INLINE void uct_ccbuf_mlx5_post(uct_ccbuf_qp_t *qp,
@@ -238,7 +238,9 @@ static UCS_F_ALWAYS_INLINE void uct_ccbuf_mlx5_post(uct_ccbuf_qp_t *qp,
 
     qp->mlx5.sq_next = next;
     qp->tx.counter += blocks;
-    if (!(wr->flags & UCT_CCBUF_WR_MORE)) {
+    if (wr->flags & UCT_CCBUF_WR_BATCH) {
+        qp->mlx5.unrung = first_word;
+    } else {
         uct_ccbuf_mlx5_ring(qp, wqe, blocks, first_word);
     }
 }
