@@ -10,8 +10,8 @@ check_batch_size=40
 
 # What ThreadSanitizer runs: the files with cases in which threads meet, and
 # those cases. To compile the other files would take longer than this run.
-check_tsan_files=(ucp/test_ucp)
-check_tsan_filter='*thread*-*_late:*_loss10'
+check_tsan_files=(ucp/test_ucp uct/test_async uct/test_event)
+check_tsan_filter='*thread*:*test_async.*:*test_event.*-*_late:*_loss10'
 
 # check_job NAME FLAVOUR CASES CMD...: CASES are the gtest cases that CMD must
 # report, or empty for a script.

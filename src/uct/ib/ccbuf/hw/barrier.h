@@ -32,4 +32,16 @@
 #error "ccbuf has no device barriers for this architecture"
 #endif
 
+/* A post happens before the completions that it causes, also in another thread.
+ * ThreadSanitizer cannot see the device, so it has to be told. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+extern char uct_ccbuf_the_wire;
+#define uct_ccbuf_note_post()       __tsan_release(&uct_ccbuf_the_wire)
+#define uct_ccbuf_note_completion() __tsan_acquire(&uct_ccbuf_the_wire)
+#else
+#define uct_ccbuf_note_post()
+#define uct_ccbuf_note_completion()
+#endif
+
 #endif

@@ -11,6 +11,10 @@
 /* What mlx5 takes for an entry; other providers take about as much */
 #define UCT_CCBUF_CQE_SIZE 64
 
+#ifdef __SANITIZE_THREAD__
+char uct_ccbuf_the_wire;
+#endif
+
 
 /*
  * libmlx5 shares doorbell registers between queue pairs under a lock of its

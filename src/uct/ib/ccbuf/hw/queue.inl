@@ -8,6 +8,7 @@
 #ifndef UCT_CCBUF_QUEUE_INL_
 #define UCT_CCBUF_QUEUE_INL_
 
+#include "barrier.h"
 #include "verbs/verbs_queue.h"
 
 #if HAVE_MLX5DV
@@ -69,6 +70,8 @@ static UCS_F_ALWAYS_INLINE void uct_ccbuf_qp_post(uct_ccbuf_qp_t *qp,
         qp->tx.unsignalled = 0;
     }
 
+    uct_ccbuf_note_post();
+
 #if HAVE_MLX5DV
     if (backend == UCT_CCBUF_BACKEND_MLX5) {
         uct_ccbuf_mlx5_post(qp, wr, is_signalled);
@@ -103,12 +106,19 @@ uct_ccbuf_cq_peek(const uct_ccbuf_cq_t *cq, uct_ccbuf_backend_t backend)
 static UCS_F_ALWAYS_INLINE uct_ccbuf_wc_type_t uct_ccbuf_cq_poll(
         uct_ccbuf_cq_t *cq, uct_ccbuf_backend_t backend, uct_ccbuf_wc_t *wc)
 {
+    uct_ccbuf_wc_type_t type;
+
 #if HAVE_MLX5DV
-    if (backend == UCT_CCBUF_BACKEND_MLX5) {
-        return uct_ccbuf_mlx5_poll(cq, wc);
-    }
+    type = (backend == UCT_CCBUF_BACKEND_MLX5) ? uct_ccbuf_mlx5_poll(cq, wc) :
+                                                 uct_ccbuf_verbs_poll(cq, wc);
+#else
+    type = uct_ccbuf_verbs_poll(cq, wc);
 #endif
-    return uct_ccbuf_verbs_poll(cq, wc);
+    if (type != UCT_CCBUF_WC_EMPTY) {
+        uct_ccbuf_note_completion();
+    }
+
+    return type;
 }
 
 #endif
