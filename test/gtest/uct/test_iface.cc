@@ -126,7 +126,7 @@ TEST_P(test_iface, peers_are_distinct_and_reachable)
 
 TEST_P(test_iface, settings_show_in_the_attributes)
 {
-    const settings config = {{"MAX_BCOPY", "64k"},
+    const settings config = {{"SEG_SIZE", "64k"},
                              {"MAX_NUM_EPS", "7"},
                              {"MAX_INLINE", "0"}};
     entity &from = add_entity(config), &to = add_entity(config);
@@ -154,9 +154,9 @@ TEST_P(test_iface, a_bad_iface_setting_is_named)
     settings bad           = GetParam().has_peer_queues() ? rc_only : ud_only;
     entity &e              = add_entity();
 
-    bad.insert(bad.end(), {{"MAX_BCOPY", "255"},
-                           {"MAX_BCOPY", "inf"},
-                           {"MAX_BCOPY", "large"},
+    bad.insert(bad.end(), {{"SEG_SIZE", "255"},
+                           {"SEG_SIZE", "inf"},
+                           {"SEG_SIZE", "large"},
                            {"MAX_INLINE", "1g"},
                            {"TX_QUEUE_LEN", "15"},
                            {"TX_QUEUE_LEN", "1000000000"},

@@ -14,7 +14,7 @@ std::string to_string(route r)
 
 settings uct_test::smallest_settings()
 {
-    settings config = {{"MAX_BCOPY", "256"},
+    settings config = {{"SEG_SIZE", "256"},
                        {"TX_QUEUE_LEN", "16"},
                        {"RX_QUEUE_LEN", "16"}};
 

@@ -68,7 +68,8 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
                        UCT_IFACE_FLAG_GET_SHORT | UCT_IFACE_FLAG_GET_BCOPY |
                        UCT_IFACE_FLAG_GET_ZCOPY | UCT_IFACE_FLAG_PENDING |
                        UCT_IFACE_FLAG_CONNECT_TO_IFACE |
-                       UCT_IFACE_FLAG_CB_SYNC | UCT_IFACE_FLAG_INTER_NODE;
+                       UCT_IFACE_FLAG_CB_SYNC | UCT_IFACE_FLAG_INTER_NODE |
+                       UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE;
     attr->cap.event_flags = UCT_IFACE_FLAG_EVENT_SEND_COMP |
                             UCT_IFACE_FLAG_EVENT_RECV | UCT_IFACE_FLAG_EVENT_FD;
 
@@ -163,17 +164,42 @@ uct_ccbuf_caps_device_address(uct_iface_h tl_iface, uct_device_addr_t *addr)
     return UCS_OK;
 }
 
+static uct_ccbuf_transport_t
+uct_ccbuf_caps_transport(const uct_ccbuf_iface_t *iface)
+{
+    return iface->is_netdev ? UCT_CCBUF_TRANSPORT_NETDEV :
+                              iface->engine.hub.params.link_ops->transport;
+}
+
 static ucs_status_t
 uct_ccbuf_caps_iface_address(uct_iface_h tl_iface, uct_iface_addr_t *addr)
 {
-    const uct_ccbuf_hub_t *hub = &uct_ccbuf_engine(tl_iface)->hub;
+    const uct_ccbuf_iface_t *iface = uct_ccbuf_iface(tl_iface);
+    const uct_ccbuf_hub_t *hub     = &iface->engine.hub;
+    uct_ccbuf_netdev_addr_t whole  = {
+             .iface = {.version   = UCT_CCBUF_WIRE_VERSION,
+                       .transport = uct_ccbuf_caps_transport(iface),
+                       .qpn       = hub->dgram.qp.qpn,
+                       .id        = hub->id},
+             .port  = hub->port.addr};
 
-    *(uct_ccbuf_iface_addr_t *)addr = (uct_ccbuf_iface_addr_t){
-            .version   = UCT_CCBUF_WIRE_VERSION,
-            .transport = hub->params.link_ops->transport,
-            .qpn       = hub->dgram.qp.qpn,
-            .id        = hub->id};
+    memcpy(addr, &whole,
+           iface->is_netdev ? sizeof(whole) : sizeof(whole.iface));
     return UCS_OK;
+}
+
+uct_ccbuf_peer_t uct_ccbuf_iface_peer(const uct_ccbuf_iface_t *iface,
+                                      const uct_device_addr_t *device_addr,
+                                      const uct_iface_addr_t *iface_addr)
+{
+    const uct_ccbuf_iface_addr_t *addr = (const void *)iface_addr;
+    uct_ccbuf_peer_t peer = {.iface_id = addr->id, .qpn = addr->qpn};
+
+    memcpy(&peer.port,
+           iface->is_netdev ? (const void *)(addr + 1) :
+                              (const void *)device_addr,
+           sizeof(peer.port));
+    return peer;
 }
 
 const char *uct_ccbuf_iface_check_peer(const uct_ccbuf_iface_t *iface,
@@ -181,9 +207,9 @@ const char *uct_ccbuf_iface_check_peer(const uct_ccbuf_iface_t *iface,
                                        const uct_iface_addr_t *iface_addr)
 {
     const uct_ccbuf_iface_addr_t *addr = (const void *)iface_addr;
-    const uct_ccbuf_hub_t *hub         = &iface->engine.hub;
+    uct_ccbuf_peer_t peer;
 
-    if ((device_addr == NULL) || (addr == NULL)) {
+    if (((device_addr == NULL) && !iface->is_netdev) || (addr == NULL)) {
         return "the peer's address is missing";
     }
 
@@ -192,12 +218,13 @@ const char *uct_ccbuf_iface_check_peer(const uct_ccbuf_iface_t *iface,
                "both";
     }
 
-    if ((addr->transport != hub->params.link_ops->transport) ||
+    if ((addr->transport != uct_ccbuf_caps_transport(iface)) ||
         (addr->qpn >= UCS_BIT(24))) {
         return "the peer's iface address is malformed, or of another transport";
     }
 
-    return uct_ccbuf_port_check_peer(&hub->port, (const void *)device_addr);
+    peer = uct_ccbuf_iface_peer(iface, device_addr, iface_addr);
+    return uct_ccbuf_port_check_peer(&iface->engine.hub.port, &peer.port);
 }
 
 static int

@@ -15,7 +15,7 @@ uct_ccbuf_endpoint_create(const uct_ep_params_t *params, uct_ep_h *ep_p)
 {
     uct_ccbuf_iface_t *iface = uct_ccbuf_iface(params->iface);
     const char *name         = iface->engine.hub.port.name;
-    const uct_ccbuf_iface_addr_t *addr;
+
     uct_ccbuf_peer_t peer;
     ucs_status_t status;
     uct_ccbuf_ep_t *ep;
@@ -41,10 +41,7 @@ uct_ccbuf_endpoint_create(const uct_ep_params_t *params, uct_ep_h *ep_p)
         return UCS_ERR_NO_MEMORY;
     }
 
-    addr          = (const void *)params->iface_addr;
-    peer.iface_id = addr->id;
-    peer.qpn      = addr->qpn;
-    memcpy(&peer.port, params->dev_addr, sizeof(peer.port));
+    peer = uct_ccbuf_iface_peer(iface, params->dev_addr, params->iface_addr);
 
     uct_ccbuf_engine_lock(&iface->engine);
     status = uct_ccbuf_ep_init(ep, &iface->engine, &peer);

@@ -53,6 +53,12 @@ const char *uct_ccbuf_iface_check_peer(const uct_ccbuf_iface_t *iface,
                                        const uct_iface_addr_t *iface_addr);
 
 
+/* Only for addresses that have passed that check */
+uct_ccbuf_peer_t uct_ccbuf_iface_peer(const uct_ccbuf_iface_t *iface,
+                                      const uct_device_addr_t *device_addr,
+                                      const uct_iface_addr_t *iface_addr);
+
+
 static inline uct_ccbuf_iface_t *uct_ccbuf_iface(uct_iface_h iface)
 {
     return ucs_container_of(iface, uct_ccbuf_iface_t, engine.super.super);

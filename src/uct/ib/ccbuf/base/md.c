@@ -29,7 +29,9 @@ uct_ccbuf_md_query(uct_md_h tl_md, uct_ccbuf_abi_md_attr_t *attr)
 
     uct_md_base_md_query(attr);
     attr->flags = UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_REG | UCT_MD_FLAG_NEED_MEMH |
-                  UCT_MD_FLAG_NEED_RKEY;
+                  UCT_MD_FLAG_NEED_RKEY | UCT_MD_FLAG_INVALIDATE |
+                  UCT_CCBUF_ABI_MD_INVALIDATE_RMA |
+                  UCT_CCBUF_ABI_MD_INVALIDATE_AMO;
     attr->max_alloc              = SIZE_MAX;
     attr->reg_mem_types          = host;
     attr->reg_nonblock_mem_types = host;

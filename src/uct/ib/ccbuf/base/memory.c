@@ -234,12 +234,17 @@ uct_ccbuf_mem_dereg(uct_md_h tl_md, const uct_ccbuf_abi_dereg_params_t *params)
         return UCS_ERR_INVALID_PARAM;
     }
 
-    if ((params->field_mask & UCT_CCBUF_ABI_DEREG_FLAGS) &&
-        (params->flags & UCT_CCBUF_ABI_DEREG_INVALIDATE)) {
-        return UCS_ERR_UNSUPPORTED;
-    }
-
     uct_ccbuf_memh_withdraw(uct_ccbuf_md(tl_md), params->memh);
     uct_ccbuf_memh_deregister(params->memh);
+
+    /* No key outlives its handle, so to invalidate is only to say so */
+    if ((params->field_mask & UCT_CCBUF_ABI_DEREG_FLAGS) &&
+        (params->flags & UCT_CCBUF_ABI_DEREG_INVALIDATE) &&
+        (params->field_mask & UCT_CCBUF_ABI_DEREG_COMP) &&
+        (--params->comp->count == 0)) {
+        params->comp->func(params->comp);
+    }
+
+
     return UCS_OK;
 }

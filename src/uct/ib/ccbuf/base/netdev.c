@@ -118,6 +118,7 @@ void uct_ccbuf_netdev_limit(uct_iface_attr_t *attr)
                          UCT_IFACE_FLAG_ATOMIC_CPU);
     memset(&attr->cap.atomic32, 0, sizeof(attr->cap.atomic32));
     memset(&attr->cap.atomic64, 0, sizeof(attr->cap.atomic64));
+    attr->iface_addr_len      = sizeof(uct_ccbuf_netdev_addr_t);
     attr->latency.c           = UCT_CCBUF_NETDEV_LATENCY;
     attr->bandwidth.dedicated = UCT_CCBUF_NETDEV_BANDWIDTH;
     attr->bandwidth.shared    = 0;

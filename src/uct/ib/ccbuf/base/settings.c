@@ -102,7 +102,7 @@ static ucs_config_field_t uct_ccbuf_iface_config_table[] = {
     {"", "", NULL,
      UCT_CCBUF_IFACE_FIELD(super), UCS_CONFIG_TYPE_TABLE(uct_iface_config_table)},
 
-    {"MAX_BCOPY", "8256",
+    {"SEG_SIZE", "8256",
      "The longest active message, and the longest buffered put or get.",
      UCT_CCBUF_IFACE_FIELD(max_bcopy), UCS_CONFIG_TYPE_MEMUNITS},
 
@@ -112,7 +112,7 @@ static ucs_config_field_t uct_ccbuf_iface_config_table[] = {
 
     {"AM_WINDOW", "auto",
      "Bytes of active messages that a peer may send ahead of their handlers. They\n"
-     "wait in private memory. 'auto' is eight times MAX_BCOPY, up to 1m.",
+     "wait in private memory. 'auto' is eight times SEG_SIZE, up to 1m.",
      UCT_CCBUF_IFACE_FIELD(am_window), UCS_CONFIG_TYPE_MEMUNITS},
 
     {"AM_BACKLOG", "4m",
@@ -324,7 +324,7 @@ uct_ccbuf_config_resolve(const char *prefix,
                                ucs_min(8 * config->max_bcopy,
                                        UCT_CCBUF_MAX_AM_WINDOW);
     const uct_ccbuf_config_range_t ranges[] = {
-            {"MAX_BCOPY", config->max_bcopy, 256, UCT_CCBUF_MAX_AM, 0},
+            {"SEG_SIZE", config->max_bcopy, 256, UCT_CCBUF_MAX_AM, 0},
             {"MAX_INLINE", config->max_inline, 0, UCT_CCBUF_MAX_INLINE, 0},
             {"AM_WINDOW", am_window, UCT_CCBUF_AM_UNIT, UCT_CCBUF_MAX_AM_WINDOW,
              0},

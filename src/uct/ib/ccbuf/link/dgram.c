@@ -153,7 +153,8 @@ static void uct_ccbuf_dgram_dispatch(uct_ccbuf_hub_t *hub,
         uct_ccbuf_link_input(link, datagram, job);
     } else if (uct_ccbuf_handshake_opens(head)) {
         uct_ccbuf_dgram_accept(hub, datagram, job);
-    } else {
+    } else if (is_ours || (job == NULL)) {
+        /* Signed for another iface, this would pass for its consent to close */
         uct_ccbuf_dgram_answer(hub, head, job, uct_ccbuf_handshake_stray(head),
                                UCT_CCBUF_REJECT_NONE);
     }

@@ -78,7 +78,8 @@ typedef struct {
     ucs_list_link_t noticed;
     ucs_list_link_t timed; /* Links that repeat a control datagram */
     uct_ccbuf_pool_t cells, frames, chunks;
-    size_t am_promised; /* The sum of all links' windows for active messages */
+    size_t am_promised; /* All links' windows, and messages that outlive theirs
+                         */
     unsigned spare_receives; /* Completion credits that links may borrow */
 
     uct_ccbuf_time_t deadline; /* When uct_ccbuf_hub_expire() is due */

@@ -52,14 +52,14 @@ struct uct_ccbuf_link {
     void *owner; /* NULL until the layer above has noticed a peer's link */
     uct_ccbuf_handshake_t handshake;
     ucs_status_t status; /* Why it is down; UCS_OK if nothing was lost */
-    uct_ccbuf_reject_t reason; /* What the peer is told if it fails */
+    uint8_t reason; /* What the peer is told if it fails */
+    uint8_t seal_size; /* 0 in open mode */
+    uint8_t has_atomics; /* The peer's NIC executes them */
     uct_ccbuf_terms_t terms; /* The peer's */
     uint16_t first_am_window; /* What our offer says */
     uint16_t am_window; /* This link's part of the hub's am_promised */
     unsigned max_frame; /* Without the link's own header, and the seal */
-    unsigned seal_size; /* 0 in open mode */
     uct_ccbuf_session_t *session; /* NULL in open mode */
-    int has_atomics; /* The peer's NIC executes them */
     uct_ccbuf_peer_t peer;
     const uct_ccbuf_ah_t *ah;
     ucs_list_link_t noticed, starved, timed;

@@ -74,8 +74,14 @@ uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_engine_t *engine)
 
     message = uct_ccbuf_list_pop(&engine->backlog, uct_ccbuf_message_t,
                                  in_backlog);
-    if ((message != NULL) && (message->conn != NULL)) {
+    if (message == NULL) {
+        return NULL;
+    }
+
+    if (message->conn != NULL) {
         uct_ccbuf_inbox_release(message->conn, message->length);
+    } else {
+        engine->hub.am_promised -= uct_ccbuf_am_cost(message->length);
     }
 
     return message;
@@ -109,6 +115,7 @@ void uct_ccbuf_inbox_reset(uct_ccbuf_conn_t *conn)
     ucs_list_for_each(message, &conn->engine->backlog, in_backlog) {
         if (message->conn == conn) {
             message->conn = NULL;
+            conn->engine->hub.am_promised += uct_ccbuf_am_cost(message->length);
         }
     }
 }

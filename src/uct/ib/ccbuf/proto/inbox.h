@@ -27,7 +27,7 @@ uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_engine_t *engine);
 void uct_ccbuf_inbox_grant(uct_ccbuf_conn_t *conn);
 
 
-/* The link is down. Its whole messages are still delivered. */
+/* The link is down. Its whole messages are still delivered, and still count. */
 void uct_ccbuf_inbox_reset(uct_ccbuf_conn_t *conn);
 
 

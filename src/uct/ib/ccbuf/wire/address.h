@@ -15,8 +15,9 @@
 
 
 typedef enum {
-    UCT_CCBUF_TRANSPORT_RC = 1,
-    UCT_CCBUF_TRANSPORT_UD = 2
+    UCT_CCBUF_TRANSPORT_RC     = 1,
+    UCT_CCBUF_TRANSPORT_UD     = 2,
+    UCT_CCBUF_TRANSPORT_NETDEV = 3 /* Only in an address; its links are UD */
 } uct_ccbuf_transport_t;
 
 
@@ -26,5 +27,12 @@ typedef struct {
     uint32_t qpn; /* Of the iface's datagram queue pair */
     uint64_t id; /* Random, so that a restarted peer is another peer */
 } UCS_S_PACKED uct_ccbuf_iface_addr_t;
+
+
+/* UCX's connection manager puts its socket's address in the device's place */
+typedef struct {
+    uct_ccbuf_iface_addr_t iface;
+    uct_ccbuf_port_addr_t port;
+} UCS_S_PACKED uct_ccbuf_netdev_addr_t;
 
 #endif

@@ -40,6 +40,10 @@ static ucs_status_t uct_ccbuf_aegis_init(void)
 ucs_status_t
 uct_ccbuf_aead_init(uct_ccbuf_aead_t *aead, uct_ccbuf_cipher_t cipher)
 {
+    /* Programs close their workers from exit handlers, which may run after
+     * OpenSSL's */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+
     memset(aead, 0, sizeof(*aead));
     aead->cipher = cipher;
     if (cipher == UCT_CCBUF_CIPHER_AEGIS128L) {

@@ -180,6 +180,14 @@ static int uct_ccbuf_keyfile_key(const uint8_t *text, size_t length,
                                   UCT_CCBUF_BASE64_LENGTH + 1);
 }
 
+/* As a file is that was sized and never filled */
+static int uct_ccbuf_keyfile_is_blank_key(const uint8_t *key)
+{
+    static const uint8_t zeros[UCT_CCBUF_JOB_KEY_SIZE] = {0};
+
+    return CRYPTO_memcmp(key, zeros, sizeof(zeros)) == 0;
+}
+
 static int uct_ccbuf_keyfile_text(const uint8_t *text, size_t length,
                                   uct_ccbuf_keyfile_t *file)
 {
@@ -217,8 +225,8 @@ static int uct_ccbuf_keyfile_text(const uint8_t *text, size_t length,
            uct_ccbuf_keyfile_fail(file, "it is empty, or holds no key");
 }
 
-int uct_ccbuf_keyfile_parse(uint8_t *data, size_t length,
-                            uct_ccbuf_keyfile_t *file)
+static int uct_ccbuf_keyfile_decode(uint8_t *data, size_t length,
+                                    uct_ccbuf_keyfile_t *file)
 {
     uct_ccbuf_encoding_t encoding = uct_ccbuf_keyfile_encoding(data, length);
     size_t count                  = 0;
@@ -265,7 +273,8 @@ int uct_ccbuf_keyfile_parse(uint8_t *data, size_t length,
         return 1;
     }
 
-    if (!is_ascii && (encoding.start == 0)) {
+    if (!is_ascii && (encoding.start == 0) &&
+        (memchr(data, '#', count) == NULL)) {
         uct_ccbuf_keyfile_fail(file,
                                "it is too long for a raw key (%zu bytes, not "
                                "%d), and is not hex or base64 text either",
@@ -273,4 +282,23 @@ int uct_ccbuf_keyfile_parse(uint8_t *data, size_t length,
     }
 
     return 0;
+}
+
+int uct_ccbuf_keyfile_parse(uint8_t *data, size_t length,
+                            uct_ccbuf_keyfile_t *file)
+{
+    unsigned i;
+
+    if (!uct_ccbuf_keyfile_decode(data, length, file)) {
+        return 0;
+    }
+
+    for (i = 0; i < file->count; ++i) {
+        if (uct_ccbuf_keyfile_is_blank_key(file->keys[i])) {
+            return uct_ccbuf_keyfile_fail(
+                    file, "key %u is all zeros, which is no secret", i + 1);
+        }
+    }
+
+    return 1;
 }

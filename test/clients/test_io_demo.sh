@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# UCX's own client and server, which use the connection manager and the peer
+# error mode, with validated data and without tcp.
+
+# shellcheck source=test/common/lib.sh
+. "$(dirname "$0")/../common/lib.sh"
+
+cat >pair <<'SCRIPT'
+set -eu
+args=(-p 20331 -d 1:300000 -q)
+timeout 120 io_demo "${args[@]}" >server.out 2>&1 &
+trap 'kill $!; wait' EXIT
+until grep -q ":$(printf %04X 20331) 00000000:0000 0A" /proc/net/tcp; do
+    kill -0 $!
+    sleep 0.05
+done
+timeout 100 io_demo 127.0.0.1 "${args[@]}" -o read,write -i 100 -w 4 -c 1 \
+    >client.out 2>&1
+SCRIPT
+pair=$PWD/pair
+
+# serves TRANSPORT COUNTER VAR=VALUE...
+serves() {
+    head -c 32 /dev/urandom >key
+    on_nic coco "UCX_TLS=$1" "UCX_CCBUF_KEY_FILE=$PWD/key" "${@:3}" \
+        bash "$pair" || fail "$(cat client.out server.out)"
+    expect_match client.out "Client exit with status 'OK'"
+    expect_no_ucx_complaint client.out server.out
+    expect_at_least "the NIC's $2" "$(nic_counter "$2")" 1000000
+}
+
+test_case "sealed on rc_ccbuf" serves rc_ccbuf write_bytes UCX_CCBUF_SEAL=on
+test_case "sealed on ud_ccbuf" serves ud_ccbuf bytes UCX_CCBUF_SEAL=on
+test_case "open, when asked for the devices" serves rc_ccbuf write_bytes \
+    UCX_CCBUF_CM_DEVICES=lo
