@@ -21,17 +21,23 @@ timeout 100 io_demo 127.0.0.1 "${args[@]}" -o read,write -i 100 -w 4 -c 1 \
 SCRIPT
 pair=$PWD/pair
 
-# serves TRANSPORT COUNTER VAR=VALUE...
+# serves TRANSPORT VAR=VALUE...
 serves() {
     head -c 32 /dev/urandom >key
-    on_nic coco "UCX_TLS=$1" "UCX_CCBUF_KEY_FILE=$PWD/key" "${@:3}" \
+    on_nic coco "UCX_TLS=$1" "UCX_CCBUF_KEY_FILE=$PWD/key" "${@:2}" \
         bash "$pair" || fail "$(cat client.out server.out)"
     expect_match client.out "Client exit with status 'OK'"
     expect_no_ucx_complaint client.out server.out
-    expect_at_least "the NIC's $2" "$(nic_counter "$2")" 1000000
+    expect_at_least "the NIC's byte count" "$(nic_counter bytes)" 1000000
+
+    # The device that the connection manager starts on has only datagrams.
+    if [[ $1 == rc_ccbuf ]]; then
+        expect_at_least "the bytes moved by RDMA" \
+            $(($(nic_counter write_bytes) + $(nic_counter read_bytes))) 1000000
+    fi
 }
 
-test_case "sealed on rc_ccbuf" serves rc_ccbuf write_bytes UCX_CCBUF_SEAL=on
-test_case "sealed on ud_ccbuf" serves ud_ccbuf bytes UCX_CCBUF_SEAL=on
-test_case "open, when asked for the devices" serves rc_ccbuf write_bytes \
+test_case "sealed on rc_ccbuf" serves rc_ccbuf UCX_CCBUF_SEAL=on
+test_case "sealed on ud_ccbuf" serves ud_ccbuf UCX_CCBUF_SEAL=on
+test_case "open, when asked for the devices" serves rc_ccbuf \
     UCX_CCBUF_CM_DEVICES=lo
