@@ -19,10 +19,10 @@
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_dgram_post(uct_ccbuf_hub_t *hub, uct_ccbuf_backend_t backend,
                      const uct_ccbuf_ah_t *ah, uint32_t qpn, const void *data,
-                     size_t length)
+                     size_t length, unsigned flags)
 {
     uct_ccbuf_wr_t wr = {.opcode   = UCT_CCBUF_WR_DATAGRAM,
-                         .flags    = UCT_CCBUF_WR_INLINE,
+                         .flags    = flags | UCT_CCBUF_WR_INLINE,
                          .data     = data,
                          .length   = length,
                          .ah       = ah,
@@ -30,7 +30,7 @@ uct_ccbuf_dgram_post(uct_ccbuf_hub_t *hub, uct_ccbuf_backend_t backend,
 
     if (length > hub->dgram.qp.tx.max_inline) {
         wr.buffer = uct_ccbuf_pool_take(uct_ccbuf_hub_pool(hub, length));
-        wr.flags  = 0;
+        wr.flags  = flags;
         wr.data   = memcpy(wr.buffer->address, data, length);
         wr.lkey   = wr.buffer->lkey;
     }

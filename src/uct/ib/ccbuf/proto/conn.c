@@ -11,6 +11,10 @@
 #include "op.h"
 #include "target.h"
 
+/* The NIC starts on this many frames while we copy the next ones */
+#define UCT_CCBUF_CONN_BATCH 8
+
+
 __KHASH_IMPL(uct_ccbuf_conns, , uint64_t, uct_ccbuf_conn_t *, 1,
              kh_int64_hash_func, kh_int64_hash_equal)
 
@@ -192,6 +196,12 @@ int uct_ccbuf_conn_send(uct_ccbuf_conn_t *conn, uct_ccbuf_frame_type_t type,
     }
 
     uct_ccbuf_link_end(conn->link, kind, total, conn->post_flags, &tx);
+    if ((conn->post_flags != 0) &&
+        ((++conn->batched % UCT_CCBUF_CONN_BATCH) == 0)) {
+        uct_ccbuf_link_push(conn->link, kind);
+    }
+
+
     return 1;
 }
 
@@ -199,7 +209,8 @@ void uct_ccbuf_conn_end_batch(uct_ccbuf_conn_t *conn)
 {
     if (conn->post_flags != 0) {
         conn->post_flags = 0;
-        uct_ccbuf_rc_push(conn->link);
+        conn->batched    = 0;
+        uct_ccbuf_link_push(conn->link, conn->engine->params.kind);
     }
 }
 

@@ -42,8 +42,8 @@ int uct_ccbuf_conn_send(uct_ccbuf_conn_t *conn, uct_ccbuf_frame_type_t type,
 
 
 /*
- * Between these two, requests share one doorbell. That suits bulk data, where
- * the CPU's time counts for more than one request's latency. Only with RDMA.
+ * Between these two, requests share doorbells. That suits bulk data, where
+ * the CPU's time counts for more than one request's latency.
  */
 static inline void uct_ccbuf_conn_begin_batch(uct_ccbuf_conn_t *conn)
 {

@@ -172,6 +172,10 @@ static int uct_ccbuf_issue_frame_out(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
         return 0;
     }
 
+    if (local.length < op->length) {
+        uct_ccbuf_conn_begin_batch(conn);
+    }
+
     if (!uct_ccbuf_conn_send(conn, type, op->arg, &op->place, local.address,
                              local.length)) {
         return 0;

@@ -64,7 +64,7 @@ uct_ccbuf_link_begin(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind,
                    uct_ccbuf_ud_begin(link, length, tx);
 }
 
-/* flags may be UCT_CCBUF_WR_BATCH, on a link with RDMA */
+/* With UCT_CCBUF_WR_BATCH in flags it may wait for uct_ccbuf_link_push() */
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_link_end(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind, size_t length,
                    unsigned flags, const uct_ccbuf_link_tx_t *tx)
@@ -76,8 +76,15 @@ uct_ccbuf_link_end(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind, size_t length,
     } else if (uct_ccbuf_kind_has_rdma(kind)) {
         uct_ccbuf_rc_end(link, backend, length, flags, tx);
     } else {
-        uct_ccbuf_ud_end(link, backend, length, tx);
+        uct_ccbuf_ud_end(link, backend, length, flags, tx);
     }
+}
+
+static inline void
+uct_ccbuf_link_push(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind)
+{
+    uct_ccbuf_qp_push(uct_ccbuf_kind_has_rdma(kind) ? &uct_ccbuf_rc(link)->qp :
+                                                      &link->hub->dgram.qp);
 }
 
 /* context comes back once all that was sent so far has reached the peer */

@@ -240,6 +240,12 @@ uct_ccbuf_target_send_get(uct_ccbuf_conn_t *conn, uct_ccbuf_reply_t *reply)
 static int
 uct_ccbuf_target_send_reply(uct_ccbuf_conn_t *conn, uct_ccbuf_reply_t *reply)
 {
+    if ((reply->type == UCT_CCBUF_FRAME_GET_CHUNK) ||
+        (reply->length >
+         uct_ccbuf_conn_max_payload(conn, UCT_CCBUF_FRAME_REPLY))) {
+        uct_ccbuf_conn_begin_batch(conn);
+    }
+
     if (reply->type == UCT_CCBUF_FRAME_GET) {
         return uct_ccbuf_target_send_get(conn, reply);
     }
@@ -275,9 +281,6 @@ void uct_ccbuf_target_execute(uct_ccbuf_conn_t *conn,
         return;
     }
 
-    if (reply.type == UCT_CCBUF_FRAME_GET_CHUNK) {
-        uct_ccbuf_conn_begin_batch(conn);
-    }
 
     is_sent = ucs_list_is_empty(&conn->replies) &&
               uct_ccbuf_target_send_reply(conn, &reply);

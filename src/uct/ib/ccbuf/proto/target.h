@@ -15,7 +15,7 @@ void uct_ccbuf_target_execute(uct_ccbuf_conn_t *conn,
                               const uct_ccbuf_frame_t *frame);
 
 
-/* Returns whether every request is answered */
+/* Returns whether every request is answered. It may leave a batch open. */
 int uct_ccbuf_target_pump(uct_ccbuf_conn_t *conn);
 
 

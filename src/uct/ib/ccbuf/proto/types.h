@@ -202,7 +202,8 @@ struct uct_ccbuf_conn {
     uct_ccbuf_engine_t *engine;
     uct_ccbuf_link_t *link;
     unsigned gate;
-    unsigned post_flags;
+    uint8_t post_flags;
+    uint8_t batched; /* Frames since the last doorbell */
     int is_stalled; /* Any event on its link may let something go on */
 
     /* Counters of the present link */

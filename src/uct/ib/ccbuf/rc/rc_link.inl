@@ -124,11 +124,6 @@ uct_ccbuf_rc_max_inline(const uct_ccbuf_link_t *link)
     return uct_ccbuf_rc(link)->qp.tx.max_inline;
 }
 
-/* Start what was posted with UCT_CCBUF_WR_BATCH */
-static inline void uct_ccbuf_rc_push(uct_ccbuf_link_t *link)
-{
-    uct_ccbuf_qp_push(&uct_ccbuf_rc(link)->qp);
-}
 
 /* Later work waits for the reads and atomics that are already posted */
 static UCS_F_ALWAYS_INLINE void uct_ccbuf_rc_fence(uct_ccbuf_link_t *link)

@@ -370,7 +370,7 @@ static int uct_ccbuf_ud_service(uct_ccbuf_link_t *link)
 
         uct_ccbuf_ud_tx_resent(&ud->tx, packet);
         uct_ccbuf_ud_transmit(ud, backend, uct_ccbuf_ud_bytes(packet),
-                              packet->length, UCT_CCBUF_UD_ASK);
+                              packet->length, UCT_CCBUF_UD_ASK, 0);
         ++uct_ccbuf_ud_hub(link->hub)->retransmissions;
     }
 
@@ -387,7 +387,8 @@ static int uct_ccbuf_ud_service(uct_ccbuf_link_t *link)
     uct_ccbuf_ud_rx_sack(&ud->rx, &ack.sack);
     uct_ccbuf_ud_transmit(ud, backend, &ack.hdr, sizeof(ack),
                           UCT_CCBUF_UD_ACK_ONLY |
-                                  (ud->owes_probe ? UCT_CCBUF_UD_ASK : 0));
+                                  (ud->owes_probe ? UCT_CCBUF_UD_ASK : 0),
+                          0);
     if (ud->owes_probe) {
         uct_ccbuf_ud_tx_asked(&ud->tx, uct_ccbuf_now());
     }

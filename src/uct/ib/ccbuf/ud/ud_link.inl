@@ -57,9 +57,10 @@ uct_ccbuf_ud_has_room(uct_ccbuf_link_t *link, size_t length)
 /* Every transmission carries the latest acknowledgement. hdr is private. */
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_ud_transmit(uct_ccbuf_ud_link_t *ud, uct_ccbuf_backend_t backend,
-                      uct_ccbuf_ud_hdr_t *hdr, size_t length, uint32_t flags)
+                      uct_ccbuf_ud_hdr_t *hdr, size_t length, uint32_t bits,
+                      unsigned flags)
 {
-    hdr->word = ud->peer_number | flags;
+    hdr->word = ud->peer_number | bits;
     hdr->ack  = ud->rx.next;
 
     /* Only an acknowledgement of its own can tell of a gap */
@@ -75,7 +76,7 @@ uct_ccbuf_ud_transmit(uct_ccbuf_ud_link_t *ud, uct_ccbuf_backend_t backend,
     }
 
     uct_ccbuf_dgram_post(ud->super.hub, backend, ud->super.ah,
-                         ud->super.peer.qpn, hdr, length);
+                         ud->super.peer.qpn, hdr, length, flags);
 }
 
 static UCS_F_ALWAYS_INLINE void *uct_ccbuf_ud_begin(uct_ccbuf_link_t *link,
@@ -90,7 +91,7 @@ static UCS_F_ALWAYS_INLINE void *uct_ccbuf_ud_begin(uct_ccbuf_link_t *link,
 
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_ud_end(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
-                 size_t length, const uct_ccbuf_link_tx_t *tx)
+                 size_t length, unsigned flags, const uct_ccbuf_link_tx_t *tx)
 {
     uct_ccbuf_ud_link_t *ud       = uct_ccbuf_ud(link);
     uct_ccbuf_ud_packet_t *packet = tx->data;
@@ -103,7 +104,7 @@ uct_ccbuf_ud_end(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
     packet->length = sizeof(*hdr) + length;
     hdr->seq       = packet->seq;
     uct_ccbuf_ud_transmit(ud, backend, hdr, packet->length,
-                          asks ? UCT_CCBUF_UD_ASK : 0);
+                          asks ? UCT_CCBUF_UD_ASK : 0, flags);
 
     if (ucs_unlikely(asks)) {
         uct_ccbuf_ud_tx_asked(&ud->tx, uct_ccbuf_now());
