@@ -12,9 +12,9 @@ libsimnic_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir) -Wl,-z,now
 libsimnic_la_LIBADD  = -ldl -lpthread
 libsimnic_la_SOURCES = \
 	command.c command.h cq.c device.c dma.c event.c fabric.c fabric.h heap.c \
-	libc.c memory.h mr.c object.c process.c process.h qp.c qp_state.c queue.h \
-	rc.c rq.c settings.c simnic.h sq.c stop.c trap.c uar.c uar.h ud.c worker.c \
-	wqe.c x86.c
+	hostile.c hostile.h libc.c memory.h mr.c object.c process.c process.h qp.c \
+	qp_state.c queue.h rc.c rq.c settings.c simnic.h sq.c stop.c tamper.c tap.c \
+	trap.c uar.c uar.h ud.c worker.c wqe.c x86.c
 
 simnic_CFLAGS  = $(AM_CFLAGS)
 simnic_LDADD   = -lpthread

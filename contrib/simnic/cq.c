@@ -2,7 +2,7 @@
 
 /* Completion queues: entries, overrun, and arming. */
 
-#include "queue.h"
+#include "hostile.h"
 
 #include <string.h>
 
@@ -243,19 +243,12 @@ static void simnic_cqe_encode(const simnic_qp_t *qp, const simnic_cqe_t *cqe,
     }
 }
 
-bool simnic_cq_write(simnic_cq_t *cq, const simnic_qp_t *qp,
-                     const simnic_cqe_t *cqe)
+static void simnic_cq_append(simnic_cq_t *cq, struct mlx5_cqe64 halves[2])
 {
     const uint32_t size = cq->ring.stride;
-    bool solicited      = cqe->solicited || (cqe->syndrome != 0);
-    struct mlx5_cqe64 halves[2];
     simnic_mem_t entry;
 
-    if (!simnic_cq_has_room(cq)) {
-        return false;
-    }
-
-    simnic_cqe_encode(qp, cqe, halves);
+    halves[1].op_own &= ~MLX5_CQE_OWNER_MASK;
     halves[1].op_own |= (cq->produced / cq->ring.count) & MLX5_CQE_OWNER_MASK;
     entry = simnic_mem_at(cq->ring.entries,
                           (cq->produced % cq->ring.count) * size);
@@ -265,6 +258,27 @@ bool simnic_cq_write(simnic_cq_t *cq, const simnic_qp_t *qp,
     simnic_dma_write(simnic_mem_at(entry, size - 1), &halves[1].op_own, 1);
     ++cq->produced;
     SIMNIC_COUNT(cq->object.process, completions, 1);
+
+    /* With a false owner bit the program would run ahead of the device */
+    simnic_tamper_later(entry, size - 1);
+}
+
+bool simnic_cq_write(simnic_cq_t *cq, const simnic_qp_t *qp,
+                     const simnic_cqe_t *cqe)
+{
+    bool solicited = cqe->solicited || (cqe->syndrome != 0);
+    struct mlx5_cqe64 halves[2];
+    unsigned copies;
+
+    if (!simnic_cq_has_room(cq)) {
+        return false;
+    }
+
+    simnic_cqe_encode(qp, cqe, halves);
+    copies = simnic_hostile_forge(&halves[1]);
+    do {
+        simnic_cq_append(cq, halves);
+    } while ((--copies > 0) && !simnic_cq_is_full(cq));
 
     cq->last_solicited = solicited ? cq->produced : cq->last_solicited;
     if ((cq->arm == SIMNIC_CQ_ARMED) ||

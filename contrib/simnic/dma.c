@@ -6,7 +6,7 @@
  * which was unmapped under its key gives an error and no crash.
  */
 
-#include "memory.h"
+#include "hostile.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -126,6 +126,14 @@ static void *simnic_mem_pointer(const simnic_mem_t *mem)
     return (base != NULL) ? base + (mem->address - buffer->address) : NULL;
 }
 
+const void *simnic_buffer_contents(const simnic_buffer_t *buffer)
+{
+    const simnic_mem_t start = {buffer->address, buffer->object.process,
+                                buffer->object.slot, true};
+
+    return (buffer->address != 0) ? simnic_mem_pointer(&start) : NULL;
+}
+
 static int simnic_dma_by_kernel(long call, void *pointer,
                                 const simnic_mem_t *other, size_t length)
 {
@@ -136,6 +144,7 @@ static int simnic_dma_by_kernel(long call, void *pointer,
     ret = syscall(call, SIMNIC_AT(process, other->process)->pid, &local, 1ul,
                   &remote, 1ul, 0ul);
     if (ret == (long)length) {
+        simnic_tap_see(pointer, length);
         return 0;
     }
 
@@ -153,6 +162,7 @@ int simnic_dma_copy(simnic_mem_t to, simnic_mem_t from, size_t length)
     void *source = simnic_mem_pointer(&from);
 
     if ((target != NULL) && (source != NULL)) {
+        simnic_tap_see(source, length);
         memmove(target, source, length);
         /* Like PCI writes, these become visible in order */
         __atomic_thread_fence(__ATOMIC_ACQ_REL);

@@ -53,6 +53,11 @@ typedef struct {
         double reorder;
         uint64_t random;
     } datagrams;
+    struct {
+        uint32_t acts; /* 0 while the mode is off */
+        double percent;
+        uint64_t random;
+    } hostile;
 } simnic_local_t;
 
 extern simnic_local_t simnic;
@@ -103,6 +108,9 @@ int simnic_fd_name(int fd, const char *folder, uint32_t *first,
 void simnic_settings_read(void);
 
 uint64_t simnic_random(uint64_t *state);
+
+/* Draws nothing if the probability is 0 */
+bool simnic_chance(uint64_t *state, double percent);
 
 
 /* object.c */

@@ -2,7 +2,7 @@
 
 /* The reliable connection: what the responder checks and does for a request. */
 
-#include "queue.h"
+#include "hostile.h"
 
 #include <unistd.h>
 
@@ -92,7 +92,7 @@ static uint8_t simnic_rc_resolve(simnic_qp_t *peer, const simnic_wqe_t *wqe,
 }
 
 static uint8_t simnic_rc_deliver(const simnic_qp_t *qp, simnic_qp_t *peer,
-                                 const simnic_wqe_t *wqe)
+                                 const simnic_wqe_t *wqe, uint32_t length)
 {
     simnic_cqe_t cqe = {.opcode    = wqe->has_imm ? MLX5_CQE_RESP_SEND_IMM :
                                                     MLX5_CQE_RESP_SEND,
@@ -101,7 +101,7 @@ static uint8_t simnic_rc_deliver(const simnic_qp_t *qp, simnic_qp_t *peer,
                         .slid   = simnic_qp_port(qp)->lid,
                         .source = qp->qpn,
                         .imm    = wqe->has_imm ? wqe->ctrl.imm : 0,
-                        .length = wqe->local.length};
+                        .length = length};
 
     if (wqe->op == SIMNIC_OP_SEND) {
         return simnic_rq_deliver(peer, &wqe->local, &cqe);
@@ -140,6 +140,7 @@ simnic_rc_write(simnic_qp_t *qp, simnic_qp_t *peer, const simnic_wqe_t *wqe)
 {
     simnic_sg_t remote;
     uint8_t syndrome;
+    uint32_t length;
 
     syndrome = simnic_rc_resolve(peer, wqe, &remote);
     if (syndrome != 0) {
@@ -157,7 +158,8 @@ simnic_rc_write(simnic_qp_t *qp, simnic_qp_t *peer, const simnic_wqe_t *wqe)
         return SIMNIC_SYNDROME_IN_PROGRESS;
     }
 
-    return wqe->has_imm ? simnic_rc_deliver(qp, peer, wqe) : 0;
+    length = simnic_tamper_message(qp->qpn, peer->qpn, &remote);
+    return wqe->has_imm ? simnic_rc_deliver(qp, peer, wqe, length) : 0;
 }
 
 static uint8_t
@@ -186,8 +188,9 @@ simnic_rc_accept(simnic_qp_t *qp, simnic_qp_t *peer, const simnic_wqe_t *wqe)
         }
     }
 
-    return (wqe->op == SIMNIC_OP_SEND) ? simnic_rc_deliver(qp, peer, wqe) :
-                                         simnic_rc_write(qp, peer, wqe);
+    return (wqe->op == SIMNIC_OP_SEND) ?
+                   simnic_rc_deliver(qp, peer, wqe, wqe->local.length) :
+                   simnic_rc_write(qp, peer, wqe);
 }
 
 uint8_t simnic_rc_issue(simnic_qp_t *qp, const simnic_wqe_t *wqe)
@@ -265,9 +268,14 @@ uint8_t simnic_rc_respond(simnic_qp_t *qp, const simnic_wqe_t *wqe)
         return syndrome;
     }
 
-    return simnic_rc_dma_result(
+    syndrome = simnic_rc_dma_result(
             peer,
             (wqe->op == SIMNIC_OP_ATOMIC) ?
                     simnic_rc_atomic(wqe, remote.entries[0].mem) :
                     simnic_sg_copy(&wqe->local, &remote, 0, remote.length));
+    if ((syndrome == 0) && (wqe->op == SIMNIC_OP_READ)) {
+        simnic_tamper_message(peer->qpn, qp->qpn, &wqe->local);
+    }
+
+    return syndrome;
 }

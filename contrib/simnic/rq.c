@@ -3,7 +3,7 @@
 /* Receive queues: a queue pair's own ring, and the linked list of a shared one.
  */
 
-#include "queue.h"
+#include "hostile.h"
 
 /* No attribute has this number: a shared queue cannot lie in the heap */
 #define SIMNIC_ATTR_NONE 0xffff
@@ -237,6 +237,10 @@ simnic_rq_place(simnic_qp_t *qp, const simnic_sg_t *payload, simnic_cqe_t *cqe)
     if (qp->scatter_receives) {
         simnic_cq_scatter(SIMNIC_AT(cq, qp->recv_cq), payload->length, cqe,
                           &target);
+    }
+
+    if (target.count != 0) {
+        simnic_tamper_later(target.entries[0].mem, target.entries[0].length);
     }
 
     return (simnic_sg_copy(&target, payload, 0, payload->length) != 0) ?

@@ -19,6 +19,12 @@ uint64_t simnic_random(uint64_t *state)
     return value ^ (value >> 31);
 }
 
+bool simnic_chance(uint64_t *state, double percent)
+{
+    return (percent > 0) &&
+           ((double)(simnic_random(state) >> 11) * 0x1p-53 < percent / 100);
+}
+
 static const char *simnic_setting(const char *name)
 {
     const char *text = getenv(name);
@@ -51,14 +57,14 @@ static uint64_t simnic_setting_seed(const char *name)
     return value;
 }
 
-static double simnic_setting_percent(const char *name)
+static double simnic_setting_percent(const char *name, double unset)
 {
     const char *text = simnic_setting(name);
     double value;
     char *end;
 
     if (text == NULL) {
-        return 0;
+        return unset;
     }
 
     value = strtod(text, &end);
@@ -96,10 +102,13 @@ void simnic_settings_read(void)
     simnic.trap              = simnic_setting_trap("SIMNIC_DOORBELL");
     simnic.late_random       = simnic_setting_seed("SIMNIC_LATE");
     simnic.late              = simnic.late_random != 0;
-    simnic.datagrams.loss    = simnic_setting_percent("SIMNIC_LOSS");
-    simnic.datagrams.dup     = simnic_setting_percent("SIMNIC_DUP");
-    simnic.datagrams.reorder = simnic_setting_percent("SIMNIC_REORDER");
+    simnic.datagrams.loss    = simnic_setting_percent("SIMNIC_LOSS", 0);
+    simnic.datagrams.dup     = simnic_setting_percent("SIMNIC_DUP", 0);
+    simnic.datagrams.reorder = simnic_setting_percent("SIMNIC_REORDER", 0);
     simnic.datagrams.random  = simnic_setting_seed("SIMNIC_SEED");
+    simnic.hostile.percent   = simnic_setting_percent("SIMNIC_HOSTILE_RATE", 1);
+    simnic.hostile.random    = simnic_setting_seed("SIMNIC_HOSTILE");
+    simnic.hostile.acts = (simnic.hostile.random != 0) ? SIMNIC_ALL_ACTS : 0;
 }
 
 void simnic_set_late(uint64_t seed)

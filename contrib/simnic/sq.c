@@ -8,7 +8,7 @@
  * pauses before each.
  */
 
-#include "queue.h"
+#include "hostile.h"
 
 #define SIMNIC_LATE_MIN_PAUSE (10 * SIMNIC_USEC)
 #define SIMNIC_LATE_MAX_PAUSE (200 * SIMNIC_USEC)
@@ -141,7 +141,8 @@ static uint8_t simnic_sq_execute(simnic_qp_t *qp, simnic_wqe_t *wqe)
 {
     uint8_t syndrome = simnic_wqe_resolve(qp, wqe);
 
-    if ((syndrome != 0) || (wqe->op == SIMNIC_OP_NOP)) {
+    if ((syndrome != 0) || (wqe->op == SIMNIC_OP_NOP) ||
+        (!simnic_wqe_fetches(wqe) && simnic_hostile_skips())) {
         return syndrome;
     }
 
@@ -210,7 +211,7 @@ simnic_sq_respond(simnic_qp_t *qp, simnic_wqe_t *wqe, simnic_cqe_t *cqe)
                           &wqe->local);
     }
 
-    return simnic_rc_respond(qp, wqe);
+    return simnic_hostile_skips() ? 0 : simnic_rc_respond(qp, wqe);
 }
 
 static void simnic_sq_retire(simnic_qp_t *qp, simnic_wqe_t *wqe)

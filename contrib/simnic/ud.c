@@ -2,7 +2,7 @@
 
 /* Unreliable datagrams, and the seeded faults of the wire that they cross. */
 
-#include "queue.h"
+#include "hostile.h"
 
 #include <string.h>
 
@@ -17,6 +17,9 @@
 
 /* How long a reordered datagram waits for another to overtake it */
 #define SIMNIC_MAX_HOLD (2 * SIMNIC_MSEC)
+
+/* Hostile mode replays one of this many */
+#define SIMNIC_MAX_REPLAYED 128
 
 typedef struct {
     uint16_t dlid;
@@ -68,12 +71,45 @@ uint64_t simnic_ud_release_held(uint64_t now)
 
 static bool simnic_ud_chance(double percent)
 {
-    return (percent > 0) &&
-           ((double)(simnic_random(&simnic.datagrams.random) >> 11) * 0x1p-53 <
-            percent / 100);
+    return simnic_chance(&simnic.datagrams.random, percent);
 }
 
-static void simnic_ud_transmit(const simnic_datagram_t *datagram)
+/* Whatever is replayed, reflected or misdelivered comes besides the original.
+ * Returns whether that is to be held back. */
+static bool simnic_ud_tamper(simnic_datagram_t *datagram)
+{
+    static simnic_datagram_t earlier[SIMNIC_MAX_REPLAYED];
+    static uint64_t count;
+    const simnic_act_t act = simnic_hostile_draw(SIMNIC_ACTS_ON_MESSAGES);
+    const size_t length    = datagram->cqe.length - sizeof(datagram->grh);
+    simnic_datagram_t copy = *datagram;
+    const simnic_datagram_t *other;
+
+    earlier[count++ % SIMNIC_MAX_REPLAYED] = copy;
+    other                                  = &earlier[simnic_hostile_below(
+            SIMNIC_MIN(count, SIMNIC_MAX_REPLAYED))];
+    if ((act == SIMNIC_ACT_ALTER) && (length != 0)) {
+        simnic_hostile_alter(datagram->payload, length);
+    } else if (act == SIMNIC_ACT_REPLAY) {
+        simnic_ud_deliver(other);
+    } else if (act == SIMNIC_ACT_REFLECT) {
+        copy.qpn  = copy.cqe.source & SIMNIC_24_BITS;
+        copy.dlid = copy.cqe.slid;
+        simnic_ud_deliver(&copy);
+    } else if ((act == SIMNIC_ACT_MISDELIVER) && (other->qpn != copy.qpn)) {
+        copy.qpn  = other->qpn;
+        copy.dlid = other->dlid;
+        simnic_ud_deliver(&copy);
+    } else if ((act != SIMNIC_ACT_REORDER) ||
+               (simnic_held_due != SIMNIC_NEVER)) {
+        return false;
+    }
+
+    simnic_hostile_count(act);
+    return act == SIMNIC_ACT_REORDER;
+}
+
+static void simnic_ud_transmit(simnic_datagram_t *datagram)
 {
     bool lost       = simnic_ud_chance(simnic.datagrams.loss);
     bool duplicated = simnic_ud_chance(simnic.datagrams.dup);
@@ -81,6 +117,10 @@ static void simnic_ud_transmit(const simnic_datagram_t *datagram)
 
     if (lost) {
         return;
+    }
+
+    if (simnic.hostile.acts != 0) {
+        reordered |= simnic_ud_tamper(datagram);
     }
 
     if (duplicated) {

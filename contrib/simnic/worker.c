@@ -5,7 +5,7 @@
  * work, and is the thread engine: there it also looks at the doorbell pages.
  */
 
-#include "queue.h"
+#include "hostile.h"
 #include "uar.h"
 
 #include <linux/futex.h>
@@ -110,8 +110,9 @@ static void *simnic_worker_main(void *arg)
     for (;;) {
         wakeups = __atomic_load_n(&process->wakeups, __ATOMIC_ACQUIRE);
         rung    = !simnic.trap && simnic_uar_any_rung();
-        if (rung || (simnic_now() >=
-                     __atomic_load_n(&process->next_due, __ATOMIC_RELAXED))) {
+        if (rung || simnic_tamper_is_due() ||
+            (simnic_now() >=
+             __atomic_load_n(&process->next_due, __ATOMIC_RELAXED))) {
             simnic_lock();
             if (simnic_exiting) {
                 simnic_unlock();
@@ -122,6 +123,7 @@ static void *simnic_worker_main(void *arg)
                 simnic_uar_poll();
             }
 
+            simnic_tamper_run();
             simnic_worker_run_due();
             simnic_unlock();
         }
