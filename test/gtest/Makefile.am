@@ -22,6 +22,12 @@ gtest_SOURCES = \
 	common/test.h \
 	common/variant.cc \
 	common/variant.h \
+	hostile/host_test.cc \
+	hostile/host_test.h \
+	hostile/lane.cc \
+	hostile/lane.h \
+	hostile/test_hostile.cc \
+	hostile/test_marker.cc \
 	ucp/test_ucp.cc \
 	ucp/ucp_test.cc \
 	ucp/ucp_test.h \

@@ -1,0 +1,284 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Three peers go on working, round after round, under a hostile NIC. */
+
+#include "host_test.h"
+#include "lane.h"
+
+#include <ucs/debug/log_def.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <numeric>
+
+namespace ccbuf {
+
+namespace {
+
+constexpr size_t NUM_PEERS = 3;
+
+/* In each case; four sealed cases make 100,000 */
+constexpr uint64_t SEALED_RC_ACTS = 10000;
+constexpr uint64_t SEALED_UD_ACTS = 40000;
+constexpr uint64_t OPEN_ACTS      = 3000;
+
+using act_counts = std::array<uint64_t, SIMNIC_NUM_ACTS>;
+
+std::atomic<bool> an_iface_has_failed;
+
+/* A forged completion of its datagram queue pair is the end of an iface */
+ucs_log_func_rc_t notice_iface_failure(const char *file, unsigned line,
+                                       const char *function,
+                                       ucs_log_level_t level,
+                                       const ucs_log_component_config_t *config,
+                                       const char *format, va_list args)
+{
+    if (strstr(format, "the iface is of no more use") != nullptr) {
+        an_iface_has_failed = true;
+    }
+
+    return UCS_LOG_FUNC_RC_CONTINUE;
+}
+
+act_counts acts_since(act_counts start)
+{
+    for (size_t act = 0; act < start.size(); ++act) {
+        start[act] = simnic_hostile_acts(static_cast<simnic_act_t>(act)) -
+                     start[act];
+    }
+
+    return start;
+}
+
+uint64_t total(const act_counts &counts)
+{
+    return std::accumulate(counts.begin(), counts.end(), uint64_t(0));
+}
+
+} // namespace
+
+class test_hostile : public host_test {
+protected:
+    test_hostile()
+    {
+        an_iface_has_failed = false;
+        ucs_log_push_handler(notice_iface_failure);
+    }
+
+    ~test_hostile() override
+    {
+        if (nic::is_simulated()) {
+            simnic_set_hostile(0, 0, 0);
+        }
+
+        for (entity *peer : m_peers) {
+            peer->on_message = nullptr;
+            peer->close_iface();
+        }
+
+        ucs_log_pop_handler();
+    }
+
+    void withstand(const std::string &cipher)
+    {
+        const bool is_sealed   = !cipher.empty();
+        const uint64_t least   = !is_sealed                   ? OPEN_ACTS :
+                                 GetParam().has_peer_queues() ? SEALED_RC_ACTS :
+                                                                SEALED_UD_ACTS;
+        const act_counts start = acts_since({});
+        size_t attacked = 0, survived = 0;
+        act_counts counts = {};
+
+        set_cipher(cipher);
+        if (IsSkipped()) {
+            return;
+        }
+
+        m_log.allow("the connection to .* failed|datagram queue pair");
+        if (!is_sealed) {
+            m_log.allow(".");
+        }
+
+        add_peers();
+        for (unsigned round = 0; (total(counts) < least) && !HasFailure();
+             ++round) {
+            const uint64_t before = total(counts);
+            const std::string how = attack();
+            SCOPED_TRACE("round " + std::to_string(round) + ", " + how);
+            const size_t successes = run_round(is_sealed);
+
+            counts = acts_since(start);
+            if (total(counts) > before) {
+                attacked += m_lanes.size();
+                survived += successes;
+            }
+        }
+
+        std::cout << total(counts) << " acts " << testing::PrintToString(counts)
+                  << "; " << survived << " of " << attacked
+                  << " flushes succeeded; " << m_reopened << " new starts\n";
+        if (HasFailure()) {
+            return;
+        }
+
+        EXPECT_EQ(0, std::count(counts.begin(), counts.end(), 0));
+        EXPECT_GT(survived, attacked / 10);
+        EXPECT_LT(survived, attacked);
+        recover(is_sealed);
+    }
+
+private:
+    static settings peer_settings()
+    {
+        settings config = {{"CONNECT_TIMEOUT", "30ms"},
+                           {"LINGER", "0"},
+                           {"ASYNC_INTERVAL", "1ms"}};
+
+        if (GetParam().has_peer_queues()) {
+            config.insert(config.end(), {{"SEALED_TIMEOUT", "10ms"},
+                                         {"TIMEOUT", "1ms"},
+                                         {"CHUNK_SIZE", "4k"},
+                                         {"MAX_CONNECTIONS", "16"}});
+        } else {
+            config.insert(config.end(),
+                          {{"TIMEOUT", "30ms"}, {"RX_BUFFERS", "128"}});
+        }
+
+        return config;
+    }
+
+    void add_peers()
+    {
+        for (size_t i = 0; i < NUM_PEERS; ++i) {
+            m_peers.push_back(&add_entity(peer_settings()));
+            m_peers.back()->on_message = [this](const message &m) {
+                m_lanes[m.id % m_lanes.size()].receive(m);
+            };
+        }
+
+        for (entity *from : m_peers) {
+            for (entity *to : m_peers) {
+                const route r = ROUTES[m_lanes.size() % std::size(ROUTES)];
+
+                if (from != to) {
+                    m_lanes.emplace_back(*from, *to, m_lanes.size(),
+                                         alloc(*from, r.local,
+                                               lane::ARENA_SIZE),
+                                         alloc(*to, r.remote, lane::ARENA_SIZE),
+                                         m_random);
+                }
+            }
+        }
+    }
+
+    /* One kind alone gets further than a mix, which the first check stops */
+    std::string attack()
+    {
+        const size_t mix     = m_random.below(8);
+        const double percent = std::array{0.1, 0.5, 5.0, 25.0,
+                                          50.0}[m_random.below(5)];
+        uint32_t acts        = SIMNIC_ACTS_ON_MESSAGES;
+
+        if (mix == 0) {
+            acts = SIMNIC_ALL_ACTS;
+        } else if (mix <= 2) {
+            acts = 1U << m_random.below(SIMNIC_NUM_ACTS);
+        }
+
+        simnic_set_hostile(m_random.next() | 1, percent, acts);
+        return "acts " + std::to_string(acts) + " at " +
+               std::to_string(percent) + "%";
+    }
+
+    size_t run_round(bool checks_data)
+    {
+        size_t successes = 0;
+
+        for (lane &l : m_lanes) {
+            l.begin_round(1 + m_random.below(48), checks_data);
+        }
+
+        try {
+            wait_until([&] {
+                return std::count_if(m_lanes.begin(), m_lanes.end(),
+                                     [](lane &l) { return !l.advance(); }) == 0;
+            });
+        } catch (const testing::AssertionException &) {
+            for (const lane &l : m_lanes) {
+                std::cout << l.describe() << "\n";
+            }
+
+            throw;
+        }
+
+        for (lane &l : m_lanes) {
+            successes += l.end_round();
+        }
+
+        for (entity *peer : m_peers) {
+            peer->inbox.clear();
+        }
+
+        if (an_iface_has_failed) {
+            reopen();
+        }
+
+        return successes;
+    }
+
+    void reopen()
+    {
+        for (lane &l : m_lanes) {
+            l.disconnect();
+        }
+
+        for (entity *peer : m_peers) {
+            peer->close_iface();
+        }
+
+        an_iface_has_failed = false;
+        ++m_reopened;
+        for (entity *peer : m_peers) {
+            require_ok(peer->open_iface(peer_settings()));
+        }
+    }
+
+    /* Damage may show only at a connection's next use, and time-outs are short,
+     * so the first calm rounds may still fail. */
+    void recover(bool is_sealed)
+    {
+        simnic_set_hostile(0, 0, 0);
+        wait_until([&] { return run_round(is_sealed) == m_lanes.size(); });
+        for (lane &l : m_lanes) {
+            l.disconnect();
+        }
+
+        settle();
+        wait_until([&] { return run_round(true) == m_lanes.size(); });
+    }
+
+    std::vector<entity *> m_peers;
+    std::deque<lane> m_lanes;
+    unsigned m_reopened = 0;
+};
+
+TEST_P(test_hostile, aes256gcm_gives_the_right_result_or_an_error)
+{
+    withstand("aes256gcm");
+}
+
+TEST_P(test_hostile, aegis128l_gives_the_right_result_or_an_error)
+{
+    withstand("aegis128l");
+}
+
+TEST_P(test_hostile, open_mode_keeps_its_own_state)
+{
+    withstand("");
+}
+
+CCBUF_INSTANTIATE_ON(test_hostile, transport_variants());
+
+} // namespace ccbuf
