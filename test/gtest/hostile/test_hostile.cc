@@ -20,9 +20,17 @@ namespace {
 constexpr size_t NUM_PEERS = 3;
 
 /* In each case; four sealed cases make 100,000 */
-constexpr uint64_t SEALED_RC_ACTS = 10000;
-constexpr uint64_t SEALED_UD_ACTS = 40000;
+constexpr uint64_t SEALED_RC_ACTS = 8000;
+constexpr uint64_t SEALED_UD_ACTS = 42000;
 constexpr uint64_t OPEN_ACTS      = 3000;
+
+constexpr double OPEN_PATIENCE = 0.2;
+
+struct attack {
+    uint32_t acts;
+    double percent;
+    size_t max_operations; /* of each lane */
+};
 
 using act_counts = std::array<uint64_t, SIMNIC_NUM_ACTS>;
 
@@ -105,9 +113,8 @@ protected:
         for (unsigned round = 0; (total(counts) < least) && !HasFailure();
              ++round) {
             const uint64_t before = total(counts);
-            const std::string how = attack();
-            SCOPED_TRACE("round " + std::to_string(round) + ", " + how);
-            const size_t successes = run_round(is_sealed);
+            SCOPED_TRACE("round " + std::to_string(round));
+            const size_t successes = run_round(next_attack(), is_sealed);
 
             counts = acts_since(start);
             if (total(counts) > before) {
@@ -134,7 +141,7 @@ private:
     {
         settings config = {{"CONNECT_TIMEOUT", "30ms"},
                            {"LINGER", "0"},
-                           {"ASYNC_INTERVAL", "1ms"}};
+                           {"ASYNC_INTERVAL", "4ms"}};
 
         if (GetParam().has_peer_queues()) {
             config.insert(config.end(), {{"SEALED_TIMEOUT", "10ms"},
@@ -173,37 +180,37 @@ private:
         }
     }
 
-    /* One kind alone gets further than a mix, which the first check stops */
-    std::string attack()
+    /* An RC connection survives only gentle rounds, and a UD one nearly all
+     * that leave its completions alone. One kind alone gets further than a mix,
+     * which the first check stops. */
+    attack next_attack()
     {
-        const size_t mix     = m_random.below(8);
-        const double percent = std::array{0.1, 0.5, 5.0, 25.0,
-                                          50.0}[m_random.below(5)];
-        uint32_t acts        = SIMNIC_ACTS_ON_MESSAGES;
+        const bool is_rc     = GetParam().has_peer_queues();
+        const bool is_gentle = m_random.below(is_rc ? 3 : 8) == 0;
+        const size_t mix     = m_random.below(is_rc ? 4 : 8);
+        attack next = {SIMNIC_ACTS_ON_MESSAGES, is_rc ? 60.0 : 100.0, 48};
 
         if (mix == 0) {
-            acts = SIMNIC_ALL_ACTS;
-        } else if (mix <= 2) {
-            acts = 1U << m_random.below(SIMNIC_NUM_ACTS);
+            next = {SIMNIC_ALL_ACTS, 5.0 + m_random.below(45), 48};
+        } else if (mix == 1) {
+            next = {1U << m_random.below(SIMNIC_NUM_ACTS),
+                    5.0 + m_random.below(45), 48};
         }
 
-        simnic_set_hostile(m_random.next() | 1, percent, acts);
-        return "acts " + std::to_string(acts) + " at " +
-               std::to_string(percent) + "%";
+        return is_gentle ? attack{next.acts, 2, 8} : next;
     }
 
-    size_t run_round(bool checks_data)
+    /* Open mode may wait for ever for what the host has dropped */
+    bool finish_round(bool checks_data)
     {
-        size_t successes = 0;
-
-        for (lane &l : m_lanes) {
-            l.begin_round(1 + m_random.below(48), checks_data);
-        }
+        const double give_up = now() + OPEN_PATIENCE;
+        size_t busy          = 0;
 
         try {
             wait_until([&] {
-                return std::count_if(m_lanes.begin(), m_lanes.end(),
-                                     [](lane &l) { return !l.advance(); }) == 0;
+                busy = std::count_if(m_lanes.begin(), m_lanes.end(),
+                                     [](lane &l) { return !l.advance(); });
+                return (busy == 0) || (!checks_data && (now() > give_up));
             });
         } catch (const testing::AssertionException &) {
             for (const lane &l : m_lanes) {
@@ -211,6 +218,25 @@ private:
             }
 
             throw;
+        }
+
+        return busy == 0;
+    }
+
+    size_t run_round(const attack &how, bool checks_data)
+    {
+        SCOPED_TRACE(testing::Message()
+                     << "acts " << how.acts << " at " << how.percent << "%");
+        size_t successes = 0;
+
+        simnic_set_hostile(m_random.next() | 1, how.percent, how.acts);
+        for (lane &l : m_lanes) {
+            l.begin_round(1 + m_random.below(how.max_operations), checks_data);
+        }
+
+        if (!finish_round(checks_data)) {
+            reopen();
+            return 0;
         }
 
         for (lane &l : m_lanes) {
@@ -249,14 +275,16 @@ private:
      * so the first calm rounds may still fail. */
     void recover(bool is_sealed)
     {
-        simnic_set_hostile(0, 0, 0);
-        wait_until([&] { return run_round(is_sealed) == m_lanes.size(); });
+        const attack calm = {0, 0, 48};
+
+        wait_until(
+                [&] { return run_round(calm, is_sealed) == m_lanes.size(); });
         for (lane &l : m_lanes) {
             l.disconnect();
         }
 
         settle();
-        wait_until([&] { return run_round(true) == m_lanes.size(); });
+        wait_until([&] { return run_round(calm, true) == m_lanes.size(); });
     }
 
     std::vector<entity *> m_peers;
