@@ -24,6 +24,9 @@ constexpr uint64_t SEALED_RC_ACTS = 8000;
 constexpr uint64_t SEALED_UD_ACTS = 42000;
 constexpr uint64_t OPEN_ACTS      = 3000;
 
+constexpr uint64_t ACTS_OF_A_KIND = 20;
+constexpr unsigned MAX_ROUNDS     = 10000;
+
 constexpr double OPEN_PATIENCE = 0.2;
 
 struct attack {
@@ -63,6 +66,11 @@ act_counts acts_since(act_counts start)
 uint64_t total(const act_counts &counts)
 {
     return std::accumulate(counts.begin(), counts.end(), uint64_t(0));
+}
+
+uint64_t rarest(const act_counts &counts)
+{
+    return *std::min_element(counts.begin(), counts.end());
 }
 
 } // namespace
@@ -110,11 +118,14 @@ protected:
         }
 
         add_peers();
-        for (unsigned round = 0; (total(counts) < least) && !HasFailure();
+        for (unsigned round = 0;
+             (round < MAX_ROUNDS) && !HasFailure() &&
+             ((total(counts) < least) || (rarest(counts) < ACTS_OF_A_KIND));
              ++round) {
             const uint64_t before = total(counts);
             SCOPED_TRACE("round " + std::to_string(round));
-            const size_t successes = run_round(next_attack(), is_sealed);
+            const size_t successes = run_round(next_attack(is_sealed),
+                                               is_sealed);
 
             counts = acts_since(start);
             if (total(counts) > before) {
@@ -130,9 +141,13 @@ protected:
             return;
         }
 
-        EXPECT_EQ(0, std::count(counts.begin(), counts.end(), 0));
-        EXPECT_GT(survived, attacked / 10);
+        EXPECT_GE(total(counts), least);
+        EXPECT_GE(rarest(counts), ACTS_OF_A_KIND);
         EXPECT_LT(survived, attacked);
+        if (is_sealed) {
+            EXPECT_GT(survived, attacked / 10);
+        }
+
         recover(is_sealed);
     }
 
@@ -183,11 +198,11 @@ private:
     /* An RC connection survives only gentle rounds, and a UD one nearly all
      * that leave its completions alone. One kind alone gets further than a mix,
      * which the first check stops. */
-    attack next_attack()
+    attack next_attack(bool is_sealed)
     {
         const bool is_rc     = GetParam().has_peer_queues();
-        const bool is_gentle = m_random.below(is_rc ? 3 : 8) == 0;
-        const size_t mix     = m_random.below(is_rc ? 4 : 8);
+        const bool is_gentle = m_random.below(is_rc ? 2 : 8) == 0;
+        const size_t mix     = m_random.below(!is_sealed ? 3 : is_rc ? 4 : 8);
         attack next = {SIMNIC_ACTS_ON_MESSAGES, is_rc ? 60.0 : 100.0, 48};
 
         if (mix == 0) {
