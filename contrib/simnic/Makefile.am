@@ -11,10 +11,10 @@ AM_CFLAGS   = $(filter-out -fsanitize%,$(BASE_CFLAGS)) -fvisibility=hidden
 libsimnic_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir) -Wl,-z,now
 libsimnic_la_LIBADD  = -ldl -lpthread
 libsimnic_la_SOURCES = \
-	command.c command.h cq.c device.c dma.c event.c fabric.c fabric.h heap.c \
-	hostile.c hostile.h libc.c memory.h mr.c object.c process.c process.h qp.c \
-	qp_state.c queue.h rc.c rq.c settings.c simnic.h sq.c stop.c tamper.c tap.c \
-	trap.c uar.c uar.h ud.c worker.c wqe.c x86.c
+	command.c command.h cq.c device.c dma.c event.c fabric.c fabric.h fault.c \
+	heap.c hostile.c hostile.h libc.c memory.h mr.c object.c outage.c process.c \
+	process.h qp.c qp_state.c queue.h rc.c rq.c settings.c simnic.h sq.c stop.c \
+	tamper.c tap.c trap.c uar.c uar.h ud.c worker.c wqe.c x86.c
 
 simnic_CFLAGS  = $(AM_CFLAGS)
 simnic_LDADD   = -lpthread

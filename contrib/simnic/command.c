@@ -10,44 +10,52 @@
 #define SIMNIC_WRITE 0xffff
 #define SIMNIC_EX(_name) \
     (IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_##_name)
+#define SIMNIC_CALL(_name) simnic_##_name, #_name
 
 static const struct {
     uint16_t object;
     uint32_t method;
     simnic_handler_t *handler;
+    const char *name;
 } simnic_commands[] = {
-        {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, simnic_get_context},
-        {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT, simnic_query_port},
+        {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT,
+         SIMNIC_CALL(get_context)},
+        {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT,
+         SIMNIC_CALL(query_port)},
         {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY,
-         simnic_query_gid_entry},
+         SIMNIC_CALL(query_gid_entry)},
         {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_TABLE,
-         simnic_query_gid_table},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_DEVICE, simnic_query_device},
-        {SIMNIC_WRITE, SIMNIC_EX(QUERY_DEVICE), simnic_query_device_ex},
+         SIMNIC_CALL(query_gid_table)},
+        {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_DEVICE,
+         SIMNIC_CALL(query_device)},
+        {SIMNIC_WRITE, SIMNIC_EX(QUERY_DEVICE), SIMNIC_CALL(query_device_ex)},
         {UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC,
-         simnic_alloc_async_channel},
+         SIMNIC_CALL(alloc_async_channel)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL,
-         simnic_create_comp_channel},
-        {MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC, simnic_alloc_uar},
+         SIMNIC_CALL(create_comp_channel)},
+        {MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC,
+         SIMNIC_CALL(alloc_uar)},
         {MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY,
-         simnic_destroy_uar},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_ALLOC_PD, simnic_alloc_pd},
-        {UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, simnic_destroy_pd},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_REG_MR, simnic_reg_mr},
-        {UVERBS_OBJECT_MR, SIMNIC_METHOD_REG_MR, simnic_reg_mr_ex},
-        {UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR, simnic_reg_dmabuf_mr},
-        {UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, simnic_destroy_mr},
-        {UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, simnic_create_cq},
-        {UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_DESTROY, simnic_destroy_cq},
-        {UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_CREATE, simnic_create_srq},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_MODIFY_SRQ, simnic_modify_srq},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_SRQ, simnic_query_srq},
-        {UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_DESTROY, simnic_destroy_srq},
-        {UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE, simnic_create_qp},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_MODIFY_QP, simnic_modify_qp},
-        {SIMNIC_WRITE, SIMNIC_EX(MODIFY_QP), simnic_modify_qp},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_QP, simnic_query_qp},
-        {UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, simnic_destroy_qp},
+         SIMNIC_CALL(destroy_uar)},
+        {SIMNIC_WRITE, IB_USER_VERBS_CMD_ALLOC_PD, SIMNIC_CALL(alloc_pd)},
+        {UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, SIMNIC_CALL(destroy_pd)},
+        {SIMNIC_WRITE, IB_USER_VERBS_CMD_REG_MR, SIMNIC_CALL(reg_mr)},
+        {UVERBS_OBJECT_MR, SIMNIC_METHOD_REG_MR, SIMNIC_CALL(reg_mr_ex)},
+        {UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR,
+         SIMNIC_CALL(reg_dmabuf_mr)},
+        {UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, SIMNIC_CALL(destroy_mr)},
+        {UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, SIMNIC_CALL(create_cq)},
+        {UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_DESTROY, SIMNIC_CALL(destroy_cq)},
+        {UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_CREATE, SIMNIC_CALL(create_srq)},
+        {SIMNIC_WRITE, IB_USER_VERBS_CMD_MODIFY_SRQ, SIMNIC_CALL(modify_srq)},
+        {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_SRQ, SIMNIC_CALL(query_srq)},
+        {UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_DESTROY,
+         SIMNIC_CALL(destroy_srq)},
+        {UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE, SIMNIC_CALL(create_qp)},
+        {SIMNIC_WRITE, IB_USER_VERBS_CMD_MODIFY_QP, SIMNIC_CALL(modify_qp)},
+        {SIMNIC_WRITE, SIMNIC_EX(MODIFY_QP), SIMNIC_CALL(modify_qp)},
+        {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_QP, SIMNIC_CALL(query_qp)},
+        {UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, SIMNIC_CALL(destroy_qp)},
 };
 
 
@@ -63,6 +71,19 @@ simnic_cmd_attr(const simnic_cmd_t *cmd, uint16_t id)
     }
 
     return NULL;
+}
+
+bool simnic_cmd_exists(const char *name)
+{
+    unsigned i;
+
+    for (i = 0; i < SIMNIC_ARRAY_SIZE(simnic_commands); ++i) {
+        if (strcmp(simnic_commands[i].name, name) == 0) {
+            return true;
+        }
+    }
+
+    return false;
 }
 
 bool simnic_cmd_has(const simnic_cmd_t *cmd, uint16_t id)
@@ -150,12 +171,25 @@ int simnic_cmd_destroy(simnic_kind_t kind, void *entry)
     return 0;
 }
 
+static int simnic_cmd_admit(const simnic_cmd_t *cmd, const char *name)
+{
+    bool destroys = strncmp(name, "destroy_", strlen("destroy_")) == 0;
+
+    /* Since Linux 4.19 a context without a device can still be cleaned up */
+    if ((cmd->context != NULL) && cmd->context->detached && !destroys) {
+        return EIO;
+    }
+
+    return simnic_fault_take(name, destroys);
+}
+
 static int simnic_cmd_dispatch(simnic_cmd_t *cmd)
 {
     uint16_t object = cmd->header->object_id;
     uint32_t method = cmd->header->method_id;
     simnic_handler_t *handler;
     unsigned i;
+    int ret;
 
     if ((object == UVERBS_OBJECT_DEVICE) &&
         (method == UVERBS_METHOD_INVOKE_WRITE)) {
@@ -177,7 +211,8 @@ static int simnic_cmd_dispatch(simnic_cmd_t *cmd)
             return EACCES;
         }
 
-        return handler(cmd);
+        ret = simnic_cmd_admit(cmd, simnic_commands[i].name);
+        return (ret != 0) ? ret : handler(cmd);
     }
 
     return EOPNOTSUPP;

@@ -69,6 +69,8 @@ typedef int simnic_handler_t(simnic_cmd_t *cmd);
 /* Takes the lock itself. */
 int simnic_cmd_execute(int fd, struct ib_uverbs_ioctl_hdr *header);
 
+bool simnic_cmd_exists(const char *name);
+
 bool simnic_cmd_has(const simnic_cmd_t *cmd, uint16_t id);
 
 /* A number, handle or descriptor; 0 if the attribute is absent */
@@ -106,9 +108,18 @@ int simnic_device_by_path(const char *path);
 /* Notes the device that this thread's next context is on. Needs no lock. */
 void simnic_device_opened(int device);
 
+/* -1 if there is none */
+int simnic_device_by_name(const char *name);
+
 simnic_context_t *simnic_context_by_fd(int fd);
 
-const simnic_device_t *simnic_device_of(const simnic_object_t *object);
+/* Closes this process's contexts whose descriptor is gone: one that failed to
+ * open fully never says that it has closed. */
+void simnic_contexts_reap(void);
+
+simnic_device_t *simnic_device_of(const simnic_object_t *object);
+
+uint32_t simnic_max_qp(void);
 
 /* NULL if the device has no port of that number */
 const simnic_port_t *

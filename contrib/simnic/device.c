@@ -6,14 +6,17 @@
 
 #include <endian.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SIMNIC_NODE_PREFIX "/dev/infiniband/uverbs"
 #define SIMNIC_FIRMWARE    ((20ull << 32) | (40ull << 16) | 1000)
 #define SIMNIC_WIDTH_4X    2
 #define SIMNIC_SPEED_EDR   32
+#define SIMNIC_LINK_DOWN   2 /* polling */
 #define SIMNIC_LINK_UP     5
 
 static __thread int simnic_opened_device;
@@ -44,7 +47,22 @@ void simnic_device_opened(int device)
     simnic_opened_device = device;
 }
 
-const simnic_device_t *simnic_device_of(const simnic_object_t *object)
+int simnic_device_by_name(const char *name)
+{
+    char own[16];
+    unsigned i;
+
+    for (i = 0; (name != NULL) && (i < simnic.fabric->num_devices); ++i) {
+        snprintf(own, sizeof(own), "mlx5_%u", i);
+        if (strcmp(name, own) == 0) {
+            return (int)i;
+        }
+    }
+
+    return -1;
+}
+
+simnic_device_t *simnic_device_of(const simnic_object_t *object)
 {
     return &simnic.fabric->devices[SIMNIC_AT(context, object->context)->device];
 }
@@ -70,6 +88,30 @@ simnic_context_t *simnic_context_by_fd(int fd)
     return ((context != NULL) && (context->object.process == simnic.self)) ?
                    context :
                    NULL;
+}
+
+void simnic_contexts_reap(void)
+{
+    struct stat pages, status;
+    simnic_context_t *context;
+    char path[PATH_MAX];
+    uint32_t slot;
+
+    if (fstatat(AT_FDCWD, simnic_path(path, "uar"), &pages, 0) != 0) {
+        return;
+    }
+
+    for (slot = 1; slot <= simnic.fabric->tables[SIMNIC_KIND_context].last_used;
+         ++slot) {
+        context = simnic_object_get(SIMNIC_KIND_context, slot);
+        if ((context != NULL) && (context->object.process == simnic.self) &&
+            ((fstat(context->fd, &status) != 0) ||
+             (status.st_dev != pages.st_dev) ||
+             (status.st_ino != pages.st_ino) ||
+             (simnic_context_by_fd(context->fd) != context))) {
+            simnic_context_close(context);
+        }
+    }
 }
 
 /* The descriptor was /dev/zero, to pass for a character device. It now becomes
@@ -127,6 +169,7 @@ int simnic_get_context(simnic_cmd_t *cmd)
     }
 
     cmd->context->device = simnic_opened_device;
+    cmd->context->fd     = cmd->fd;
     ret                  = simnic_context_bind(cmd->context, cmd->fd);
     if (ret != 0) {
         simnic_context_close(cmd->context);
@@ -139,6 +182,13 @@ int simnic_get_context(simnic_cmd_t *cmd)
     simnic_cmd_out(cmd, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT, &core_support,
                    sizeof(core_support));
     return 0;
+}
+
+uint32_t simnic_max_qp(void)
+{
+    return (simnic.limits.max_qp != 0) ?
+                   SIMNIC_MIN(simnic.limits.max_qp, SIMNIC_MAX_SLOTS - 1) :
+                   SIMNIC_MAX_SLOTS - 1;
 }
 
 static struct ib_uverbs_query_device_resp
@@ -154,7 +204,7 @@ simnic_device_attr(const simnic_device_t *device)
             .vendor_part_id   = SIMNIC_PART_ID,
             .device_cap_flags = IBV_DEVICE_SYS_IMAGE_GUID |
                                 IBV_DEVICE_RC_RNR_NAK_GEN,
-            .max_qp              = SIMNIC_MAX_SLOTS - 1,
+            .max_qp              = simnic_max_qp(),
             .max_qp_wr           = SIMNIC_MAX_WR,
             .max_sge             = SIMNIC_MAX_SGE,
             .max_sge_rd          = SIMNIC_MAX_SGE,
@@ -223,6 +273,11 @@ int simnic_query_port(simnic_cmd_t *cmd)
 
     resp.lid        = port->lid;
     resp.active_mtu = port->mtu;
+    if (port->down) {
+        resp.state      = IBV_PORT_DOWN;
+        resp.phys_state = SIMNIC_LINK_DOWN;
+    }
+
     simnic_cmd_out(cmd, UVERBS_ATTR_QUERY_PORT_RESP, &resp, sizeof(resp));
     return 0;
 }

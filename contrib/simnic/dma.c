@@ -129,7 +129,7 @@ static void *simnic_mem_pointer(const simnic_mem_t *mem)
 const void *simnic_buffer_contents(const simnic_buffer_t *buffer)
 {
     const simnic_mem_t start = {buffer->address, buffer->object.process,
-                                buffer->object.slot, true};
+                                buffer->object.slot, true, 0};
 
     return (buffer->address != 0) ? simnic_mem_pointer(&start) : NULL;
 }

@@ -123,6 +123,17 @@ void simnic_async_event(const simnic_object_t *object, simnic_events_t *events,
     simnic_event_post(object, events, &event, sizeof(event));
 }
 
+void simnic_context_event(const simnic_context_t *context, unsigned port,
+                          enum ibv_event_type type)
+{
+    const simnic_object_t owner = {.context = context->object.slot};
+    simnic_events_t events      = {0};
+
+    if (context->async_channel != 0) {
+        simnic_async_event(&owner, &events, port, type);
+    }
+}
+
 uint32_t simnic_events_withdraw(const simnic_object_t *object,
                                 simnic_events_t *events, uint64_t user_handle)
 {

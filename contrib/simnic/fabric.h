@@ -25,19 +25,26 @@
 #define SIMNIC_MAX_SLOTS       (1u << SIMNIC_SLOT_BITS)
 #define SIMNIC_MAX_BUFFERS     (1u << 16)
 #define SIMNIC_MAX_MRS         (1u << 17)
+#define SIMNIC_MAX_AHS         (1u << 17)
 #define SIMNIC_BF_SIZE         256 /* one half of a BlueFlame register */
 #define SIMNIC_UAR_REGISTERS   2
 #define SIMNIC_VENDOR_ID       0x15b3
 #define SIMNIC_PART_ID         0x101b /* ConnectX-6 */
 
 /* The tables, each before those that it refers to. Slot 0 is never used. */
+/* clang-format off */
 #define SIMNIC_FOREACH_TABLE(_macro) \
-    _macro(qp, SIMNIC_MAX_SLOTS) _macro(srq, SIMNIC_MAX_SLOTS) \
-            _macro(cq, SIMNIC_MAX_SLOTS) _macro(mr, SIMNIC_MAX_MRS) \
-                    _macro(pd, SIMNIC_MAX_SLOTS) _macro(uar, SIMNIC_MAX_SLOTS) \
-                            _macro(context, SIMNIC_MAX_SLOTS) \
-                                    _macro(buffer, SIMNIC_MAX_BUFFERS) \
-                                            _macro(process, SIMNIC_MAX_SLOTS)
+    _macro(qp, SIMNIC_MAX_SLOTS) \
+    _macro(srq, SIMNIC_MAX_SLOTS) \
+    _macro(cq, SIMNIC_MAX_SLOTS) \
+    _macro(mr, SIMNIC_MAX_MRS) \
+    _macro(ah, SIMNIC_MAX_AHS) \
+    _macro(pd, SIMNIC_MAX_SLOTS) \
+    _macro(uar, SIMNIC_MAX_SLOTS) \
+    _macro(context, SIMNIC_MAX_SLOTS) \
+    _macro(buffer, SIMNIC_MAX_BUFFERS) \
+    _macro(process, SIMNIC_MAX_SLOTS)
+/* clang-format on */
 
 #define SIMNIC_KIND_NAME(_name, _capacity) SIMNIC_KIND_##_name,
 
@@ -65,6 +72,7 @@ typedef struct {
     uint32_t process;
     uint32_t buffer; /* the heap buffer that holds it, or 0 */
     bool stable; /* cannot be unmapped while the device uses it */
+    uint64_t pinned; /* bytes that its holder is charged for */
 } simnic_mem_t;
 
 /* An event descriptor of a context, and the events that one object put on it */
@@ -77,12 +85,14 @@ typedef struct {
     uint16_t lid;
     enum ibv_mtu mtu;
     union ibv_gid gid;
+    bool down;
 } simnic_port_t;
 
 typedef struct {
     uint64_t guid;
     bool coco;
     uint8_t num_ports;
+    uint32_t num_qps;
     simnic_port_t ports[SIMNIC_MAX_PORTS];
 } simnic_device_t;
 
@@ -93,6 +103,8 @@ typedef struct {
     uint32_t wakeups; /* the futex that the worker sleeps on */
     uint64_t next_due; /* of the delayed work */
     simnic_set_t delayed_qps;
+    uint64_t pinned_bytes;
+    uint64_t abandoned;
     simnic_counters_t counters;
 } simnic_process_t;
 
@@ -109,6 +121,8 @@ typedef struct {
     uint32_t first_uar;
     uint32_t num_channels;
     uint32_t async_channel;
+    int fd; /* in its process */
+    bool detached; /* from its device, by a fatal event */
 } simnic_context_t;
 
 /* The last doorbell on one register, to check the BlueFlame copy behind it */
@@ -131,6 +145,11 @@ typedef struct {
 typedef struct {
     simnic_object_t object;
 } simnic_pd_t;
+
+typedef struct {
+    simnic_object_t object;
+    uint32_t pd;
+} simnic_ah_t;
 
 typedef struct {
     simnic_object_t object;
@@ -200,6 +219,7 @@ typedef struct {
     uint8_t syndrome; /* that request's error, to be reported in its turn */
     uint8_t pieces; /* mask of the parts of that write that are placed */
     uint64_t silent_since; /* when the responder first failed to answer */
+    uint64_t cut_since; /* when a response first found the link down */
     uint64_t issue_due;
     uint64_t retire_due;
 } simnic_sq_t;

@@ -142,11 +142,12 @@ int simnic_heap_get(int fd, uint64_t offset, uint64_t length, simnic_mem_t *mem)
     return 0;
 }
 
-void simnic_heap_put(const simnic_mem_t *mem)
+void simnic_mem_put(const simnic_mem_t *mem)
 {
     simnic_buffer_t *buffer = simnic_object_get(SIMNIC_KIND_buffer,
                                                 mem->buffer);
 
+    SIMNIC_AT(process, mem->process)->pinned_bytes -= mem->pinned;
     if (buffer != NULL) {
         --buffer->object.users;
         simnic_buffer_destroy_if_unused(buffer);
@@ -204,6 +205,20 @@ int simnic_is_shared(const void *address, size_t length)
 struct ibv_dmabuf_heap *ibv_dmabuf_heap_cc_shared_init(void)
 {
     char path[PATH_MAX];
+    sigset_t mask;
+    int error;
+
+    if (!simnic_enter(&mask)) {
+        return NULL;
+    }
+
+    error = simnic_fault_take("heap_open", false);
+    error = (error != 0) ? error : simnic.limits.heap_error;
+    simnic_leave(&mask);
+    if (error != 0) {
+        errno = error;
+        return NULL;
+    }
 
     return simnic_pointer(
             open(simnic_path(path, "heap"), O_RDONLY | O_CLOEXEC) + 1);
@@ -214,6 +229,17 @@ void ibv_dmabuf_heap_destroy(struct ibv_dmabuf_heap *heap)
     close((int)(uintptr_t)heap - 1);
 }
 
+static int simnic_heap_admit(size_t size)
+{
+    uint64_t held = SIMNIC_AT(process, simnic.self)->counters.shared_bytes;
+    int error     = simnic_fault_take("heap_alloc", false);
+
+    return ((error == 0) && (simnic.limits.heap_bytes != 0) &&
+            (held + size > simnic.limits.heap_bytes)) ?
+                   ENOMEM :
+                   error;
+}
+
 /* Creates the entry, and its file. Returns the descriptor, or -1. */
 static int simnic_buffer_create(size_t size, simnic_buffer_t **buffer_p)
 {
@@ -222,6 +248,7 @@ static int simnic_buffer_create(size_t size, simnic_buffer_t **buffer_p)
     int fd, error;
 
     error  = simnic_attach();
+    error  = (error != 0) ? error : simnic_heap_admit(size);
     buffer = (error == 0) ? simnic_buffer_new(size) : NULL;
     if (buffer == NULL) {
         errno = (error != 0) ? error : ENOMEM;

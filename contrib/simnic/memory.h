@@ -83,8 +83,8 @@ int simnic_sg_copy(const simnic_sg_t *to, const simnic_sg_t *from,
 int simnic_heap_get(int fd, uint64_t offset, uint64_t length,
                     simnic_mem_t *mem);
 
-/* Does nothing for private memory. */
-void simnic_heap_put(const simnic_mem_t *mem);
+/* Also takes back the charge for pinned private memory. */
+void simnic_mem_put(const simnic_mem_t *mem);
 
 /* Whether the range touches that process's mappings of the heap */
 bool simnic_heap_overlaps(pid_t pid, const void *address, size_t length);

@@ -19,7 +19,8 @@
 #define SIMNIC_MADV_POPULATE_READ  22
 #define SIMNIC_MADV_POPULATE_WRITE 23
 
-#define SIMNIC_NO_FD INT64_MIN
+#define SIMNIC_NO_FD       INT64_MIN
+#define SIMNIC_RECORD_SIZE (2 * sizeof(uint32_t))
 
 typedef struct {
     uint64_t pd;
@@ -94,6 +95,7 @@ static int simnic_mr_get_memory(const simnic_pd_t *pd,
                                 simnic_mr_params_t *params, simnic_mem_t *mem)
 {
     bool coco = simnic_device_of(&pd->object)->coco;
+    int ret;
 
     if (params->fd != SIMNIC_NO_FD) {
         return simnic_heap_get((int)params->fd, params->start, params->length,
@@ -113,10 +115,18 @@ static int simnic_mr_get_memory(const simnic_pd_t *pd,
         return EOPNOTSUPP;
     }
 
-    return ((params->length == 0) ||
-            (params->start + params->length < params->start)) ?
-                   EINVAL :
-                   simnic_mr_populate(params);
+    if ((params->length == 0) ||
+        (params->start + params->length < params->start)) {
+        return EINVAL;
+    }
+
+    ret = simnic_pin(params->start, params->length, &mem->pinned);
+    ret = (ret != 0) ? ret : simnic_mr_populate(params);
+    if (ret != 0) {
+        simnic_mem_put(mem);
+    }
+
+    return ret;
 }
 
 static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
@@ -141,13 +151,13 @@ static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
     }
 
     if ((params->fd != SIMNIC_NO_FD) && (params->length == 0)) {
-        simnic_heap_put(&mem);
+        simnic_mem_put(&mem);
         return EINVAL;
     }
 
     mr = simnic_object_new(SIMNIC_KIND_mr, cmd->context);
     if (mr == NULL) {
-        simnic_heap_put(&mem);
+        simnic_mem_put(&mem);
         return ENOMEM;
     }
 
@@ -248,7 +258,7 @@ int simnic_destroy_mr(simnic_cmd_t *cmd)
 
 void simnic_mr_release(simnic_mr_t *mr)
 {
-    simnic_heap_put(&mr->mem);
+    simnic_mem_put(&mr->mem);
     --SIMNIC_AT(pd, mr->pd)->object.users;
 }
 
@@ -269,8 +279,11 @@ static int simnic_ring_get_part(const simnic_cmd_t *cmd, uint16_t id,
         return EOPNOTSUPP;
     }
 
+    /* Doorbell records share a page, which is not charged here */
     *mem = simnic_mem_local(simnic_pointer(address));
-    return 0;
+    return (size > SIMNIC_RECORD_SIZE) ?
+                   simnic_pin(address, size, &mem->pinned) :
+                   0;
 }
 
 int simnic_ring_get(const simnic_cmd_t *cmd, uint16_t entries_id,
@@ -284,10 +297,10 @@ int simnic_ring_get(const simnic_cmd_t *cmd, uint16_t entries_id,
         return ret;
     }
 
-    ret = simnic_ring_get_part(cmd, record_id, record, 2 * sizeof(uint32_t),
+    ret = simnic_ring_get_part(cmd, record_id, record, SIMNIC_RECORD_SIZE,
                                &ring->record);
     if (ret != 0) {
-        simnic_heap_put(&ring->entries);
+        simnic_mem_put(&ring->entries);
     }
 
     return ret;
@@ -295,6 +308,6 @@ int simnic_ring_get(const simnic_cmd_t *cmd, uint16_t entries_id,
 
 void simnic_ring_put(const simnic_ring_t *ring)
 {
-    simnic_heap_put(&ring->entries);
-    simnic_heap_put(&ring->record);
+    simnic_mem_put(&ring->entries);
+    simnic_mem_put(&ring->record);
 }

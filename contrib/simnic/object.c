@@ -120,6 +120,8 @@ static void simnic_objects_destroy(uint32_t process, uint32_t context)
             object = simnic_object_get(kind, slot);
             if ((object != NULL) && (object->process == process) &&
                 ((context == 0) || (object->context == context))) {
+                SIMNIC_AT(process, process)->abandoned += kind !=
+                                                          SIMNIC_KIND_uar;
                 simnic_object_destroy(kind, object);
             }
         }

@@ -39,6 +39,16 @@
     for ((_slot) = simnic_set_next(_set, 0); (_slot) != 0; \
          (_slot) = simnic_set_next(_set, _slot))
 
+#define SIMNIC_MAX_CALL_LIST 256
+
+typedef struct {
+    uint64_t remaining; /* calls up to and including the one that fails */
+    int error;
+    bool announce;
+    const char *fired;
+    char calls[SIMNIC_MAX_CALL_LIST];
+} simnic_fault_t;
+
 typedef struct {
     simnic_fabric_t *fabric;
     uint32_t self; /* slot of this process; 0 until it uses a device */
@@ -58,6 +68,8 @@ typedef struct {
         double percent;
         uint64_t random;
     } hostile;
+    simnic_fault_t fault;
+    simnic_limits_t limits;
 } simnic_local_t;
 
 extern simnic_local_t simnic;
@@ -111,6 +123,24 @@ uint64_t simnic_random(uint64_t *state);
 
 /* Draws nothing if the probability is 0 */
 bool simnic_chance(uint64_t *state, double percent);
+
+
+/* fault.c. Each function returns 0 or an errno value. */
+
+/* simnic_fail_call(), for a caller that has the lock or the gate */
+int simnic_fault_plan(uint64_t n, int error, const char *calls);
+
+/* Counts a call. The name must outlive it. */
+int simnic_fault_take(const char *call, bool destroys);
+
+/* Charges this process for the pages of a range of private memory. */
+int simnic_pin(uint64_t address, uint64_t length, uint64_t *pinned);
+
+
+/* outage.c */
+
+/* Whether the object's context has lost its device */
+bool simnic_is_detached(const simnic_object_t *object);
 
 
 /* object.c */

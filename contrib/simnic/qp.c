@@ -15,6 +15,7 @@ simnic_qp_t *simnic_qp_find(uint32_t qpn)
     simnic_qp_t *qp = simnic_object_get(SIMNIC_KIND_qp, qpn % SIMNIC_MAX_SLOTS);
 
     return ((qp != NULL) && (qp->qpn == qpn) &&
+            !simnic_is_detached(&qp->object) &&
             simnic_process_is_alive(SIMNIC_AT(process, qp->object.process))) ?
                    qp :
                    NULL;
@@ -38,7 +39,7 @@ simnic_qp_t *simnic_qp_route(uint16_t lid, const void *gid, uint32_t qpn,
     }
 
     port = simnic_qp_port(qp);
-    return ((port->lid == lid) &&
+    return (!port->down && (port->lid == lid) &&
             ((gid == NULL) ||
              (memcmp(gid, port->gid.raw, sizeof(port->gid)) == 0))) ?
                    qp :
@@ -89,6 +90,7 @@ simnic_qp_parent(const simnic_cmd_t *cmd, simnic_kind_t kind, uint16_t id)
 
 static void simnic_qp_count_users(const simnic_qp_t *qp, int change)
 {
+    simnic_device_of(&qp->object)->num_qps += change;
     SIMNIC_AT(pd, qp->pd)->object.users += change;
     SIMNIC_AT(cq, qp->send_cq)->object.users += change;
     SIMNIC_AT(cq, qp->recv_cq)->object.users += change;
@@ -167,6 +169,19 @@ static int simnic_qp_get_rings(const simnic_cmd_t *cmd,
     return 0;
 }
 
+static simnic_qp_t *simnic_qp_new(simnic_context_t *context)
+{
+    const simnic_device_t *device = &simnic.fabric->devices[context->device];
+
+    if (device->num_qps >= simnic_max_qp()) {
+        simnic_reclaim_dead_processes();
+    }
+
+    return (device->num_qps < simnic_max_qp()) ?
+                   simnic_object_new(SIMNIC_KIND_qp, context) :
+                   NULL;
+}
+
 int simnic_create_qp(simnic_cmd_t *cmd)
 {
     struct mlx5_ib_create_qp_resp resp = {0};
@@ -184,7 +199,7 @@ int simnic_create_qp(simnic_cmd_t *cmd)
         return ret;
     }
 
-    qp = simnic_object_new(SIMNIC_KIND_qp, cmd->context);
+    qp = simnic_qp_new(cmd->context);
     if (qp == NULL) {
         simnic_ring_put(&draft.rq.ring);
         return ENOMEM;

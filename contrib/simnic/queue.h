@@ -88,6 +88,10 @@ void simnic_comp_event(simnic_cq_t *cq);
 void simnic_async_event(const simnic_object_t *object, simnic_events_t *events,
                         uint64_t user_handle, enum ibv_event_type type);
 
+/* An event of a port, or with port 0 of the device */
+void simnic_context_event(const simnic_context_t *context, unsigned port,
+                          enum ibv_event_type type);
+
 /* Takes back the object's unread events, and returns how many were read: the
  * program must acknowledge just those. */
 uint32_t simnic_events_withdraw(const simnic_object_t *object,
@@ -120,7 +124,7 @@ simnic_handler_t simnic_create_cq, simnic_destroy_cq;
 
 /* qp.c */
 
-/* NULL if there is none, or its process is dead */
+/* NULL if there is none, or its process is dead, or it has lost its device */
 simnic_qp_t *simnic_qp_find(uint32_t qpn);
 
 /* The queue pair that packets with this address reach, if it can receive */
@@ -202,6 +206,9 @@ simnic_handler_t simnic_create_srq, simnic_modify_srq, simnic_query_srq,
  * or an atomic only checked. The two "retry exceeded" syndromes stand for a
  * single failed attempt. */
 uint8_t simnic_rc_issue(simnic_qp_t *qp, const simnic_wqe_t *wqe);
+
+/* Whether a port at either end is down */
+bool simnic_rc_is_cut(const simnic_qp_t *qp);
 
 /* Carries out a read or an atomic that was issued. */
 uint8_t simnic_rc_respond(simnic_qp_t *qp, const simnic_wqe_t *wqe);

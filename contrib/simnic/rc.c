@@ -39,7 +39,8 @@ static simnic_qp_t *simnic_rc_peer(const simnic_qp_t *qp)
                                                                        NULL,
                                                      qp->attr.dest_qp_num, IBV_QPT_RC);
 
-    return ((peer != NULL) && (peer->attr.dest_qp_num == qp->qpn) &&
+    return ((peer != NULL) && !simnic_qp_port(qp)->down &&
+            (peer->attr.dest_qp_num == qp->qpn) &&
             (peer->attr.ah_attr.dlid == simnic_qp_port(qp)->lid) &&
             (peer->attr.rq_psn == qp->attr.sq_psn)) ?
                    peer :
@@ -253,13 +254,22 @@ static int simnic_rc_atomic(const simnic_wqe_t *wqe, simnic_mem_t word)
     return simnic_sg_copy(&wqe->local, &result, 0, sizeof(old));
 }
 
+bool simnic_rc_is_cut(const simnic_qp_t *qp)
+{
+    const simnic_qp_t *peer   = simnic_qp_find(qp->attr.dest_qp_num);
+    const simnic_port_t *port = (peer != NULL) ? simnic_qp_port(peer) : NULL;
+
+    return simnic_qp_port(qp)->down || ((port != NULL) && port->down);
+}
+
 uint8_t simnic_rc_respond(simnic_qp_t *qp, const simnic_wqe_t *wqe)
 {
     simnic_qp_t *peer = simnic_qp_find(qp->attr.dest_qp_num);
     simnic_sg_t remote;
     uint8_t syndrome;
 
-    if ((peer == NULL) || (peer->attr.dest_qp_num != qp->qpn)) {
+    if ((peer == NULL) || (peer->attr.dest_qp_num != qp->qpn) ||
+        simnic_rc_is_cut(qp)) {
         return SIMNIC_NO_ANSWER;
     }
 

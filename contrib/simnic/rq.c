@@ -57,6 +57,7 @@ int simnic_create_srq(simnic_cmd_t *cmd)
 
     srq = simnic_object_new(SIMNIC_KIND_srq, cmd->context);
     if (srq == NULL) {
+        simnic_ring_put(&ring);
         return ENOMEM;
     }
 
@@ -126,6 +127,7 @@ int simnic_destroy_srq(simnic_cmd_t *cmd)
 void simnic_srq_release(simnic_srq_t *srq)
 {
     --SIMNIC_AT(pd, srq->rq.pd)->object.users;
+    simnic_ring_put(&srq->rq.ring);
 }
 
 static simnic_rq_t *simnic_rq_of(simnic_qp_t *qp)

@@ -38,7 +38,7 @@ static void simnic_setting_reject(const char *name, const char *expected)
     simnic.bad_settings = true;
 }
 
-static uint64_t simnic_setting_seed(const char *name)
+static uint64_t simnic_setting_number(const char *name)
 {
     const char *text = simnic_setting(name);
     uint64_t value;
@@ -51,7 +51,7 @@ static uint64_t simnic_setting_seed(const char *name)
     errno = 0;
     value = strtoull(text, &end, 0);
     if ((errno != 0) || (*end != '\0') || (strchr(text, '-') != NULL)) {
-        simnic_setting_reject(name, "an unsigned 64-bit seed");
+        simnic_setting_reject(name, "an unsigned 64-bit number");
     }
 
     return value;
@@ -97,17 +97,63 @@ static bool simnic_setting_trap(const char *name)
     return false;
 }
 
+static int simnic_setting_errno(const char *name, int unset)
+{
+    static const struct {
+        const char *name;
+        int value;
+    } errors[]       = {{"EACCES", EACCES},         {"EAGAIN", EAGAIN},
+                        {"EBUSY", EBUSY},           {"EFAULT", EFAULT},
+                        {"EINVAL", EINVAL},         {"EIO", EIO},
+                        {"EMFILE", EMFILE},         {"ENOENT", ENOENT},
+                        {"ENOMEM", ENOMEM},         {"ENOSPC", ENOSPC},
+                        {"EOPNOTSUPP", EOPNOTSUPP}, {"EPERM", EPERM},
+                        {"ETIMEDOUT", ETIMEDOUT}};
+    const char *text = simnic_setting(name);
+    unsigned i;
+
+    if (text == NULL) {
+        return unset;
+    }
+
+    for (i = 0; i < SIMNIC_ARRAY_SIZE(errors); ++i) {
+        if (strcmp(text, errors[i].name) == 0) {
+            return errors[i].value;
+        }
+    }
+
+    simnic_setting_reject(name, "the name of a common error, such as ENOMEM");
+    return unset;
+}
+
+static void simnic_settings_read_faults(void)
+{
+    simnic.limits = (simnic_limits_t){
+            .max_qp     = simnic_setting_number("SIMNIC_MAX_QP"),
+            .heap_bytes = simnic_setting_number("SIMNIC_HEAP_BYTES"),
+            .memlock    = simnic_setting_number("SIMNIC_MEMLOCK") != 0,
+            .heap_error = simnic_setting_errno("SIMNIC_HEAP_ERROR", 0)};
+    if (simnic_fault_plan(simnic_setting_number("SIMNIC_FAIL"),
+                          simnic_setting_errno("SIMNIC_FAIL_ERROR", ENOMEM),
+                          simnic_setting("SIMNIC_FAIL_CALLS")) != 0) {
+        simnic_setting_reject("SIMNIC_FAIL_CALLS", "names of calls, or all");
+    }
+
+    simnic.fault.announce = true;
+}
+
 void simnic_settings_read(void)
 {
+    simnic_settings_read_faults();
     simnic.trap              = simnic_setting_trap("SIMNIC_DOORBELL");
-    simnic.late_random       = simnic_setting_seed("SIMNIC_LATE");
+    simnic.late_random       = simnic_setting_number("SIMNIC_LATE");
     simnic.late              = simnic.late_random != 0;
     simnic.datagrams.loss    = simnic_setting_percent("SIMNIC_LOSS", 0);
     simnic.datagrams.dup     = simnic_setting_percent("SIMNIC_DUP", 0);
     simnic.datagrams.reorder = simnic_setting_percent("SIMNIC_REORDER", 0);
-    simnic.datagrams.random  = simnic_setting_seed("SIMNIC_SEED");
+    simnic.datagrams.random  = simnic_setting_number("SIMNIC_SEED");
     simnic.hostile.percent   = simnic_setting_percent("SIMNIC_HOSTILE_RATE", 1);
-    simnic.hostile.random    = simnic_setting_seed("SIMNIC_HOSTILE");
+    simnic.hostile.random    = simnic_setting_number("SIMNIC_HOSTILE");
     simnic.hostile.acts = (simnic.hostile.random != 0) ? SIMNIC_ALL_ACTS : 0;
 }
 

@@ -4,7 +4,8 @@
  * What a test program may ask of the simulated NIC. The functions exist only
  * while the library is preloaded, so they are declared weak: test a function's
  * address before calling it. All are thread-safe and concern the calling
- * process alone.
+ * process alone, unless they say otherwise. Those that can fail return 0 or an
+ * errno value.
  */
 
 #ifndef SIMNIC_H_
@@ -70,6 +71,28 @@ typedef enum {
 
 #define SIMNIC_MAX_MARKER 64
 
+/* A field of 0 sets no limit */
+typedef struct simnic_limits {
+    uint64_t max_qp; /* on one device, counting those of all processes */
+    uint64_t heap_bytes; /* that this process holds */
+    int memlock; /* RLIMIT_MEMLOCK applies, as it does without CAP_IPC_LOCK */
+    int heap_error; /* the errno with which the heap fails to open */
+} simnic_limits_t;
+
+/* What the kernel holds for a process */
+typedef struct simnic_objects {
+    uint64_t contexts;
+    uint64_t domains;
+    uint64_t mrs;
+    uint64_t qps;
+    uint64_t cqs;
+    uint64_t srqs;
+    uint64_t ahs; /* on RoCE; an InfiniBand one never reaches the kernel */
+    uint64_t buffers; /* of the heap */
+    uint64_t pinned_bytes;
+    uint64_t abandoned; /* objects so far that only went with their context */
+} simnic_objects_t;
+
 
 SIMNIC_API void simnic_counters_get(simnic_counters_t *counters);
 
@@ -101,6 +124,28 @@ SIMNIC_API uint64_t simnic_watch_hits(void);
 
 /* The buffers of the shared heap that hold the marker now, in any process */
 SIMNIC_API uint64_t simnic_scan_shared(void);
+
+/* Makes the n-th call from now fail once with that errno; 0 cancels. With
+ * 'calls' NULL, all kernel commands and heap calls count but those that destroy
+ * something. Otherwise it lists the names that count, between commas, or is
+ * "all". The names are heap_open, heap_alloc, and those in command.c. */
+SIMNIC_API int simnic_fail_call(uint64_t n, int error, const char *calls);
+
+/* The name of the call that has failed since then, or NULL */
+SIMNIC_API const char *simnic_failed_call(void);
+
+/* Replaces all limits; NULL lifts them. */
+SIMNIC_API void simnic_set_limits(const simnic_limits_t *limits);
+
+SIMNIC_API void simnic_objects_get(simnic_objects_t *objects);
+
+/* Takes a port of a device such as "mlx5_0" down or up, for all processes. */
+SIMNIC_API int simnic_set_port_state(const char *device, unsigned port, int up);
+
+/* Cuts this process's open contexts off from the device. They get
+ * IBV_EVENT_DEVICE_FATAL and then do no more work, not even a flush. Their
+ * commands fail with EIO, but for those that destroy something. */
+SIMNIC_API int simnic_fail_device(const char *device);
 
 #ifdef __cplusplus
 }

@@ -78,6 +78,13 @@ static void simnic_sq_flush(simnic_qp_t *qp, simnic_wqe_t *wqe)
     sq->syndrome = 0;
 }
 
+static bool simnic_sq_has_patience(const simnic_qp_t *qp, uint64_t silence)
+{
+    return (qp->attr.timeout == 0) ||
+           (silence < (SIMNIC_ACK_TIMEOUT_UNIT << qp->attr.timeout) *
+                              (qp->attr.retry_cnt + 1));
+}
+
 /* Returns whether the failed attempt is to be repeated, and sets its time. */
 static bool simnic_sq_retry(simnic_qp_t *qp, uint8_t syndrome)
 {
@@ -97,10 +104,7 @@ static bool simnic_sq_retry(simnic_qp_t *qp, uint8_t syndrome)
     sq->silent_since = (sq->silent_since != 0) ? sq->silent_since : now;
     sq->issue_due    = now + pause;
     return (syndrome == MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR) &&
-           ((attr->timeout == 0) ||
-            (now - sq->silent_since <
-             (SIMNIC_ACK_TIMEOUT_UNIT << attr->timeout) *
-                     (attr->retry_cnt + 1)));
+           simnic_sq_has_patience(qp, now - sq->silent_since);
 }
 
 static void simnic_sq_count(const simnic_qp_t *qp, const simnic_wqe_t *wqe)
@@ -242,6 +246,22 @@ static void simnic_sq_retire(simnic_qp_t *qp, simnic_wqe_t *wqe)
     sq->retire_due = simnic_late_due(SIMNIC_LATE_ODDS);
 }
 
+/* The response to a read is asked for again while the link is down. */
+static void simnic_sq_await_link(simnic_qp_t *qp, uint64_t now)
+{
+    simnic_sq_t *sq = &qp->sq;
+
+    if ((sq->reads == 0) || !simnic_rc_is_cut(qp)) {
+        sq->cut_since = 0;
+        return;
+    }
+
+    sq->cut_since = (sq->cut_since != 0) ? sq->cut_since : now;
+    if (simnic_sq_has_patience(qp, now - sq->cut_since)) {
+        sq->retire_due = now + SIMNIC_MSEC;
+    }
+}
+
 /* Takes one step and returns 0, or returns when one will be due. */
 static uint64_t simnic_sq_step(simnic_qp_t *qp, simnic_wqe_t *wqe, uint64_t now)
 {
@@ -249,6 +269,7 @@ static uint64_t simnic_sq_step(simnic_qp_t *qp, simnic_wqe_t *wqe, uint64_t now)
     uint64_t due          = SIMNIC_NEVER;
 
     if ((sq->retired != sq->issued) || (sq->syndrome != 0)) {
+        simnic_sq_await_link(qp, now);
         if (sq->retire_due <= now) {
             simnic_sq_retire(qp, wqe);
             return 0;
@@ -273,6 +294,10 @@ void simnic_sq_progress(simnic_qp_t *qp)
     const uint64_t now = simnic_now();
     uint64_t due       = 0;
     simnic_wqe_t wqe;
+
+    if (simnic_is_detached(&qp->object)) {
+        return;
+    }
 
     while ((due == 0) && (qp->attr.qp_state == IBV_QPS_RTS)) {
         due = simnic_sq_step(qp, &wqe, now);

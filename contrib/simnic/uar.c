@@ -282,6 +282,11 @@ void simnic_uar_store(simnic_uar_t *uar, size_t offset,
     size_t within = offset % SIMNIC_BF_SIZE;
     simnic_register_t *reg;
 
+    /* The kernel has put a page of plain memory there */
+    if (simnic_is_detached(&uar->object)) {
+        return;
+    }
+
     if ((offset == MLX5_CQ_DOORBELL) && (store->size == SIMNIC_DOORBELL_SIZE)) {
         simnic_uar_arm(uar, store);
         return;
@@ -348,11 +353,12 @@ bool simnic_uar_any_rung(void)
  * for all queues of its page. Their records say which have news. */
 static void simnic_uar_poll_page(const simnic_uar_t *uar)
 {
+    const bool attached = !simnic_is_detached(&uar->object);
     uint16_t producer;
     simnic_qp_t *qp;
     uint32_t slot;
 
-    if (simnic_uar_send_rung(uar->object.slot, true)) {
+    if (simnic_uar_send_rung(uar->object.slot, true) && attached) {
         SIMNIC_SET_FOREACH(slot, &uar->qps)
         {
             qp       = SIMNIC_AT(qp, slot);
@@ -365,7 +371,8 @@ static void simnic_uar_poll_page(const simnic_uar_t *uar)
         }
     }
 
-    if (simnic_uar_word_rung(uar->object.slot, MLX5_CQ_DOORBELL, true)) {
+    if (simnic_uar_word_rung(uar->object.slot, MLX5_CQ_DOORBELL, true) &&
+        attached) {
         SIMNIC_SET_FOREACH(slot, &uar->cqs)
         {
             simnic_cq_poll_arm(SIMNIC_AT(cq, slot));

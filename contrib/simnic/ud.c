@@ -190,6 +190,9 @@ uint8_t simnic_ud_issue(simnic_qp_t *qp, const simnic_wqe_t *wqe)
              .imm       = wqe->has_imm ? wqe->ctrl.imm : 0,
              .length    = sizeof(datagram.grh) + length};
     simnic_ud_set_grh(qp, wqe, &datagram);
-    simnic_ud_transmit(&datagram);
+    if (!port->down) {
+        simnic_ud_transmit(&datagram);
+    }
+
     return 0;
 }

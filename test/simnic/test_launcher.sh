@@ -60,10 +60,20 @@ rejects_setting() {
     expect_match output "^simnic: $1: expected"
 }
 
+takes_faults_from_variables() {
+    ! SIMNIC_FAIL=1 SIMNIC_FAIL_ERROR=EIO SIMNIC_FAIL_CALLS=alloc_async_channel \
+        simnic -- ibv_devinfo >output 2>&1 || fail "the device opened"
+    expect_match output "^simnic: failing alloc_async_channel with errno 5"
+    SIMNIC_MAX_QP=12 simnic -- ibv_devinfo -v >output
+    expect_match output "max_qp:[[:space:]]*12$"
+}
+
 test_case "input, output and status are the command's" is_transparent
 test_case "signals are forwarded" forwards_signals_and_cleans_up
 test_case "stats covers the fabric" sums_the_counters_of_all_processes
+test_case "variables set faults" takes_faults_from_variables
 test_case "bad arguments are named" rejects_bad_arguments
-for setting in DOORBELL=bell LATE=-1 LOSS=101 DUP=1% REORDER=nan SEED=x; do
+for setting in DOORBELL=bell LATE=-1 LOSS=101 DUP=1% REORDER=nan SEED=x \
+    FAIL_CALLS=alloc_pd,sing HEAP_ERROR=2 MAX_QP=many; do
     test_case "SIMNIC_$setting is refused" rejects_setting "SIMNIC_$setting"
 done
