@@ -7,6 +7,7 @@ SUBDIRS += contrib/simnic
 SUBDIRS += src
 SUBDIRS += test/bench
 SUBDIRS += test/common
+SUBDIRS += test/fuzz
 SUBDIRS += test/gtest
 SUBDIRS += test/mpi
 SUBDIRS += test/simnic

@@ -26,6 +26,7 @@ AC_CONFIG_FILES([
     src/Makefile
     test/bench/Makefile
     test/common/Makefile
+    test/fuzz/Makefile
     test/gtest/Makefile
     test/mpi/Makefile
     test/simnic/Makefile

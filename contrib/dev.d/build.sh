@@ -5,20 +5,37 @@
 
 build_root=${root:?}/.dev/build
 
+# Prints the paths that the pinned gcc has built in, as clang's options.
+clang_flags() {
+    echo "-isystem ${env_dir:?}/include --sysroot=$(gcc -print-sysroot)" \
+        "--gcc-install-dir=$(dirname "$(gcc -print-libgcc-file-name)")" \
+        "--target=$(gcc -dumpmachine)"
+}
+
 # Prints configure's arguments for a flavour, one a line.
 build_options() {
     # Only gtest cases are C++, and they take longer to optimize than to run.
-    local flags cxx_flags='-Og -g1'
+    local flags cxx_flags='-Og -g1' compiler=gcc
 
     case $1 in
     release) flags='-O2 -g' ;;
     debug) flags='-O0 -g' cxx_flags=$flags ;;
     asan) flags='-O1 -g' && echo --enable-sanitizer=address,undefined ;;
     tsan) flags='-O1 -g' cxx_flags='-O0 -g1' && echo --enable-sanitizer=thread ;;
+    fuzz)
+        flags='-O1 -gline-tables-only -fsanitize=fuzzer-no-link'
+        # Unlike gcc, clang warns of the {NULL} that ends a table.
+        flags+=' -Wno-missing-field-initializers'
+        # UCX's ucs_offsetof() goes through NULL; ASan still sees a real access.
+        flags+=' -fno-sanitize=null,object-size'
+        compiler="clang-21 $(clang_flags)"
+        echo --enable-sanitizer=address,undefined
+        echo "LIBS=-L${env_dir:?}/lib -Wl,-rpath,$env_dir/lib"
+        ;;
     *) usage_error "unknown flavour '$1'" ;;
     esac
     printf '%s\n' "--with-ucx=${env_dir:?}" --enable-werror --with-mlx5dv \
-        --with-gtest --with-openmpi --with-valgrind CC=gcc CXX=g++ \
+        --with-gtest --with-openmpi --with-valgrind "CC=$compiler" CXX=g++ \
         "CFLAGS=$flags" "CXXFLAGS=$cxx_flags" CPPFLAGS= LDFLAGS=
 }
 
@@ -54,8 +71,8 @@ build_locked() {
 
 # build FLAVOUR MAKE_ARGUMENT...: brings a flavour up to date.
 build() {
-    build_options "$1" >/dev/null
     env_enter
+    build_options "$1" >/dev/null
     # One lock for all flavours, since they share the generated Makefile.in.
     locked "$build_root.lock" build_locked "$@"
 }

@@ -101,6 +101,7 @@ cmd_check() {
     (($# <= 1)) || usage_error "check takes one pattern at most"
     cmd_build release asan
     check_build_tsan
+    [[ fuzz/test_fuzz =~ $pattern ]] && fuzz_build
     sandbox_init
     lock_until_exit "$check_dir.lock"
     rm -rf "$check_dir"

@@ -17,10 +17,7 @@ lint_all_files() {
 lint_write_database() {
     local build=${build_root:?}/release changed folder flags
 
-    # The pinned gcc has these paths built in.
-    flags="-isystem ${env_dir:?}/include --sysroot=$(gcc -print-sysroot)"
-    flags+=" --gcc-install-dir=$(dirname "$(gcc -print-libgcc-file-name)")"
-    flags+=" --target=$(gcc -dumpmachine) -Wno-error"
+    flags="$(clang_flags) -Wno-error"
 
     mapfile -t changed < <(lint_all_files |
         sed -n -E "s#.*\.cc?\$#--what-if=$root/&#p")

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "node.h"
+
+#include <uct/ib/ccbuf/proto/async.h>
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_RESET_ROUNDS 10000
+
+/* The module is linked in, so that it is instrumented */
+ucs_status_t ucs_module_global_init(void);
+
+static void configure(void)
+{
+    static const char *const settings[][2] = {
+            {"UCX_CCBUF_ENABLE", "y"},
+            {"UCX_CCBUF_MAX_SHARED", "256m"},
+            {"UCX_CCBUF_SEG_SIZE", UCS_PP_MAKE_STRING(NODE_MAX_BCOPY)},
+            {"UCX_CCBUF_KEY_LIMIT", "32k"},
+            {"UCX_CCBUF_AM_WINDOW", "32k"},
+            {"UCX_CCBUF_RX_QUEUE_LEN", "16"},
+            {"UCX_RC_CCBUF_TX_QUEUE_LEN", "16"},
+            {"UCX_RC_CCBUF_CHUNK_SIZE", "16k"},
+            {"UCX_RC_CCBUF_STAGING_CHUNKS", "6"},
+            {"UCX_RC_CCBUF_PEER_CHUNKS", "3"},
+            {"UCX_RC_CCBUF_MAX_CONNECTIONS", "4"},
+    };
+    int key_file = memfd_create("job key", 0);
+    char path[32];
+    size_t i;
+
+    REQUIRE((key_file >= 0) && (fchmod(key_file, S_IRUSR) == 0));
+    REQUIRE(dprintf(key_file, "%064x\n", 1) > 0);
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", key_file);
+    setenv("UCX_CCBUF_KEY_FILE", path, 1);
+    for (i = 0; i < ucs_static_array_size(settings); ++i) {
+        setenv(settings[i][0], settings[i][1], 1);
+    }
+
+    CHECK(ucs_module_global_init());
+}
+
+static ucs_status_t
+on_message(void *arg, void *data, size_t length, unsigned flags)
+{
+    REQUIRE(length <= NODE_MAX_BCOPY);
+    free(exact_copy(data, length));
+    return UCS_OK;
+}
+
+/* The datagram queue pair keeps those of sends that were not signalled */
+static int tx_credits(const uct_ccbuf_hub_t *hub)
+{
+    return hub->cq.tx_credits + hub->dgram.qp.tx.length -
+           hub->dgram.qp.tx.available;
+}
+
+static void adopt(node_t *node, const side_t *side)
+{
+    REQUIRE(side->attr.cap.am.max_bcopy == NODE_MAX_BCOPY);
+    uct_ep_destroy(side->ep);
+    node->iface  = side->iface;
+    node->engine = uct_ccbuf_engine(side->iface);
+    node->hub    = &node->engine->hub;
+    uct_ccbuf_async_stop(node->engine);
+
+    node->tx_credits     = tx_credits(node->hub);
+    node->spare_receives = node->hub->spare_receives;
+    CHECK(uct_iface_get_address(node->iface, (void *)&node->address));
+    CHECK(uct_iface_set_am_handler(node->iface, NODE_AM_ID, on_message, NULL,
+                                   0));
+}
+
+nodes_t *nodes_take(input_t *input)
+{
+    static nodes_t all[NODE_PAIRS];
+    static int is_configured;
+    unsigned index = take(input, 1) % NODE_PAIRS;
+    nodes_t *nodes = &all[index];
+    int is_sealed  = index >= 2;
+
+    if (!is_configured) {
+        configure();
+        is_configured = 1;
+    }
+
+    if (nodes->node.iface == NULL) {
+        setenv("UCX_CCBUF_SEAL", is_sealed ? "on" : "off", 1);
+        pair_open((index % 2) ? "ud_ccbuf" : "rc_ccbuf", "mlx5_0:1",
+                  &nodes->pair);
+        adopt(&nodes->node, &nodes->pair.sender);
+        adopt(&nodes->peer, &nodes->pair.receiver);
+        nodes->index     = index;
+        nodes->is_sealed = is_sealed;
+        REQUIRE((nodes->node.hub->keyring != NULL) == is_sealed);
+    }
+
+    return nodes;
+}
+
+ucs_status_t node_create_ep(node_t *node, const void *device_address,
+                            const void *iface_address)
+{
+    uct_ep_params_t params = {.iface      = node->iface,
+                              .dev_addr   = device_address,
+                              .iface_addr = iface_address};
+
+    params.field_mask = UCT_EP_PARAM_FIELD_IFACE | UCT_EP_PARAM_FIELD_DEV_ADDR |
+                        UCT_EP_PARAM_FIELD_IFACE_ADDR;
+    return uct_ep_create(&params, &node->ep);
+}
+
+ucs_status_t node_greet(node_t *from, const node_t *to)
+{
+    if (from->ep == NULL) {
+        CHECK(node_create_ep(from, &to->hub->port.addr, &to->address));
+    }
+
+    return uct_ep_am_short(from->ep, NODE_AM_ID, 0, "", 0);
+}
+
+void node_destroy_ep(node_t *node)
+{
+    if (node->ep != NULL) {
+        uct_ep_destroy(node->ep);
+        node->ep = NULL;
+    }
+}
+
+unsigned node_progress(node_t *node)
+{
+    unsigned count = uct_iface_progress(node->iface);
+
+    REQUIRE(!node->hub->dgram.has_failed);
+    REQUIRE((node->hub->cq.tx_credits >= 0) &&
+            (tx_credits(node->hub) <= node->tx_credits));
+    REQUIRE(kh_size(&node->hub->links) <= node->hub->params.max_links);
+    return count;
+}
+
+uct_ccbuf_link_t *node_link(const node_t *from, const node_t *to)
+{
+    khiter_t iter = kh_get(uct_ccbuf_links, &from->hub->links, to->hub->id);
+
+    return (iter == kh_end(&from->hub->links)) ?
+                   NULL :
+                   kh_value(&from->hub->links, iter);
+}
+
+/* Returns whether there was anything to do */
+static unsigned wind_down(node_t *node)
+{
+    unsigned count = kh_size(&node->engine->conns);
+    uct_ccbuf_link_t *link;
+
+    kh_foreach_value(&node->hub->links, link,
+                     uct_ccbuf_link_fail(link, UCS_ERR_CANCELED, "reset"))
+        ;
+    count += node_progress(node);
+    node_destroy_ep(node);
+    return count + uct_ccbuf_engine_run(node->engine);
+}
+
+static void check_idle(const node_t *node)
+{
+    REQUIRE(kh_size(&node->hub->links) == 0);
+    REQUIRE(tx_credits(node->hub) == node->tx_credits);
+    REQUIRE(node->hub->spare_receives == node->spare_receives);
+    REQUIRE(node->hub->am_promised == 0);
+    REQUIRE(node->hub->chunks.in_use == 0);
+    REQUIRE(node->engine->staging.in_use == 0);
+    REQUIRE(ucs_list_is_empty(&node->engine->backlog));
+    REQUIRE(ucs_list_is_empty(&node->engine->done));
+    REQUIRE(ucs_list_is_empty(&node->engine->lease_waiters));
+    REQUIRE(ucs_list_is_empty(&node->engine->lease_holders));
+}
+
+void nodes_reset(nodes_t *nodes)
+{
+    unsigned rounds = 0;
+
+    while ((wind_down(&nodes->node) + wind_down(&nodes->peer)) > 0) {
+        REQUIRE(++rounds < MAX_RESET_ROUNDS);
+    }
+
+    check_idle(&nodes->node);
+    check_idle(&nodes->peer);
+}
