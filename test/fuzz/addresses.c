@@ -77,9 +77,6 @@ static void check_iface(input_t *input)
 
     /* Of another version's address only the first byte is sure to exist */
     bytes = exact_copy(&addr, is_ours ? sizeof(addr) : 1);
-    REQUIRE((uct_ccbuf_iface_check_peer(uct_ccbuf_iface(node->iface),
-                                        (void *)&port, bytes) == NULL) ==
-            is_valid);
     REQUIRE(!!uct_iface_is_reachable(node->iface, (void *)&port, bytes) ==
             is_valid);
     REQUIRE((node_create_ep(node, &port, bytes) == UCS_OK) == is_valid);

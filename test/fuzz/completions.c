@@ -170,6 +170,11 @@ static void write_entry(rig_t *rig, pair_t *pair, input_t *input)
     entry.wqe_counter = htobe16((opcode == MLX5_CQE_REQ) ?
                                         pair->sends[slot].counter :
                                         pair->received);
+    if (opcode >= MLX5_CQE_REQ_ERR) {
+        ((uint8_t *)&entry)[offsetof(struct mlx5_err_cqe, syndrome)] =
+                take(input, 1);
+    }
+
     take_damage(input, &entry, sizeof(entry));
     entry.op_own = (entry.op_own & ~1) | ((index >> CQ_LOG_SIZE) & 1);
     rig->unread[rig->count++] = entry;

@@ -77,7 +77,7 @@ static int sign(const uct_ccbuf_keyring_t *keyring, unsigned choice,
 {
     size_t offset;
 
-    if ((keyring == NULL) || !(choice & IS_SIGNED)) {
+    if ((keyring == NULL) || !(choice & (IS_SIGNED | IS_ALTERED))) {
         return keyring == NULL;
     }
 
@@ -87,7 +87,8 @@ static int sign(const uct_ccbuf_keyring_t *keyring, unsigned choice,
         return 1;
     }
 
-    offset = take(input, 1) % length;
+    /* From the end, where the tag is: all else then looks right */
+    offset = length - 1 - (take(input, 1) % length);
     ((uint8_t *)datagram)[offset] ^= 1 + (take(input, 1) % 255);
     return 0;
 }
