@@ -32,22 +32,35 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/base/hot.c \
 	uct/ib/ccbuf/base/iface.c \
 	uct/ib/ccbuf/base/iface.h \
+	uct/ib/ccbuf/base/inherited.c \
+	uct/ib/ccbuf/base/inherited.h \
 	uct/ib/ccbuf/base/md.c \
 	uct/ib/ccbuf/base/md.h \
 	uct/ib/ccbuf/base/memory.c \
 	uct/ib/ccbuf/base/netdev.c \
 	uct/ib/ccbuf/base/netdev.h \
+	uct/ib/ccbuf/base/process.c \
+	uct/ib/ccbuf/base/process.h \
+	uct/ib/ccbuf/base/report.c \
+	uct/ib/ccbuf/base/report.h \
+	uct/ib/ccbuf/base/resolve.c \
 	uct/ib/ccbuf/base/sealing.c \
 	uct/ib/ccbuf/base/sealing.h \
 	uct/ib/ccbuf/base/settings.c \
 	uct/ib/ccbuf/base/settings.h \
+	uct/ib/ccbuf/base/tls.c \
 	uct/ib/ccbuf/base/transfer.c \
 	uct/ib/ccbuf/base/transfer.h \
+	uct/ib/ccbuf/hw/addressing.h \
 	uct/ib/ccbuf/hw/backend.h \
 	uct/ib/ccbuf/hw/barrier.h \
 	uct/ib/ccbuf/hw/cq.c \
 	uct/ib/ccbuf/hw/device.c \
 	uct/ib/ccbuf/hw/device.h \
+	uct/ib/ccbuf/hw/events.c \
+	uct/ib/ccbuf/hw/events.h \
+	uct/ib/ccbuf/hw/path.c \
+	uct/ib/ccbuf/hw/path.h \
 	uct/ib/ccbuf/hw/pool.c \
 	uct/ib/ccbuf/hw/pool.h \
 	uct/ib/ccbuf/hw/port.c \
@@ -63,6 +76,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/link/dgram.c \
 	uct/ib/ccbuf/link/dgram.h \
 	uct/ib/ccbuf/link/dgram.inl \
+	uct/ib/ccbuf/link/health.c \
+	uct/ib/ccbuf/link/health.h \
 	uct/ib/ccbuf/link/hub.c \
 	uct/ib/ccbuf/link/hub.h \
 	uct/ib/ccbuf/link/keyring.c \
@@ -71,6 +86,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/link/link.h \
 	uct/ib/ccbuf/link/list.h \
 	uct/ib/ccbuf/link/mpool.h \
+	uct/ib/ccbuf/link/paths.c \
+	uct/ib/ccbuf/link/paths.h \
 	uct/ib/ccbuf/link/sealed.c \
 	uct/ib/ccbuf/link/sealed.h \
 	uct/ib/ccbuf/proto/async.c \
@@ -81,6 +98,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/proto/conn.h \
 	uct/ib/ccbuf/proto/delivery.c \
 	uct/ib/ccbuf/proto/delivery.h \
+	uct/ib/ccbuf/proto/describe.c \
+	uct/ib/ccbuf/proto/describe.h \
 	uct/ib/ccbuf/proto/engine.c \
 	uct/ib/ccbuf/proto/engine.h \
 	uct/ib/ccbuf/proto/ep.c \
@@ -117,6 +136,7 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/wire/cipher.h \
 	uct/ib/ccbuf/wire/control.c \
 	uct/ib/ccbuf/wire/control.h \
+	uct/ib/ccbuf/wire/dump_socket.h \
 	uct/ib/ccbuf/wire/frame.c \
 	uct/ib/ccbuf/wire/frame.h \
 	uct/ib/ccbuf/wire/handshake.c \

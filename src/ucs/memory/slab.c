@@ -249,6 +249,14 @@ void ucs_slab_trim(void)
     pthread_mutex_unlock(&ucs_slab_heap.lock);
 }
 
+void ucs_slab_disown(void)
+{
+    pthread_mutex_init(&ucs_slab_heap.lock, NULL);
+    ucs_list_head_init(&ucs_slab_heap.slabs);
+    ucs_slab_heap.spare = NULL;
+    ucs_slab_heap.usage = 0;
+}
+
 ucs_status_t ucs_slab_charge(const ucs_slab_source_t *source, size_t length)
 {
     ucs_status_t status = UCS_ERR_EXCEEDS_LIMIT;

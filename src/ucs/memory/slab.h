@@ -68,6 +68,9 @@ void ucs_slab_put(ucs_slab_t *slab);
 /* Give back the empty slab that is kept for the next allocation */
 void ucs_slab_trim(void);
 
+/* Forget all slabs, and touch none: they are a parent process's */
+void ucs_slab_disown(void);
+
 
 /* Count shared memory that lies outside the slabs against the limit */
 ucs_status_t ucs_slab_charge(const ucs_slab_source_t *source, size_t length);

@@ -69,7 +69,8 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
                        UCT_IFACE_FLAG_GET_ZCOPY | UCT_IFACE_FLAG_PENDING |
                        UCT_IFACE_FLAG_CONNECT_TO_IFACE |
                        UCT_IFACE_FLAG_CB_SYNC | UCT_IFACE_FLAG_INTER_NODE |
-                       UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE;
+                       UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE |
+                       UCT_IFACE_FLAG_EP_CHECK;
     attr->cap.event_flags = UCT_IFACE_FLAG_EVENT_SEND_COMP |
                             UCT_IFACE_FLAG_EVENT_RECV | UCT_IFACE_FLAG_EVENT_FD;
 
@@ -202,12 +203,12 @@ uct_ccbuf_peer_t uct_ccbuf_iface_peer(const uct_ccbuf_iface_t *iface,
     return peer;
 }
 
-const char *uct_ccbuf_iface_check_peer(const uct_ccbuf_iface_t *iface,
-                                       const uct_device_addr_t *device_addr,
-                                       const uct_iface_addr_t *iface_addr)
+static const char *
+uct_ccbuf_caps_check_format(const uct_ccbuf_iface_t *iface,
+                            const uct_device_addr_t *device_addr,
+                            const uct_iface_addr_t *iface_addr)
 {
     const uct_ccbuf_iface_addr_t *addr = (const void *)iface_addr;
-    uct_ccbuf_peer_t peer;
 
     if (((device_addr == NULL) && !iface->is_netdev) || (addr == NULL)) {
         return "the peer's address is missing";
@@ -223,24 +224,70 @@ const char *uct_ccbuf_iface_check_peer(const uct_ccbuf_iface_t *iface,
         return "the peer's iface address is malformed, or of another transport";
     }
 
+    return NULL;
+}
+
+const char *uct_ccbuf_iface_check_peer(const uct_ccbuf_iface_t *iface,
+                                       const uct_device_addr_t *device_addr,
+                                       const uct_iface_addr_t *iface_addr)
+{
+    const char *fault = uct_ccbuf_caps_check_format(iface, device_addr,
+                                                    iface_addr);
+    uct_ccbuf_peer_t peer;
+
+    if (fault != NULL) {
+        return fault;
+    }
+
     peer = uct_ccbuf_iface_peer(iface, device_addr, iface_addr);
     return uct_ccbuf_port_check_peer(&iface->engine.hub.port, &peer.port);
+}
+
+int uct_ccbuf_iface_reaches(const uct_ccbuf_iface_t *iface,
+                            const uct_device_addr_t *device_addr,
+                            const uct_iface_addr_t *iface_addr, char *reason,
+                            size_t size)
+{
+    const char *fault = uct_ccbuf_caps_check_format(iface, device_addr,
+                                                    iface_addr);
+    char ours[UCT_CCBUF_ADDR_STRING_SIZE], theirs[UCT_CCBUF_ADDR_STRING_SIZE];
+    const uct_ccbuf_port_t *port = &iface->engine.hub.port;
+    uct_ccbuf_peer_t peer;
+
+    if (fault != NULL) {
+        snprintf(reason, size, "%s", fault);
+        return 0;
+    }
+
+    peer  = uct_ccbuf_iface_peer(iface, device_addr, iface_addr);
+    fault = uct_ccbuf_port_check_peer(port, &peer.port);
+    if (fault == NULL) {
+        fault = uct_ccbuf_port_check_route(port, &peer.port);
+    }
+
+    if (fault != NULL) {
+        snprintf(reason, size, "%s (here %s, there %s)", fault,
+                 uct_ccbuf_port_addr_string(&port->addr, 1, ours, sizeof(ours)),
+                 uct_ccbuf_port_addr_string(&peer.port, 1, theirs,
+                                            sizeof(theirs)));
+    }
+
+    return fault == NULL;
 }
 
 static int
 uct_ccbuf_caps_is_reachable(uct_iface_h tl_iface,
                             const uct_ccbuf_abi_peer_params_t *params)
 {
-    const char *fault;
+    char reason[UCT_CCBUF_REASON_SIZE];
 
     if (!uct_iface_is_reachable_params_addrs_valid(params)) {
         return 0;
     }
 
-    fault = uct_ccbuf_iface_check_peer(uct_ccbuf_iface(tl_iface),
-                                       params->device_addr, params->iface_addr);
-    if (fault != NULL) {
-        uct_iface_fill_info_str_buf(params, "%s", fault);
+    if (!uct_ccbuf_iface_reaches(uct_ccbuf_iface(tl_iface), params->device_addr,
+                                 params->iface_addr, reason, sizeof(reason))) {
+        uct_iface_fill_info_str_buf(params, "%s", reason);
         return 0;
     }
 

@@ -6,6 +6,7 @@
 
 #include "iface.h"
 #include "netdev.h"
+#include "process.h"
 
 #include <ucs/sys/stubs.h>
 
@@ -191,6 +192,11 @@ ucs_status_t ucs_module_global_init(void)
     /* An installed copy and one on UCX_PLUGIN_PATH may both be found */
     if (uct_ccbuf_abi_has_component(uct_ccbuf_component.name)) {
         return UCS_ERR_ALREADY_EXISTS;
+    }
+
+    status = uct_ccbuf_process_init();
+    if (status != UCS_OK) {
+        return status;
     }
 
     uct_component_register(&uct_ccbuf_component);

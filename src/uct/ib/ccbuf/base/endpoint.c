@@ -19,7 +19,7 @@ uct_ccbuf_endpoint_create(const uct_ep_params_t *params, uct_ep_h *ep_p)
     uct_ccbuf_peer_t peer;
     ucs_status_t status;
     uct_ccbuf_ep_t *ep;
-    const char *fault;
+    char reason[UCT_CCBUF_REASON_SIZE];
 
     if (!(params->field_mask & UCT_EP_PARAM_FIELD_DEV_ADDR) ||
         !(params->field_mask & UCT_EP_PARAM_FIELD_IFACE_ADDR)) {
@@ -28,10 +28,9 @@ uct_ccbuf_endpoint_create(const uct_ep_params_t *params, uct_ep_h *ep_p)
         return UCS_ERR_INVALID_PARAM;
     }
 
-    fault = uct_ccbuf_iface_check_peer(iface, params->dev_addr,
-                                       params->iface_addr);
-    if (fault != NULL) {
-        ucs_error("%s: cannot create an endpoint: %s", name, fault);
+    if (!uct_ccbuf_iface_reaches(iface, params->dev_addr, params->iface_addr,
+                                 reason, sizeof(reason))) {
+        ucs_error("%s: cannot create an endpoint: %s", name, reason);
         return UCS_ERR_UNREACHABLE;
     }
 
@@ -151,6 +150,23 @@ static ucs_status_t uct_ccbuf_endpoint_fence(uct_ep_h tl_ep, unsigned flags)
     return UCS_OK;
 }
 
+/* As with UCX's own transports, the error handler is the only answer */
+static ucs_status_t
+uct_ccbuf_endpoint_check(uct_ep_h tl_ep, unsigned flags, uct_completion_t *comp)
+{
+    uct_ccbuf_engine_t *engine = uct_ccbuf_engine(tl_ep->iface);
+    ucs_status_t status;
+
+    if ((flags != 0) || (comp != NULL)) {
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    uct_ccbuf_engine_lock(engine);
+    status = uct_ccbuf_ep_check_peer(uct_ccbuf_ep(tl_ep));
+    uct_ccbuf_engine_unlock(engine);
+    return status;
+}
+
 void uct_ccbuf_endpoint_set_ops(uct_iface_ops_t *ops,
                                 uct_ccbuf_abi_iface_ops_t *internal_ops)
 {
@@ -160,5 +176,6 @@ void uct_ccbuf_endpoint_set_ops(uct_iface_ops_t *ops,
     ops->ep_pending_purge         = uct_ccbuf_endpoint_pending_purge;
     ops->ep_flush                 = uct_ccbuf_endpoint_flush;
     ops->ep_fence                 = uct_ccbuf_endpoint_fence;
+    ops->ep_check                 = uct_ccbuf_endpoint_check;
     internal_ops->ep_is_connected = uct_ccbuf_endpoint_is_connected;
 }

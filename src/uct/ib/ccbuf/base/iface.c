@@ -7,6 +7,8 @@
 #include "iface.h"
 
 #include "netdev.h"
+#include "process.h"
+#include "report.h"
 #include "sealing.h"
 #include <uct/ib/ccbuf/proto/async.h>
 #include <uct/ib/ccbuf/proto/ep.h>
@@ -24,6 +26,7 @@ ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h md,
     uct_ccbuf_abi_device_t *devices;
     uct_ccbuf_port_t port;
     unsigned number, count;
+    ucs_status_t status;
 
     devices = ucs_calloc(device->attr.phys_port_cnt + UCT_CCBUF_MAX_NETDEVS,
                          sizeof(*devices), "ccbuf ports");
@@ -34,8 +37,10 @@ ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h md,
 
     count = 0;
     for (number = 1; number <= device->attr.phys_port_cnt; ++number) {
-        if (uct_ccbuf_port_init(&port, device, number, UCS_LOG_LEVEL_DEBUG) ==
-            UCS_OK) {
+        /* A setting that does not fit is reported if the port is then opened */
+        status = uct_ccbuf_port_init(&port, device, number,
+                                     UCS_LOG_LEVEL_DEBUG);
+        if ((status == UCS_OK) || (status == UCS_ERR_INVALID_PARAM)) {
             snprintf(devices[count].name, sizeof(devices[count].name), "%.31s",
                      port.name);
             devices[count].type         = UCT_DEVICE_TYPE_NET;
@@ -175,7 +180,12 @@ static void uct_ccbuf_iface_close(uct_iface_h tl_iface)
 
     uct_base_iface_progress_disable(tl_iface,
                                     UCT_PROGRESS_SEND | UCT_PROGRESS_RECV);
+    uct_ccbuf_process_remove(iface);
     uct_ccbuf_async_stop(&iface->engine);
+    if (uct_ccbuf_md(iface->engine.super.md)->config.summary) {
+        uct_ccbuf_report_summary(iface);
+    }
+
     iface->engine.hub.is_closing = 1;
     uct_ccbuf_iface_destroy_eps(&iface->engine);
     uct_ccbuf_engine_cleanup(&iface->engine);
@@ -183,9 +193,6 @@ static void uct_ccbuf_iface_close(uct_iface_h tl_iface)
     free(iface);
 }
 
-static void uct_ccbuf_iface_vfs_refresh(uct_iface_h tl_iface)
-{
-}
 
 static void uct_ccbuf_iface_set_ops(uct_iface_ops_t *ops,
                                     uct_ccbuf_abi_iface_ops_t *internal_ops,
@@ -198,7 +205,7 @@ static void uct_ccbuf_iface_set_ops(uct_iface_ops_t *ops,
     ops->iface_event_fd_get         = uct_ccbuf_iface_event_fd_get;
     ops->iface_event_arm            = uct_ccbuf_iface_event_arm;
     ops->iface_close                = uct_ccbuf_iface_close;
-    internal_ops->iface_vfs_refresh = uct_ccbuf_iface_vfs_refresh;
+    internal_ops->iface_vfs_refresh = uct_ccbuf_report_vfs_refresh;
 
     uct_ccbuf_caps_set_ops(ops, internal_ops);
     uct_ccbuf_endpoint_set_ops(ops, internal_ops);
@@ -224,6 +231,10 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
     uct_ccbuf_iface_t *iface;
     uct_ccbuf_port_t port;
     ucs_status_t status;
+
+    if (uct_ccbuf_md_is_inherited(md)) {
+        return uct_ccbuf_md_refuse_child(md);
+    }
 
     status = uct_ccbuf_sealing_prepare(md, &hub_params.seal);
     if (status != UCS_OK) {
@@ -279,6 +290,7 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
         goto err_cleanup_engine;
     }
 
+    uct_ccbuf_process_add(iface, md->config.dump_socket);
     *iface_p = &iface->engine.super.super;
     return UCS_OK;
 

@@ -13,6 +13,7 @@
 #include <uct/ib/ccbuf/proto/engine.h>
 
 #define UCT_CCBUF_MAX_AM_HEADER 128
+#define UCT_CCBUF_REASON_SIZE   320
 
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     size_t max_short;
     double copy_bandwidth;
     int is_netdev;
+    ucs_list_link_t in_process;
 } uct_ccbuf_iface_t;
 
 
@@ -52,6 +54,12 @@ const char *uct_ccbuf_iface_check_peer(const uct_ccbuf_iface_t *iface,
                                        const uct_device_addr_t *device_addr,
                                        const uct_iface_addr_t *iface_addr);
 
+
+/* The same, and whether the fabric leads there; why not goes to the buffer */
+int uct_ccbuf_iface_reaches(const uct_ccbuf_iface_t *iface,
+                            const uct_device_addr_t *device_addr,
+                            const uct_iface_addr_t *iface_addr, char *reason,
+                            size_t size);
 
 /* Only for addresses that have passed that check */
 uct_ccbuf_peer_t uct_ccbuf_iface_peer(const uct_ccbuf_iface_t *iface,

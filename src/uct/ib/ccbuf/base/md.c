@@ -11,9 +11,24 @@
 #define UCT_CCBUF_MD_REG_COST 100e-9
 
 
+unsigned uct_ccbuf_md_generation = 0;
+
+
+ucs_status_t uct_ccbuf_md_refuse_child(const uct_ccbuf_md_t *md)
+{
+    ucs_error("%s: a forked child cannot use its parent's domain; open one of "
+              "its own",
+              md->device->name);
+    return UCS_ERR_REJECTED;
+}
+
 static void uct_ccbuf_md_close(uct_md_h tl_md)
 {
     uct_ccbuf_md_t *md = uct_ccbuf_md(tl_md);
+
+    if (uct_ccbuf_md_is_inherited(md)) {
+        return;
+    }
 
     ucs_region_table_destroy(md->regions);
     ucs_config_parser_release_opts(&md->config, uct_ccbuf_md_config_table);
@@ -94,6 +109,7 @@ ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
                                const uct_md_config_t *md_config, uct_md_h *md_p)
 {
     const uct_ccbuf_md_config_t *config = (const void *)md_config;
+    uct_ccbuf_tls_t tls                 = uct_ccbuf_config_read_tls();
     ucs_status_t status;
     uct_ccbuf_md_t *md;
 
@@ -108,7 +124,11 @@ ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
         return UCS_ERR_NO_MEMORY;
     }
 
-    status = uct_ccbuf_device_open(md_name, &md->device);
+    /* UCP opens every domain, also for a job that has left ours out */
+    status = uct_ccbuf_device_open(md_name,
+                                   tls.allows_ccbuf ? UCS_LOG_LEVEL_ERROR :
+                                                      UCS_LOG_LEVEL_DIAG,
+                                   &md->device);
     if (status != UCS_OK) {
         goto err_free;
     }
@@ -133,14 +153,15 @@ ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
     uct_ccbuf_shmem_attach(md->device, config->slab_size,
                            uct_ccbuf_config_max_shared(config));
 
-    md->super.ops       = uct_ccbuf_md_ops();
-    md->super.component = component;
-    md->is_sealed       = (config->seal == UCS_CONFIG_ON) ||
+    md->device->addressing = config->addressing;
+    md->generation         = uct_ccbuf_md_generation;
+    md->super.ops          = uct_ccbuf_md_ops();
+    md->super.component    = component;
+    md->is_sealed          = (config->seal == UCS_CONFIG_ON) ||
                     ((config->seal == UCS_CONFIG_AUTO) &&
                      (config->key_file[0] != '\0'));
-    md->may_meet_cma = uct_ccbuf_abi_has_component("cma") &&
-                       uct_ccbuf_config_read_tls().allows_cma;
-    *md_p = &md->super;
+    md->may_meet_cma = uct_ccbuf_abi_has_component("cma") && tls.allows_cma;
+    *md_p            = &md->super;
     return UCS_OK;
 
 err_destroy_regions:

@@ -20,6 +20,7 @@ typedef struct {
     uct_ccbuf_md_config_t config;
     int is_sealed; /* Then no memory of the user's is ever shared */
     int may_meet_cma;
+    unsigned generation;
     ucs_region_table_t *regions;
 } uct_ccbuf_md_t;
 
@@ -30,9 +31,16 @@ typedef struct {
 } uct_ccbuf_memh_t;
 
 
+/* Counts the forks that lead to this process */
+extern unsigned uct_ccbuf_md_generation;
+
+
 ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
                                const uct_md_config_t *config, uct_md_h *md_p);
 
+
+/* Logs that a forked child has used its parent's domain; gives the status */
+ucs_status_t uct_ccbuf_md_refuse_child(const uct_ccbuf_md_t *md);
 
 /* The domain's operations on memory, in memory.c */
 ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
@@ -53,6 +61,12 @@ uct_ccbuf_mem_dereg(uct_md_h tl_md, const uct_ccbuf_abi_dereg_params_t *params);
 static inline uct_ccbuf_md_t *uct_ccbuf_md(uct_md_h md)
 {
     return ucs_derived_of(md, uct_ccbuf_md_t);
+}
+
+/* Such a domain, and its memory, are the parent's, and are left as they are */
+static inline int uct_ccbuf_md_is_inherited(const uct_ccbuf_md_t *md)
+{
+    return md->generation != uct_ccbuf_md_generation;
 }
 
 #endif

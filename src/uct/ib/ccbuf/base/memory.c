@@ -124,6 +124,10 @@ ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
         return UCS_ERR_UNSUPPORTED;
     }
 
+    if (uct_ccbuf_md_is_inherited(md)) {
+        return uct_ccbuf_md_refuse_child(md);
+    }
+
     if (length == 0) {
         ucs_log(level, "%s: cannot allocate 0 bytes", md->device->name);
         return UCS_ERR_INVALID_PARAM;
@@ -168,8 +172,11 @@ ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
 
 ucs_status_t uct_ccbuf_mem_free(uct_md_h tl_md, uct_mem_h tl_memh)
 {
-    uct_ccbuf_memh_withdraw(uct_ccbuf_md(tl_md), tl_memh);
-    uct_ccbuf_mem_release(tl_memh);
+    if (!uct_ccbuf_md_is_inherited(uct_ccbuf_md(tl_md))) {
+        uct_ccbuf_memh_withdraw(uct_ccbuf_md(tl_md), tl_memh);
+        uct_ccbuf_mem_release(tl_memh);
+    }
+
     return UCS_OK;
 }
 
@@ -193,6 +200,10 @@ ucs_status_t uct_ccbuf_mem_reg(uct_md_h tl_md, void *address, size_t length,
     uct_ccbuf_md_t *md    = uct_ccbuf_md(tl_md);
     uct_ccbuf_memh_t *memh;
     ucs_status_t status;
+
+    if (uct_ccbuf_md_is_inherited(md)) {
+        return uct_ccbuf_md_refuse_child(md);
+    }
 
     if ((address == NULL) || (length == 0) ||
         (length > (UINTPTR_MAX - (uintptr_t)address))) {
@@ -234,8 +245,10 @@ uct_ccbuf_mem_dereg(uct_md_h tl_md, const uct_ccbuf_abi_dereg_params_t *params)
         return UCS_ERR_INVALID_PARAM;
     }
 
-    uct_ccbuf_memh_withdraw(uct_ccbuf_md(tl_md), params->memh);
-    uct_ccbuf_memh_deregister(params->memh);
+    if (!uct_ccbuf_md_is_inherited(uct_ccbuf_md(tl_md))) {
+        uct_ccbuf_memh_withdraw(uct_ccbuf_md(tl_md), params->memh);
+        uct_ccbuf_memh_deregister(params->memh);
+    }
 
     /* No key outlives its handle, so to invalidate is only to say so */
     if ((params->field_mask & UCT_CCBUF_ABI_DEREG_FLAGS) &&

@@ -4,34 +4,12 @@
 
 #include "settings.h"
 
-#include <uct/ib/ccbuf/rc/rc_link.h>
-
-#include <uct/ib/ccbuf/ud/ud_link.h>
-#include <ucs/sys/math.h>
-
-#include <unistd.h>
-
 #define UCT_CCBUF_MD_FIELD(_name)    offsetof(uct_ccbuf_md_config_t, _name)
 #define UCT_CCBUF_IFACE_FIELD(_name) offsetof(uct_ccbuf_iface_config_t, _name)
 #define UCT_CCBUF_RC_FIELD(_name)    offsetof(uct_ccbuf_rc_config_t, _name)
 
+#define UCT_CCBUF_IB_FIELD(_name) offsetof(uct_ccbuf_addressing_t, _name)
 #define UCT_CCBUF_UD_FIELD(_name) offsetof(uct_ccbuf_ud_config_t, _name)
-
-#define UCT_CCBUF_CONFIG_DAY 86400
-
-/* An RC iface's datagram queue pair carries only the handshake */
-#define UCT_CCBUF_CONFIG_CONTROL_TX 128
-#define UCT_CCBUF_CONFIG_CONTROL_RX 512
-
-/* What one request of a get asks for on UD */
-#define UCT_CCBUF_CONFIG_UD_GET_SIZE (64 * UCS_KBYTE)
-
-
-typedef struct {
-    const char *name;
-    double value, min, max;
-    int is_pow2;
-} uct_ccbuf_config_range_t;
 
 
 static const char *uct_ccbuf_backend_names[] = {
@@ -41,7 +19,66 @@ static const char *uct_ccbuf_backend_names[] = {
         NULL};
 
 
+static const char *uct_ccbuf_mtu_names[] = {"default", "512",  "1024",
+                                            "2048",    "4096", NULL};
+
+static const char *uct_ccbuf_reach_names[] = {[UCT_CCBUF_REACH_ROUTE] = "route",
+                                              [UCT_CCBUF_REACH_LOCAL_SUBNET] =
+                                                      "local_subnet",
+                                              [UCT_CCBUF_REACH_ALL] = "all",
+                                              NULL};
+
 /* clang-format off */
+/* The names, types and defaults of UCX's own, so that a site's values apply */
+static ucs_config_field_t uct_ccbuf_ib_config_table[] = {
+    {"GID_INDEX", "auto",
+     "The port's GID. On RoCE, 'auto' prefers v2, then a routable address, then IPv4.",
+     UCT_CCBUF_IB_FIELD(gid_index), UCS_CONFIG_TYPE_ULUNITS},
+
+    {"PKEY", "auto",
+     "The partition key, by value. 'auto' takes the first with full membership.",
+     UCT_CCBUF_IB_FIELD(pkey), UCS_CONFIG_TYPE_HEX},
+
+    {"SL", "auto",
+     "The service level, or on RoCE the priority. 'auto' is 0.",
+     UCT_CCBUF_IB_FIELD(sl), UCS_CONFIG_TYPE_ULUNITS},
+
+    {"TRAFFIC_CLASS", "auto",
+     "The traffic class. 'auto' is the port's own or else 106 on RoCE v2, and 0 elsewhere.",
+     UCT_CCBUF_IB_FIELD(traffic_class), UCS_CONFIG_TYPE_ULUNITS},
+
+    {"HOP_LIMIT", "255",
+     "The hop limit, or on RoCE v2 the time to live.",
+     UCT_CCBUF_IB_FIELD(hop_limit), UCS_CONFIG_TYPE_UINT},
+
+    {"PATH_MTU", "default",
+     "A bound on the MTU. 'default' leaves it to the two ports.",
+     UCT_CCBUF_IB_FIELD(path_mtu), UCS_CONFIG_TYPE_ENUM(uct_ccbuf_mtu_names)},
+
+    {"IS_GLOBAL", "n",
+     "Send a global routing header on InfiniBand too.",
+     UCT_CCBUF_IB_FIELD(is_global), UCS_CONFIG_TYPE_BOOL},
+
+    {"ROCE_REACHABILITY_MODE", "route",
+     "Which RoCE v2 peers a port reaches: those that are routed through it, those in\n"
+     "its own subnet, or all.",
+     UCT_CCBUF_IB_FIELD(reach), UCS_CONFIG_TYPE_ENUM(uct_ccbuf_reach_names)},
+
+    {NULL}
+};
+
+static ucs_config_field_t uct_ccbuf_retry_config_table[] = {
+    {"TIMEOUT", "1s",
+     "How long the NIC waits for the peer's NIC before it sends again.",
+     offsetof(uct_ccbuf_retry_config_t, timeout), UCS_CONFIG_TYPE_TIME},
+
+    {"RETRY_COUNT", "7",
+     "How often the NIC sends again before it gives the peer up.",
+     offsetof(uct_ccbuf_retry_config_t, retry_count), UCS_CONFIG_TYPE_UINT},
+
+    {NULL}
+};
+
 ucs_config_field_t uct_ccbuf_md_config_table[] = {
     {"ENABLE", "auto",
      "Which devices ccbuf lists. 'auto' lists those that reach only shared memory,\n"
@@ -94,6 +131,18 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
      "and UCX_TLS leaves tcp out.",
      UCT_CCBUF_MD_FIELD(cm_devices), UCS_CONFIG_TYPE_STRING_ARRAY},
 
+    {"DUMP_SOCKET", "y",
+     "Let 'ccbuf_info --dump PID' ask for the state of the connections. Only the\n"
+     "process's own user and root are answered.",
+     UCT_CCBUF_MD_FIELD(dump_socket), UCS_CONFIG_TYPE_BOOL},
+
+    {"SUMMARY", "n",
+     "Print the counters of each iface to stderr when it closes.",
+     UCT_CCBUF_MD_FIELD(summary), UCS_CONFIG_TYPE_BOOL},
+
+    {"IB_", "", NULL,
+     UCT_CCBUF_MD_FIELD(addressing), UCS_CONFIG_TYPE_TABLE(uct_ccbuf_ib_config_table)},
+
     {NULL}
 };
 
@@ -130,6 +179,15 @@ static ucs_config_field_t uct_ccbuf_iface_config_table[] = {
     {"CONNECT_TIMEOUT", "60s",
      "How long a peer may take to answer a request to connect.",
      UCT_CCBUF_IFACE_FIELD(connect_timeout), UCS_CONFIG_TYPE_TIME},
+
+    {"PORT_TIMEOUT", "10s",
+     "How long the port may be down, or without its address, before all endpoints fail.",
+     UCT_CCBUF_IFACE_FIELD(port_timeout), UCS_CONFIG_TYPE_TIME},
+
+    {"STALL_TIMEOUT", "30s",
+     "How long an operation may wait for its peer before the connection's state is\n"
+     "logged. Nothing fails for it. 'inf' turns it off.",
+     UCT_CCBUF_IFACE_FIELD(stall_timeout), UCS_CONFIG_TYPE_TIME},
 
     {"LINGER", "500ms",
      "How long a closing iface waits for the next of its peers to take its leave.",
@@ -173,13 +231,8 @@ ucs_config_field_t uct_ccbuf_rc_config_table[] = {
      "cannot grow.",
      UCT_CCBUF_RC_FIELD(max_connections), UCS_CONFIG_TYPE_UINT},
 
-    {"TIMEOUT", "1s",
-     "How long the NIC waits for the peer's NIC before it sends again.",
-     UCT_CCBUF_RC_FIELD(timeout), UCS_CONFIG_TYPE_TIME},
-
-    {"RETRY_COUNT", "7",
-     "How often the NIC sends again before it gives the peer up.",
-     UCT_CCBUF_RC_FIELD(retry_count), UCS_CONFIG_TYPE_UINT},
+    {"RC_", "", NULL,
+     UCT_CCBUF_RC_FIELD(retry), UCS_CONFIG_TYPE_TABLE(uct_ccbuf_retry_config_table)},
 
     {"SEALED_TIMEOUT", "60s",
      "How long a sealed connection waits for a peer that sends nothing authentic.",
@@ -206,241 +259,4 @@ ucs_config_field_t uct_ccbuf_ud_config_table[] = {
 };
 
 
-static ucs_config_field_t uct_ccbuf_tls_table[] = {
-    {"TLS", "all", "", 0, UCS_CONFIG_TYPE_ALLOW_LIST},
-
-    {NULL}
-};
 /* clang-format on */
-
-
-/* UCP lets a name start with a backslash and end with a colon and a role */
-static int uct_ccbuf_config_tls_has(const ucs_config_allow_list_t *tls,
-                                    const char *const *names)
-{
-    const char *entry;
-    size_t length;
-    unsigned i;
-
-    for (; *names != NULL; ++names) {
-        length = strlen(*names);
-        for (i = 0; i < tls->array.count; ++i) {
-            entry = tls->array.names[i] + (tls->array.names[i][0] == '\\');
-            if ((strncmp(entry, *names, length) == 0) &&
-                ((entry[length] == '\0') || (entry[length] == ':'))) {
-                return 1;
-            }
-        }
-    }
-
-    return 0;
-}
-
-uct_ccbuf_tls_t uct_ccbuf_config_read_tls(void)
-{
-    static const char *const ours[] = {UCT_CCBUF_RC_NAME, UCT_CCBUF_UD_NAME,
-                                       NULL};
-    static const char *const cma[]  = {"cma", "sm", "shm", NULL};
-    static const char *const tcp[]  = {"tcp", NULL};
-    ucs_config_global_list_entry_t entry = {.name   = "UCX_TLS",
-                                            .prefix = "",
-                                            .table  = uct_ccbuf_tls_table};
-    uct_ccbuf_tls_t result               = {.allows_cma = 1, .allows_tcp = 1};
-    ucs_config_allow_list_t tls;
-
-    if (ucs_config_parser_fill_opts(&tls, &entry, "UCX_", 1) != UCS_OK) {
-        return result;
-    }
-
-    if (tls.mode == UCS_CONFIG_ALLOW_LIST_ALLOW) {
-        result.names_ccbuf = uct_ccbuf_config_tls_has(&tls, ours);
-        result.allows_cma  = uct_ccbuf_config_tls_has(&tls, cma);
-        result.allows_tcp  = uct_ccbuf_config_tls_has(&tls, tcp);
-    } else if (tls.mode == UCS_CONFIG_ALLOW_LIST_NEGATE) {
-        result.allows_cma = !uct_ccbuf_config_tls_has(&tls, cma);
-        result.allows_tcp = !uct_ccbuf_config_tls_has(&tls, tcp);
-    }
-
-    ucs_config_parser_release_opts(&tls, uct_ccbuf_tls_table);
-    return result;
-}
-
-static ucs_status_t
-uct_ccbuf_config_check(const char *prefix,
-                       const uct_ccbuf_config_range_t *range, size_t count)
-{
-    for (; count > 0; --count, ++range) {
-        if (!((range->value >= range->min) && (range->value <= range->max)) ||
-            (range->is_pow2 && !ucs_is_pow2((size_t)range->value))) {
-            ucs_error("%s%s is %.10g, and must be %sfrom %.10g to %.10g",
-                      prefix, range->name, range->value,
-                      range->is_pow2 ? "a power of two " : "", range->min,
-                      range->max);
-            return UCS_ERR_INVALID_PARAM;
-        }
-    }
-
-    return UCS_OK;
-}
-
-size_t uct_ccbuf_config_max_shared(const uct_ccbuf_md_config_t *config)
-{
-    if (config->max_shared != UCT_CCBUF_ABI_MEMUNITS_AUTO) {
-        return config->max_shared;
-    }
-
-    /* With a rank on every CPU, the node then keeps three quarters */
-    return (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4 /
-           sysconf(_SC_NPROCESSORS_CONF);
-}
-
-ucs_status_t uct_ccbuf_config_check_md(const uct_ccbuf_md_config_t *config)
-{
-    const uct_ccbuf_config_range_t ranges[] = {
-            {"SLAB_SIZE", config->slab_size, UCS_SLAB_PAGE_SIZE, UCS_GBYTE, 0},
-            {"KEY_LIMIT", config->key_limit, UCT_CCBUF_SEAL_UNIT,
-             UCT_CCBUF_SEAL_MAX_LIMIT, 0},
-            {"MAX_SHARED", config->max_shared, UCS_SLAB_PAGE_SIZE,
-             (double)UCT_CCBUF_ABI_MEMUNITS_INF, 0},
-    };
-
-    return uct_ccbuf_config_check("UCX_CCBUF_", ranges,
-                                  ucs_static_array_size(ranges));
-}
-
-static uct_ccbuf_time_t uct_ccbuf_config_time(double seconds)
-{
-    return (uct_ccbuf_time_t)(seconds * 1e9);
-}
-
-static ucs_status_t
-uct_ccbuf_config_resolve(const char *prefix,
-                         const uct_ccbuf_iface_config_t *config,
-                         uct_ccbuf_hub_params_t *hub_params,
-                         uct_ccbuf_engine_params_t *params)
-{
-    size_t am_window = (config->am_window != UCT_CCBUF_ABI_MEMUNITS_AUTO) ?
-                               config->am_window :
-                               ucs_min(8 * config->max_bcopy,
-                                       UCT_CCBUF_MAX_AM_WINDOW);
-    const uct_ccbuf_config_range_t ranges[] = {
-            {"SEG_SIZE", config->max_bcopy, 256, UCT_CCBUF_MAX_AM, 0},
-            {"MAX_INLINE", config->max_inline, 0, UCT_CCBUF_MAX_INLINE, 0},
-            {"AM_WINDOW", am_window, UCT_CCBUF_AM_UNIT, UCT_CCBUF_MAX_AM_WINDOW,
-             0},
-            {"AM_BACKLOG", config->am_backlog, UCT_CCBUF_AM_UNIT, UCS_TBYTE, 0},
-            {"TX_QUEUE_LEN", config->tx_queue_len, 16, 1024, 0},
-            {"RX_QUEUE_LEN", config->rx_queue_len, 16, 4096, 1},
-            {"CONNECT_TIMEOUT", config->connect_timeout, 1e-3,
-             UCT_CCBUF_CONFIG_DAY, 0},
-            {"LINGER", config->linger, 0, UCT_CCBUF_CONFIG_DAY, 0},
-            {"ASYNC_INTERVAL", config->async_interval, 1e-4,
-             UCT_CCBUF_CONFIG_DAY, 0},
-            {"COPY_BW", config->copy_bandwidth, 1, 1e15, 0},
-    };
-    ucs_status_t status;
-
-    status = uct_ccbuf_config_check(prefix, ranges,
-                                    ucs_static_array_size(ranges));
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    hub_params->max_inline      = config->max_inline;
-    hub_params->tx_length       = config->tx_queue_len;
-    hub_params->rx_length       = config->rx_queue_len;
-    hub_params->terms.am_window = am_window / UCT_CCBUF_AM_UNIT;
-    hub_params->terms.requests  = config->rx_queue_len;
-    hub_params->am_backlog      = config->am_backlog / UCT_CCBUF_AM_UNIT;
-    hub_params->connect_timeout = uct_ccbuf_config_time(
-            config->connect_timeout);
-    hub_params->failure_level = config->super.failure_level;
-    params->max_bcopy         = config->max_bcopy;
-    params->async_interval    = uct_ccbuf_config_time(config->async_interval);
-    params->linger            = uct_ccbuf_config_time(config->linger);
-    return UCS_OK;
-}
-
-ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
-                                         uct_ccbuf_hub_params_t *hub_params,
-                                         uct_ccbuf_engine_params_t *params)
-{
-    static const char prefix[]              = "UCX_UD_CCBUF_";
-    const uct_ccbuf_ud_config_t *config     = (const void *)tl_config;
-    const uct_ccbuf_config_range_t ranges[] = {
-            {"RX_QUEUE_LEN", config->super.rx_queue_len, 16,
-             UCT_CCBUF_UD_MAX_WINDOW, 1},
-            {"RX_BUFFERS", config->rx_buffers, 32, 16384, 1},
-            {"TIMEOUT", config->timeout, 1e-3, UCT_CCBUF_CONFIG_DAY, 0},
-    };
-    ucs_status_t status;
-
-    status = uct_ccbuf_config_check(prefix, ranges,
-                                    ucs_static_array_size(ranges));
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    params->kind = (hub_params->backend == UCT_CCBUF_BACKEND_MLX5) ?
-                           UCT_CCBUF_KIND_UD_MLX5 :
-                           UCT_CCBUF_KIND_UD_VERBS;
-
-    hub_params->link_ops         = &uct_ccbuf_ud_link_ops;
-    hub_params->max_links        = UINT_MAX;
-    hub_params->dgram_tx_length  = config->super.tx_queue_len;
-    hub_params->dgram_rx_length  = config->rx_buffers;
-    hub_params->terms.chunk_size = UCT_CCBUF_CONFIG_UD_GET_SIZE;
-    hub_params->terms.leases     = 1;
-    hub_params->peer_timeout     = uct_ccbuf_config_time(config->timeout);
-    return uct_ccbuf_config_resolve(prefix, &config->super, hub_params, params);
-}
-
-ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
-                                         uct_ccbuf_hub_params_t *hub_params,
-                                         uct_ccbuf_engine_params_t *params)
-{
-    static const char prefix[]              = "UCX_RC_CCBUF_";
-    const uct_ccbuf_rc_config_t *config     = (const void *)tl_config;
-    const uct_ccbuf_config_range_t ranges[] = {
-            {"RING_SIZE", config->ring_size, UCT_CCBUF_RC_MIN_RING,
-             UCT_CCBUF_RC_MAX_RING, 1},
-            {"CHUNK_SIZE", config->chunk_size, UCT_CCBUF_MIN_CHUNK,
-             16 * UCS_MBYTE, 0},
-            {"STAGING_CHUNKS", config->staging_chunks, 1, 65536, 0},
-            {"PEER_CHUNKS", config->peer_chunks, 1, UCT_CCBUF_MAX_LEASES, 0},
-            {"MAX_CONNECTIONS", config->max_connections, 1, 1 << 20, 0},
-            {"TIMEOUT", config->timeout, 1e-6, UCT_CCBUF_CONFIG_DAY, 0},
-            {"RETRY_COUNT", config->retry_count, 0, 7, 0},
-            {"SEALED_TIMEOUT", config->sealed_timeout, 1e-3,
-             UCT_CCBUF_CONFIG_DAY, 0},
-    };
-    ucs_status_t status;
-
-    status = uct_ccbuf_config_check(prefix, ranges,
-                                    ucs_static_array_size(ranges));
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    if (hub_params->seal.path != NULL) {
-        params->kind = UCT_CCBUF_KIND_RC_SEALED;
-    } else {
-        params->kind = (hub_params->backend == UCT_CCBUF_BACKEND_MLX5) ?
-                               UCT_CCBUF_KIND_RC_MLX5 :
-                               UCT_CCBUF_KIND_RC_VERBS;
-    }
-
-    hub_params->link_ops         = &uct_ccbuf_rc_link_ops;
-    hub_params->dgram_tx_length  = UCT_CCBUF_CONFIG_CONTROL_TX;
-    hub_params->dgram_rx_length  = UCT_CCBUF_CONFIG_CONTROL_RX;
-    hub_params->ring_size        = config->ring_size;
-    hub_params->max_links        = config->max_connections;
-    hub_params->staging_chunks   = config->staging_chunks;
-    hub_params->terms.chunk_size = config->chunk_size;
-    hub_params->terms.leases     = ucs_min(config->peer_chunks,
-                                           (config->staging_chunks + 1) / 2);
-    hub_params->rc_timeout       = config->timeout;
-    hub_params->rc_retry_count   = config->retry_count;
-    hub_params->peer_timeout = uct_ccbuf_config_time(config->sealed_timeout);
-    return uct_ccbuf_config_resolve(prefix, &config->super, hub_params, params);
-}

@@ -30,6 +30,9 @@ typedef struct {
     size_t key_limit;
     int allow_core;
     ucs_config_names_array_t cm_devices;
+    int dump_socket;
+    int summary;
+    uct_ccbuf_addressing_t addressing;
 } uct_ccbuf_md_config_t;
 
 
@@ -43,10 +46,19 @@ typedef struct {
     unsigned tx_queue_len;
     unsigned rx_queue_len;
     double connect_timeout;
+    double port_timeout;
+    double stall_timeout;
     double linger;
     double async_interval;
     double copy_bandwidth;
 } uct_ccbuf_iface_config_t;
+
+
+/* What is inherited from UCX's own RC transports */
+typedef struct {
+    double timeout;
+    unsigned retry_count;
+} uct_ccbuf_retry_config_t;
 
 
 typedef struct {
@@ -56,8 +68,7 @@ typedef struct {
     unsigned staging_chunks;
     unsigned peer_chunks;
     unsigned max_connections;
-    double timeout;
-    unsigned retry_count;
+    uct_ccbuf_retry_config_t retry;
     double sealed_timeout;
 } uct_ccbuf_rc_config_t;
 
@@ -72,6 +83,7 @@ typedef struct {
 /* What UCX_TLS says, in the environment or in ucx.conf */
 typedef struct {
     int names_ccbuf;
+    int allows_ccbuf;
     int allows_cma;
     int allows_tcp;
 } uct_ccbuf_tls_t;

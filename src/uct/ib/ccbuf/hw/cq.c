@@ -36,7 +36,8 @@ static ucs_status_t uct_ccbuf_cq_open_domain(uct_ccbuf_cq_t *cq)
         return UCS_OK;
     }
 
-    status = uct_ccbuf_device_parent_domain(device, cq->td, &cq->pd);
+    status = uct_ccbuf_device_parent_domain(device, cq->td, UCS_LOG_LEVEL_ERROR,
+                                            &cq->pd);
     if (status != UCS_OK) {
         ibv_dealloc_td(cq->td);
     }
@@ -78,7 +79,12 @@ static ucs_status_t uct_ccbuf_cq_create(uct_ccbuf_cq_t *cq)
 
     cq->verbs = uct_ccbuf_cq_ops(cq)->cq_create(cq, &attr);
     if (cq->verbs == NULL) {
-        status = uct_ccbuf_device_error(device, "creating a completion queue");
+        status = uct_ccbuf_device_status(errno);
+        uct_ccbuf_device_report(
+                device, UCS_LOG_LEVEL_ERROR, "creating a completion queue",
+                errno,
+                "the device's completion queues, or memory for them, have run "
+                "out; run fewer workers on the node");
         goto err_destroy_channel;
     }
 
@@ -150,19 +156,22 @@ err_uncharge:
 
 void uct_ccbuf_cq_cleanup(uct_ccbuf_cq_t *cq)
 {
-    int ret;
-
     uct_ccbuf_cq_take_events(cq);
-    ret = ibv_destroy_cq(cq->verbs);
-    if (ret != 0) {
-        ucs_warn("%s: ibv_destroy_cq() failed: %s", cq->port->name,
-                 strerror(ret));
-    }
+    uct_ccbuf_device_check_release(cq->port->device, "ibv_destroy_cq()",
+                                   ibv_destroy_cq(cq->verbs));
 
     free(cq->polled.entries);
     ibv_destroy_comp_channel(cq->channel);
     uct_ccbuf_cq_close_domain(cq);
     ucs_slab_uncharge(uct_ccbuf_cq_charge(cq));
+}
+
+void uct_ccbuf_cq_disown(uct_ccbuf_cq_t *cq)
+{
+    static char entry[UCT_CCBUF_CQE_SIZE];
+
+    cq->mlx5.entries = entry;
+    cq->size         = 0;
 }
 
 ucs_status_t uct_ccbuf_cq_arm(uct_ccbuf_cq_t *cq)

@@ -15,37 +15,51 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define UCT_CCBUF_HEAP_NODE "/dev/dma_heap/system_cc_shared"
+/* A call that failed for lack of descriptors may have given a few back */
+#define UCT_CCBUF_DEVICE_SPARE_FDS 3
 
 /* UCX keeps the device name that was given with the highest priority */
 #define UCT_CCBUF_TOPO_NAME_PRIORITY 20
 
 
-/* rdma-core reports a lack of descriptors as ENOMEM, so try to get one */
+/* rdma-core reports a lack of descriptors as ENOMEM, so try to get some */
 static int uct_ccbuf_device_is_out_of_fds(void)
 {
-    int fd = open("/", O_PATH | O_CLOEXEC);
+    int fds[UCT_CCBUF_DEVICE_SPARE_FDS];
+    int count = 0;
+    int is_out;
 
-    if (fd < 0) {
-        return errno == EMFILE;
+    while ((count < UCT_CCBUF_DEVICE_SPARE_FDS) &&
+           ((fds[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)) {
+        ++count;
     }
 
-    close(fd);
-    return 0;
+    is_out = (count < UCT_CCBUF_DEVICE_SPARE_FDS) && (errno == EMFILE);
+    while (count > 0) {
+        close(fds[--count]);
+    }
+
+    return is_out;
 }
 
 void uct_ccbuf_device_report(const uct_ccbuf_device_t *device,
-                             ucs_log_level_t level, const char *call, int error)
+                             ucs_log_level_t level, const char *call, int error,
+                             const char *scarce)
 {
+    int is_shortage = (error == ENOMEM) || (error == ENOSPC) ||
+                      (error == EAGAIN);
     char remedy[160] = "";
     struct rlimit limit;
 
-    if (((error == EMFILE) || uct_ccbuf_device_is_out_of_fds()) &&
+    if (((error == EMFILE) ||
+         (is_shortage && uct_ccbuf_device_is_out_of_fds())) &&
         (getrlimit(RLIMIT_NOFILE, &limit) == 0)) {
         snprintf(remedy, sizeof(remedy),
-                 "; the limit of %lu open files is reached, raise 'ulimit -n'",
+                 "; the limit of %lu open files is reached, raise 'ulimit -n', "
+                 "or use ud_ccbuf, which takes none for a peer",
                  (unsigned long)limit.rlim_cur);
-    } else if ((error == ENOMEM) && !device->is_bounce &&
+        scarce = NULL;
+    } else if (is_shortage && (scarce != NULL) && !device->is_bounce &&
                (getrlimit(RLIMIT_MEMLOCK, &limit) == 0) &&
                (limit.rlim_cur != RLIM_INFINITY)) {
         snprintf(remedy, sizeof(remedy),
@@ -53,8 +67,23 @@ void uct_ccbuf_device_report(const uct_ccbuf_device_t *device,
                  (unsigned long)limit.rlim_cur / 1024);
     }
 
-    ucs_log(level, "%s: %s failed: %s%s", device->name, call, strerror(error),
-            remedy);
+    if (!is_shortage || (scarce == NULL)) {
+        ucs_log(level, "%s: %s failed: %s%s", device->name, call,
+                strerror(error), remedy);
+    } else {
+        ucs_log(level, "%s: %s failed: %s%s; %s%s", device->name, call,
+                strerror(error), remedy, (remedy[0] != '\0') ? "or else " : "",
+                scarce);
+    }
+}
+
+void uct_ccbuf_device_check_release(const uct_ccbuf_device_t *device,
+                                    const char *call, int error)
+{
+    if ((error != 0) &&
+        !__atomic_load_n(&device->has_failed, __ATOMIC_RELAXED)) {
+        ucs_warn("%s: %s failed: %s", device->name, call, strerror(error));
+    }
 }
 
 static const char *uct_ccbuf_device_heap_remedy(int error)
@@ -78,9 +107,9 @@ static const char *uct_ccbuf_device_heap_remedy(int error)
     }
 }
 
-ucs_status_t uct_ccbuf_device_parent_domain(uct_ccbuf_device_t *device,
-                                            struct ibv_td *td,
-                                            struct ibv_pd **pd_p)
+ucs_status_t
+uct_ccbuf_device_parent_domain(uct_ccbuf_device_t *device, struct ibv_td *td,
+                               ucs_log_level_t level, struct ibv_pd **pd_p)
 {
     struct ibv_parent_domain_init_attr attr = {.pd = device->pd, .td = td};
     const char *remedy;
@@ -98,11 +127,12 @@ ucs_status_t uct_ccbuf_device_parent_domain(uct_ccbuf_device_t *device,
 
     remedy = device->is_bounce ? uct_ccbuf_device_heap_remedy(errno) : NULL;
     if (remedy == NULL) {
-        return uct_ccbuf_device_error(device, "ibv_alloc_parent_domain()");
+        return uct_ccbuf_device_log_error(device, level,
+                                          "ibv_alloc_parent_domain()", errno);
     }
 
-    ucs_error("%s: ibv_alloc_parent_domain() gives no shared memory: %s",
-              device->name, remedy);
+    ucs_log(level, "%s: ibv_alloc_parent_domain() gives no shared memory: %s",
+            device->name, remedy);
     return UCS_ERR_NO_DEVICE;
 }
 
@@ -158,14 +188,16 @@ void uct_ccbuf_device_for_each(uct_ccbuf_device_func_t func, void *arg)
     ibv_free_device_list(list);
 }
 
-static ucs_status_t uct_ccbuf_device_open_context(uct_ccbuf_device_t *device)
+static ucs_status_t
+uct_ccbuf_device_open_context(uct_ccbuf_device_t *device, ucs_log_level_t level)
 {
     struct ibv_device **list = ibv_get_device_list(NULL);
     ucs_status_t status      = UCS_OK;
     struct ibv_device **entry;
 
     if (list == NULL) {
-        return uct_ccbuf_device_error(device, "ibv_get_device_list()");
+        return uct_ccbuf_device_log_error(device, level,
+                                          "ibv_get_device_list()", errno);
     }
 
     for (entry = list; *entry != NULL; ++entry) {
@@ -175,12 +207,13 @@ static ucs_status_t uct_ccbuf_device_open_context(uct_ccbuf_device_t *device)
     }
 
     if (*entry == NULL) {
-        ucs_error("%s: there is no such RDMA device", device->name);
+        ucs_log(level, "%s: there is no such RDMA device", device->name);
         status = UCS_ERR_NO_DEVICE;
     } else {
         device->context = ibv_open_device(*entry);
         if (device->context == NULL) {
-            status = uct_ccbuf_device_error(device, "ibv_open_device()");
+            status = uct_ccbuf_device_log_error(device, level,
+                                                "ibv_open_device()", errno);
         }
     }
 
@@ -200,8 +233,20 @@ static void uct_ccbuf_device_locate(uct_ccbuf_device_t *device)
     device->pci_bandwidth = ucs_topo_get_pci_bw(device->name, path);
 }
 
-ucs_status_t
-uct_ccbuf_device_open(const char *name, uct_ccbuf_device_t **device_p)
+/* On an old kernel a fork would move our pages away from under the NIC. Those
+ * of a bounce device are shared with the child, and stay. */
+static void uct_ccbuf_device_prepare_for_fork(const uct_ccbuf_device_t *device)
+{
+    if (!device->is_bounce &&
+        (ibv_is_fork_initialized() == IBV_FORK_DISABLED) &&
+        (ibv_fork_init() != 0)) {
+        ucs_diag("%s: ibv_fork_init() failed, so this process must not fork",
+                 device->name);
+    }
+}
+
+ucs_status_t uct_ccbuf_device_open(const char *name, ucs_log_level_t level,
+                                   uct_ccbuf_device_t **device_p)
 {
     uct_ccbuf_device_t *device = calloc(1, sizeof(*device));
     ucs_status_t status;
@@ -213,8 +258,11 @@ uct_ccbuf_device_open(const char *name, uct_ccbuf_device_t **device_p)
 
     snprintf(device->name, sizeof(device->name), "%s", name);
     device->refcount = 1;
+    pthread_mutex_init(&device->events.handler_lock, NULL);
+    pthread_mutex_init(&device->events.list_lock, NULL);
+    ucs_list_head_init(&device->events.listeners);
 
-    status = uct_ccbuf_device_open_context(device);
+    status = uct_ccbuf_device_open_context(device, level);
     if (status != UCS_OK) {
         goto err_free;
     }
@@ -222,20 +270,23 @@ uct_ccbuf_device_open(const char *name, uct_ccbuf_device_t **device_p)
     errno = uct_ccbuf_device_query(device->context, &device->attr,
                                    &device->is_bounce);
     if (errno != 0) {
-        status = uct_ccbuf_device_error(device, "ibv_query_device_ex()");
+        status = uct_ccbuf_device_log_error(device, level,
+                                            "ibv_query_device_ex()", errno);
         goto err_close;
     }
 
+    uct_ccbuf_device_prepare_for_fork(device);
     device->pd = ibv_alloc_pd(device->context);
     if (device->pd == NULL) {
-        status = uct_ccbuf_device_error(device, "ibv_alloc_pd()");
+        status = uct_ccbuf_device_log_error(device, level, "ibv_alloc_pd()",
+                                            errno);
         goto err_close;
     }
 
     /* Providers without the flag have no parent domains, or refuse this kind */
     device->alloc_pd = device->pd;
     if (device->is_bounce) {
-        status = uct_ccbuf_device_parent_domain(device, NULL,
+        status = uct_ccbuf_device_parent_domain(device, NULL, level,
                                                 &device->alloc_pd);
         if (status != UCS_OK) {
             goto err_dealloc_pd;

@@ -9,11 +9,16 @@
 #ifndef UCT_CCBUF_DEVICE_H_
 #define UCT_CCBUF_DEVICE_H_
 
+#include "addressing.h"
+
 #include <ucs/debug/log_def.h>
 #include <ucs/memory/slab.h>
 #include <ucs/sys/topo/base/topo.h>
 
 #include <infiniband/verbs.h>
+#include <pthread.h>
+
+#define UCT_CCBUF_HEAP_NODE "/dev/dma_heap/system_cc_shared"
 
 /* Log a failed verbs call with errno's cause and remedy; gives the status */
 #define uct_ccbuf_device_error(_device, _call) \
@@ -31,6 +36,13 @@ typedef struct {
     ucs_sys_device_t sys_device;
     double pci_bandwidth;
     ucs_slab_source_t slabs;
+    uct_ccbuf_addressing_t addressing;
+    struct {
+        pthread_mutex_t handler_lock; /* Taken first */
+        pthread_mutex_t list_lock;
+        ucs_list_link_t listeners;
+    } events;
+    int has_failed; /* Atomic */
     unsigned refcount;
 } uct_ccbuf_device_t;
 
@@ -43,8 +55,9 @@ typedef void (*uct_ccbuf_device_func_t)(const char *name, int is_bounce,
 void uct_ccbuf_device_for_each(uct_ccbuf_device_func_t func, void *arg);
 
 
-ucs_status_t
-uct_ccbuf_device_open(const char *name, uct_ccbuf_device_t **device_p);
+/* A failure is logged at the given level */
+ucs_status_t uct_ccbuf_device_open(const char *name, ucs_log_level_t level,
+                                   uct_ccbuf_device_t **device_p);
 
 
 void uct_ccbuf_device_get(uct_ccbuf_device_t *device);
@@ -54,22 +67,32 @@ void uct_ccbuf_device_put(uct_ccbuf_device_t *device);
 
 
 /* A parent domain that may allocate shared memory; td may be NULL */
-ucs_status_t uct_ccbuf_device_parent_domain(uct_ccbuf_device_t *device,
-                                            struct ibv_td *td,
-                                            struct ibv_pd **pd_p);
+ucs_status_t
+uct_ccbuf_device_parent_domain(uct_ccbuf_device_t *device, struct ibv_td *td,
+                               ucs_log_level_t level, struct ibv_pd **pd_p);
 
 
+/* scarce says what the call can run out of, and the remedy; it may be NULL */
 void uct_ccbuf_device_report(const uct_ccbuf_device_t *device,
-                             ucs_log_level_t level, const char *call,
-                             int error);
+                             ucs_log_level_t level, const char *call, int error,
+                             const char *scarce);
 
+/* Takes the result of a call that destroys; a failed device refuses them all */
+void uct_ccbuf_device_check_release(const uct_ccbuf_device_t *device,
+                                    const char *call, int error);
+
+
+static inline ucs_status_t uct_ccbuf_device_status(int error)
+{
+    return (error == ENOMEM) ? UCS_ERR_NO_MEMORY : UCS_ERR_IO_ERROR;
+}
 
 static inline ucs_status_t
 uct_ccbuf_device_log_error(const uct_ccbuf_device_t *device,
                            ucs_log_level_t level, const char *call, int error)
 {
-    uct_ccbuf_device_report(device, level, call, error);
-    return (error == ENOMEM) ? UCS_ERR_NO_MEMORY : UCS_ERR_IO_ERROR;
+    uct_ccbuf_device_report(device, level, call, error, NULL);
+    return uct_ccbuf_device_status(error);
 }
 
 #endif

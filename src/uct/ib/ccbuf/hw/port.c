@@ -7,12 +7,13 @@
 #include <ucs/sys/math.h>
 
 #include <endian.h>
-#include <netinet/in.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
-#define UCT_CCBUF_PKEY_FULL   0x8000
-#define UCT_CCBUF_PKEY_NUMBER 0x7fff
-#define UCT_CCBUF_HOP_LIMIT   255
+/* What UCX's own transports send RoCE v2 with, and so what switches expect */
+#define UCT_CCBUF_ROCE_TRAFFIC_CLASS 106
+#define UCT_CCBUF_ROCE_MAX_SL        7
 
 /* Bytes that a packet adds to its payload: RoCE v2's headers and gap */
 #define UCT_CCBUF_PACKET_OVERHEAD 82
@@ -35,18 +36,12 @@ static double uct_ccbuf_port_bandwidth(const uct_ccbuf_port_t *port,
                    port->device->pci_bandwidth);
 }
 
-static int uct_ccbuf_port_gid_is_ipv4(const uint8_t *gid)
-{
-    static const uint8_t prefix[12] = {[10] = 0xff, [11] = 0xff};
-
-    return memcmp(gid, prefix, sizeof(prefix)) == 0;
-}
 
 /* Routable entries first: RoCE v2 over IPv4, then over global IPv6 */
 static int uct_ccbuf_port_gid_score(const struct ibv_gid_entry *entry)
 {
     const uint8_t *gid = entry->gid.raw;
-    int is_ipv4        = uct_ccbuf_port_gid_is_ipv4(gid);
+    int is_ipv4        = uct_ccbuf_gid_is_ipv4(gid);
     int is_link_local  = is_ipv4 ? ((gid[12] == 169) && (gid[13] == 254)) :
                                    ((gid[0] == 0xfe) && ((gid[1] >> 6) == 2));
 
@@ -54,16 +49,23 @@ static int uct_ccbuf_port_gid_score(const struct ibv_gid_entry *entry)
            (!is_link_local * 2) + is_ipv4;
 }
 
+/* Tables can be sparse: a container sees only its own interfaces' entries */
 static int uct_ccbuf_port_select_gid(uct_ccbuf_port_t *port,
                                      const struct ibv_port_attr *attr)
 {
-    int is_roce = attr->link_layer == IBV_LINK_LAYER_ETHERNET;
-    int count   = is_roce ? ucs_min(attr->gid_tbl_len, UINT8_MAX + 1) : 1;
-    int best    = 0;
+    unsigned long wanted = port->device->addressing.gid_index;
+    int is_roce          = attr->link_layer == IBV_LINK_LAYER_ETHERNET;
+    unsigned index       = 0;
+    unsigned end = is_roce ? ucs_min(attr->gid_tbl_len, UINT8_MAX + 1) : 1;
+    int best     = 0;
     struct ibv_gid_entry entry;
-    int index;
 
-    for (index = 0; index < count; ++index) {
+    if (wanted != UCS_ULUNITS_AUTO) {
+        index = wanted;
+        end   = index + 1;
+    }
+
+    for (; index < end; ++index) {
         if ((ibv_query_gid_ex(port->device->context, port->number, index,
                               &entry, 0) != 0) ||
             (uct_ccbuf_port_gid_score(&entry) <= best)) {
@@ -72,7 +74,9 @@ static int uct_ccbuf_port_select_gid(uct_ccbuf_port_t *port,
 
         best            = uct_ccbuf_port_gid_score(&entry);
         port->gid_index = index;
+        port->netdev    = entry.ndev_ifindex;
         memcpy(port->addr.gid, entry.gid.raw, sizeof(port->addr.gid));
+
         if (!is_roce) {
             port->addr.fabric = UCT_CCBUF_FABRIC_IB;
         } else if (entry.gid_type == IBV_GID_TYPE_ROCE_V2) {
@@ -85,13 +89,26 @@ static int uct_ccbuf_port_select_gid(uct_ccbuf_port_t *port,
     return best > 0;
 }
 
-/* The first partition with full membership, or else the first of any */
+/* Limited members of the default partition reach only the subnet manager */
+static int uct_ccbuf_port_pkey_score(unsigned pkey, unsigned wanted)
+{
+    if (!(pkey & UCT_CCBUF_PKEY_NUMBER) ||
+        ((wanted != UCS_HEXUNITS_AUTO) &&
+         ((pkey ^ wanted) & UCT_CCBUF_PKEY_NUMBER))) {
+        return 0;
+    }
+
+    return (pkey & UCT_CCBUF_PKEY_FULL) ? 3 :
+                                          (1 + (pkey != UCT_CCBUF_PKEY_NUMBER));
+}
+
+/* Keys match by value, wherever each port's table has them */
 static int uct_ccbuf_port_select_pkey(uct_ccbuf_port_t *port,
                                       const struct ibv_port_attr *attr)
 {
-    uint16_t pkey;
+    int best = 0;
+    int index, score;
     __be16 entry;
-    int index;
 
     for (index = 0; (index < attr->pkey_tbl_len) &&
                     !(port->addr.pkey & UCT_CCBUF_PKEY_FULL);
@@ -101,23 +118,109 @@ static int uct_ccbuf_port_select_pkey(uct_ccbuf_port_t *port,
             continue;
         }
 
-        pkey = be16toh(entry);
-        if ((pkey & UCT_CCBUF_PKEY_NUMBER) &&
-            ((port->addr.pkey == 0) || (pkey & UCT_CCBUF_PKEY_FULL))) {
-            port->addr.pkey  = pkey;
+        score = uct_ccbuf_port_pkey_score(be16toh(entry),
+                                          port->device->addressing.pkey);
+        if (score > best) {
+            best             = score;
+            port->addr.pkey  = be16toh(entry);
             port->pkey_index = index;
         }
     }
 
-    return port->addr.pkey != 0;
+    return best > 0;
+}
+
+static ucs_status_t uct_ccbuf_port_select(uct_ccbuf_port_t *port,
+                                          const struct ibv_port_attr *attr,
+                                          ucs_log_level_t level)
+{
+    const uct_ccbuf_addressing_t *wanted = &port->device->addressing;
+
+    if (attr->state != IBV_PORT_ACTIVE) {
+        ucs_log(level, "%s: the port is not active", port->name);
+        return UCS_ERR_NO_DEVICE;
+    }
+
+    if (!uct_ccbuf_port_select_gid(port, attr)) {
+        if (wanted->gid_index != UCS_ULUNITS_AUTO) {
+            ucs_log(level,
+                    "%s: the port has no GID at index %lu; change "
+                    "UCX_IB_GID_INDEX, or leave the port out of "
+                    "UCX_NET_DEVICES",
+                    port->name, wanted->gid_index);
+            return UCS_ERR_INVALID_PARAM;
+        }
+
+        ucs_log(level,
+                "%s: the port has no GID; give its network interface an "
+                "address",
+                port->name);
+        return UCS_ERR_NO_DEVICE;
+    }
+
+    if (!uct_ccbuf_port_select_pkey(port, attr)) {
+        if (wanted->pkey != UCS_HEXUNITS_AUTO) {
+            ucs_log(level,
+                    "%s: the port has no partition key 0x%x; change "
+                    "UCX_IB_PKEY, or leave the port out of UCX_NET_DEVICES",
+                    port->name, wanted->pkey);
+            return UCS_ERR_INVALID_PARAM;
+        }
+
+        ucs_log(level, "%s: the port has no partition key", port->name);
+        return UCS_ERR_NO_DEVICE;
+    }
+
+    port->sl = (wanted->sl == UCS_ULUNITS_AUTO) ? 0 : wanted->sl;
+    if ((port->addr.fabric != UCT_CCBUF_FABRIC_IB) &&
+        (port->sl > UCT_CCBUF_ROCE_MAX_SL)) {
+        ucs_log(level, "%s: UCX_IB_SL is %u, and on RoCE must be from 0 to %d",
+                port->name, port->sl, UCT_CCBUF_ROCE_MAX_SL);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    return UCS_OK;
+}
+
+/* NVIDIA's driver lets the administrator set one class for the whole port */
+static uint8_t uct_ccbuf_port_traffic_class(const uct_ccbuf_port_t *port)
+{
+    static const char label[] = "Global tclass=";
+    unsigned long value       = port->device->addressing.traffic_class;
+    char path[PATH_MAX], line[64];
+    FILE *file;
+
+    if (value != UCS_ULUNITS_AUTO) {
+        return value;
+    }
+
+    if (port->addr.fabric != UCT_CCBUF_FABRIC_ROCE_V2) {
+        return 0;
+    }
+
+    snprintf(path, sizeof(path), "%s/tc/%u/traffic_class",
+             port->device->context->device->ibdev_path, port->number);
+    value = UCT_CCBUF_ROCE_TRAFFIC_CLASS;
+    file  = fopen(path, "re");
+    if (file != NULL) {
+        if ((fgets(line, sizeof(line), file) != NULL) &&
+            (strncmp(line, label, strlen(label)) == 0)) {
+            value = strtoul(line + strlen(label), NULL, 10);
+        }
+
+        fclose(file);
+    }
+
+    return value;
 }
 
 ucs_status_t uct_ccbuf_port_init(uct_ccbuf_port_t *port,
                                  uct_ccbuf_device_t *device, unsigned number,
                                  ucs_log_level_t level)
 {
-    const char *fault = NULL;
+    const uct_ccbuf_addressing_t *wanted = &device->addressing;
     struct ibv_port_attr attr;
+    ucs_status_t status;
     int ret;
 
     memset(port, 0, sizeof(*port));
@@ -132,71 +235,49 @@ ucs_status_t uct_ccbuf_port_init(uct_ccbuf_port_t *port,
                                           ret);
     }
 
-    if (attr.state != IBV_PORT_ACTIVE) {
-        fault = "the port is not active";
-    } else if (!uct_ccbuf_port_select_gid(port, &attr)) {
-        fault = "the port has no GID; give its network interface an address";
-    } else if (!uct_ccbuf_port_select_pkey(port, &attr)) {
-        fault = "the port has no partition key";
+    status = uct_ccbuf_port_select(port, &attr, level);
+    if (status != UCS_OK) {
+        return status;
     }
 
-    if (fault != NULL) {
-        ucs_log(level, "%s: %s", port->name, fault);
-        return UCS_ERR_NO_DEVICE;
+    port->addr.lid     = attr.lid;
+    port->addr.log_mtu = 8 + (attr.active_mtu - IBV_MTU_256);
+    if (wanted->path_mtu != 0) {
+        port->addr.log_mtu = ucs_min(port->addr.log_mtu, 8 + wanted->path_mtu);
     }
 
     port->needs_grh = (port->addr.fabric != UCT_CCBUF_FABRIC_IB) ||
-                      (attr.flags & IBV_QPF_GRH_REQUIRED);
-    port->addr.lid     = attr.lid;
-    port->addr.log_mtu = 8 + (attr.active_mtu - IBV_MTU_256);
-    port->max_message  = attr.max_msg_sz;
-    port->bandwidth    = uct_ccbuf_port_bandwidth(port, &attr);
+                      (attr.flags & IBV_QPF_GRH_REQUIRED) || wanted->is_global;
+    port->hop_limit     = wanted->hop_limit;
+    port->traffic_class = uct_ccbuf_port_traffic_class(port);
+    port->max_message   = attr.max_msg_sz;
+    port->bandwidth     = uct_ccbuf_port_bandwidth(port, &attr);
     return UCS_OK;
 }
 
-const char *uct_ccbuf_port_check_peer(const uct_ccbuf_port_t *port,
-                                      const uct_ccbuf_port_addr_t *peer)
+const char *uct_ccbuf_port_verify(const uct_ccbuf_port_t *port)
 {
-    const uct_ccbuf_port_addr_t *self = &port->addr;
+    struct ibv_context *context = port->device->context;
+    struct ibv_port_attr attr;
+    struct ibv_gid_entry entry;
+    __be16 pkey;
 
-    if ((peer->log_mtu < 8) || (peer->log_mtu > 12)) {
-        return "the peer's device address is malformed";
+    if ((ibv_query_port(context, port->number, &attr) != 0) ||
+        (attr.state != IBV_PORT_ACTIVE)) {
+        return "the port is down";
     }
 
-    if (peer->fabric != self->fabric) {
-        return "the ports differ in link layer or RoCE version";
+    if ((attr.lid != port->addr.lid) ||
+        (ibv_query_gid_ex(context, port->number, port->gid_index, &entry, 0) !=
+         0) ||
+        (memcmp(entry.gid.raw, port->addr.gid, sizeof(entry.gid.raw)) != 0)) {
+        return "the port has lost its address";
     }
 
-    if ((self->fabric == UCT_CCBUF_FABRIC_ROCE_V2) &&
-        (uct_ccbuf_port_gid_is_ipv4(peer->gid) !=
-         uct_ccbuf_port_gid_is_ipv4(self->gid))) {
-        return "one port uses IPv4 and the other IPv6";
-    }
-
-    if ((peer->pkey ^ self->pkey) & UCT_CCBUF_PKEY_NUMBER) {
-        return "the ports use different partition keys";
-    }
-
-    if (!((peer->pkey | self->pkey) & UCT_CCBUF_PKEY_FULL)) {
-        return "both ports are limited members of their partition";
+    if ((ibv_query_pkey(context, port->number, port->pkey_index, &pkey) != 0) ||
+        ((be16toh(pkey) ^ port->addr.pkey) & UCT_CCBUF_PKEY_NUMBER)) {
+        return "the port has lost its partition key";
     }
 
     return NULL;
-}
-
-void uct_ccbuf_port_path(const uct_ccbuf_port_t *port,
-                         const uct_ccbuf_port_addr_t *peer,
-                         struct ibv_ah_attr *attr)
-{
-    int is_same_subnet = memcmp(peer->gid, port->addr.gid, 8) == 0;
-
-    memset(attr, 0, sizeof(*attr));
-    attr->port_num  = port->number;
-    attr->dlid      = peer->lid;
-    attr->is_global = port->needs_grh || !is_same_subnet;
-    if (attr->is_global) {
-        memcpy(attr->grh.dgid.raw, peer->gid, sizeof(peer->gid));
-        attr->grh.sgid_index = port->gid_index;
-        attr->grh.hop_limit  = UCT_CCBUF_HOP_LIMIT;
-    }
 }

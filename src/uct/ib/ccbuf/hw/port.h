@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/*
- * One port of a device: the address that it goes by, and the paths from it to
- * other ports.
- */
+/* One port of a device, and the address that it goes by */
 
 #ifndef UCT_CCBUF_PORT_H_
 #define UCT_CCBUF_PORT_H_
@@ -11,40 +8,35 @@
 #include "port_addr.h"
 #include "device.h"
 
+#define UCT_CCBUF_PKEY_FULL   0x8000
+#define UCT_CCBUF_PKEY_NUMBER 0x7fff
+
+
 typedef struct {
     uct_ccbuf_device_t *device;
     char name[IBV_SYSFS_NAME_MAX + 4];
     uint8_t number;
     uint8_t gid_index;
     uint16_t pkey_index;
+    uint8_t sl, traffic_class, hop_limit;
     int needs_grh;
+    unsigned netdev; /* The index of the GID's network interface, or 0 */
     uct_ccbuf_port_addr_t addr;
     size_t max_message;
     double bandwidth; /* Bytes of payload a second */
 } uct_ccbuf_port_t;
 
 
-/* A port that cannot be used is logged at the given level */
+/*
+ * A port that cannot be used is logged at the given level. It gives
+ * UCS_ERR_INVALID_PARAM if only a setting stands in the way.
+ */
 ucs_status_t uct_ccbuf_port_init(uct_ccbuf_port_t *port,
                                  uct_ccbuf_device_t *device, unsigned number,
                                  ucs_log_level_t level);
 
-
-/* NULL if the address is well formed and can be reached; otherwise why not */
-const char *uct_ccbuf_port_check_peer(const uct_ccbuf_port_t *port,
-                                      const uct_ccbuf_port_addr_t *peer);
-
-
-void uct_ccbuf_port_path(const uct_ccbuf_port_t *port,
-                         const uct_ccbuf_port_addr_t *peer,
-                         struct ibv_ah_attr *attr);
-
-
-static inline unsigned uct_ccbuf_port_log_mtu(const uct_ccbuf_port_t *port,
-                                              const uct_ccbuf_port_addr_t *peer)
-{
-    return (peer->log_mtu < port->addr.log_mtu) ? peer->log_mtu :
-                                                  port->addr.log_mtu;
-}
+/* NULL if the port is active and still has its address; otherwise what is not
+ */
+const char *uct_ccbuf_port_verify(const uct_ccbuf_port_t *port);
 
 #endif

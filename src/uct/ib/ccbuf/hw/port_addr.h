@@ -8,6 +8,7 @@
 #include <ucs/sys/compiler_def.h>
 
 #include <stdint.h>
+#include <string.h>
 
 typedef enum {
     UCT_CCBUF_FABRIC_IB      = 1,
@@ -23,5 +24,14 @@ typedef struct {
     uint16_t pkey;
     uint8_t gid[16];
 } UCS_S_PACKED uct_ccbuf_port_addr_t;
+
+
+static inline int uct_ccbuf_gid_is_ipv4(const uint8_t *gid)
+{
+    static const uint8_t prefix[12] = {0, 0, 0, 0, 0,    0,
+                                       0, 0, 0, 0, 0xff, 0xff};
+
+    return memcmp(gid, prefix, sizeof(prefix)) == 0;
+}
 
 #endif

@@ -109,6 +109,22 @@ static struct ibv_qp *uct_ccbuf_qp_create(uct_ccbuf_qp_t *qp,
     return uct_ccbuf_cq_ops(qp->cq)->qp_create(qp->cq, &attr);
 }
 
+static ucs_status_t uct_ccbuf_qp_report(const uct_ccbuf_qp_t *qp, int error)
+{
+    const uct_ccbuf_device_t *device = qp->cq->port->device;
+    char scarce[160];
+
+    snprintf(
+            scarce, sizeof(scarce),
+            "the device's %d queue pairs, or memory for them, have run out; %s",
+            device->attr.max_qp,
+            qp->is_datagram ? "run fewer workers on the node" :
+                              "use ud_ccbuf, which takes one for all peers");
+    uct_ccbuf_device_report(device, UCS_LOG_LEVEL_ERROR,
+                            "creating a queue pair", error, scarce);
+    return uct_ccbuf_device_status(error);
+}
+
 ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
                                const uct_ccbuf_qp_params_t *params)
 {
@@ -149,7 +165,7 @@ ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
     }
 
     if (qp->verbs == NULL) {
-        status = uct_ccbuf_device_error(device, "creating a queue pair");
+        status = uct_ccbuf_qp_report(qp, errno);
         goto err_uncharge;
     }
 
@@ -177,16 +193,16 @@ err_free_signals:
     return status;
 }
 
-/* The fabric counts a time-out as 4.096 microseconds times a power of two */
+/* The fabric counts 4.096 microseconds times a power of two, and 0 for never */
 static uint8_t uct_ccbuf_qp_timeout_code(double seconds)
 {
     uint8_t code = 1;
 
-    while ((code < 31) && ((4.096e-6 * (double)UCS_BIT(code)) < seconds)) {
+    while ((code < 32) && ((4.096e-6 * (double)UCS_BIT(code)) < seconds)) {
         ++code;
     }
 
-    return code;
+    return code % 32;
 }
 
 unsigned uct_ccbuf_qp_max_reads(const uct_ccbuf_device_t *device)
@@ -232,7 +248,6 @@ void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp)
 {
     uct_ccbuf_qp_t **link_p = uct_ccbuf_cq_bucket(qp->cq, qp->qpn);
     uct_ccbuf_signal_t *signal;
-    int ret;
 
     while (*link_p != qp) {
         link_p = &(*link_p)->next;
@@ -240,11 +255,8 @@ void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp)
 
     *link_p = qp->next;
 
-    ret = ibv_destroy_qp(qp->verbs);
-    if (ret != 0) {
-        ucs_warn("%s: ibv_destroy_qp() failed: %s", qp->cq->port->name,
-                 strerror(ret));
-    }
+    uct_ccbuf_device_check_release(qp->cq->port->device, "ibv_destroy_qp()",
+                                   ibv_destroy_qp(qp->verbs));
 
     /* The next queue pair may get this number, and will get these credits */
     uct_ccbuf_cq_ops(qp->cq)->cq_purge(qp->cq, qp->qpn);
@@ -272,13 +284,20 @@ void uct_ccbuf_qp_post_receives(uct_ccbuf_qp_t *qp, unsigned count)
 ucs_status_t uct_ccbuf_ah_init(uct_ccbuf_ah_t *ah, const uct_ccbuf_cq_t *cq,
                                const uct_ccbuf_port_addr_t *peer)
 {
+    char name[UCT_CCBUF_ADDR_STRING_SIZE], call[2 * sizeof(name)];
     struct ibv_ah_attr attr;
     ucs_status_t status;
 
     uct_ccbuf_port_path(cq->port, peer, &attr);
     ah->ah = ibv_create_ah(cq->port->device->pd, &attr);
     if (ah->ah == NULL) {
-        return uct_ccbuf_device_error(cq->port->device, "ibv_create_ah()");
+        /* On RoCE the kernel looks for the peer's MAC address here */
+        int error = errno;
+
+        snprintf(call, sizeof(call), "ibv_create_ah() for %s",
+                 uct_ccbuf_port_addr_string(peer, 1, name, sizeof(name)));
+        return uct_ccbuf_device_log_error(cq->port->device, UCS_LOG_LEVEL_ERROR,
+                                          call, error);
     }
 
     status = uct_ccbuf_cq_ops(cq)->ah_adopt(ah);

@@ -14,7 +14,7 @@
 #define UCT_CCBUF_QUEUE_H_
 
 #include "pool.h"
-#include "port.h"
+#include "path.h"
 
 /* The most that a work request may carry inline */
 #define UCT_CCBUF_MAX_INLINE 256
@@ -198,6 +198,10 @@ ucs_status_t uct_ccbuf_cq_init(uct_ccbuf_cq_t *cq, const uct_ccbuf_port_t *port,
 
 
 void uct_ccbuf_cq_cleanup(uct_ccbuf_cq_t *cq);
+
+/* In a forked child, which may lack the ring: keep uct_ccbuf_cq_peek() off it
+ */
+void uct_ccbuf_cq_disown(uct_ccbuf_cq_t *cq);
 
 
 /* Have the next completion signal the channel. Poll once more afterwards. */

@@ -102,6 +102,28 @@ void uct_ccbuf_shmem_detach(uct_ccbuf_device_t *device)
     ucs_slab_trim();
 }
 
+void uct_ccbuf_shmem_disown(void)
+{
+    pthread_mutex_init(&uct_ccbuf_slab_keys_lock, NULL);
+    ucs_list_head_init(&uct_ccbuf_slab_keys);
+    ucs_slab_disown();
+}
+
+static ucs_status_t uct_ccbuf_shmem_report(const uct_ccbuf_device_t *device,
+                                           ucs_log_level_t level,
+                                           const char *call, const char *what)
+{
+    int error = errno;
+    char scarce[200];
+
+    snprintf(scarce, sizeof(scarce),
+             "%s ran out, with %zu bytes shared in this process; run fewer "
+             "ranks on the node, or lower UCX_CCBUF_MAX_SHARED",
+             what, ucs_slab_usage());
+    uct_ccbuf_device_report(device, level, call, error, scarce);
+    return uct_ccbuf_device_status(error);
+}
+
 /* Leaves the cause of a failure in errno */
 static struct ibv_mr *
 uct_ccbuf_shmem_reg_mr(uct_ccbuf_device_t *device, const ucs_slab_t *slab,
@@ -203,8 +225,9 @@ uct_ccbuf_shmem_get_keys(uct_ccbuf_device_t *device, unsigned rights,
     }
 
     if (mr == NULL) {
-        return uct_ccbuf_device_log_error(device, level,
-                                          "registering shared memory", errno);
+        return uct_ccbuf_shmem_report(device, level,
+                                      "registering shared memory",
+                                      "the device's memory keys");
     }
 
     shmem->lkey = mr->lkey;
@@ -236,8 +259,9 @@ ucs_status_t uct_ccbuf_shmem_alloc(uct_ccbuf_device_t *device, size_t length,
         uct_ccbuf_shmem_log_limit(device, level, length, purpose);
         return UCS_ERR_NO_MEMORY;
     } else if (status != UCS_OK) {
-        return uct_ccbuf_device_log_error(device, level, "ibv_alloc_buf()",
-                                          errno);
+        return uct_ccbuf_shmem_report(device, level, "ibv_alloc_buf()",
+                                      device->is_bounce ? "the shared heap" :
+                                                          "memory");
     }
 
     shmem->length = length;
@@ -251,11 +275,12 @@ ucs_status_t uct_ccbuf_shmem_alloc(uct_ccbuf_device_t *device, size_t length,
 
 static void uct_ccbuf_shmem_put_keys(uct_ccbuf_shmem_t *shmem)
 {
+    const uct_ccbuf_backing_t *backing = shmem->slab->handle;
     int ret = (shmem->mr == NULL) ? 0 : ibv_dereg_mr(shmem->mr);
 
-    if (ret != 0) {
-        ucs_warn("ibv_dereg_mr(%p) failed: %s", shmem->address, strerror(ret));
-    }
+    /* EIO is what a device that is gone answers */
+    uct_ccbuf_device_check_release(backing->owner, "ibv_dereg_mr()",
+                                   (ret == EIO) ? 0 : ret);
 }
 
 void uct_ccbuf_shmem_free(uct_ccbuf_shmem_t *shmem)

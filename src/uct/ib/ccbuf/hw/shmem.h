@@ -32,6 +32,9 @@ void uct_ccbuf_shmem_attach(uct_ccbuf_device_t *device, size_t slab_size,
 /* Drop the device's keys of slabs that other devices allocated */
 void uct_ccbuf_shmem_detach(uct_ccbuf_device_t *device);
 
+/* In a forked child: leave all slabs to the parent, and start with none */
+void uct_ccbuf_shmem_disown(void);
+
 
 /* rights are UCS_REGION_xx, for peers; a failure is logged at the given level
  */

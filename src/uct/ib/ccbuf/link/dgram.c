@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "dgram.inl"
+#include "health.h"
 #include "sealed.h"
 
 #include <ucs/sys/math.h>
@@ -32,7 +33,7 @@ int uct_ccbuf_dgram_send(uct_ccbuf_hub_t *hub, const uct_ccbuf_ah_t *ah,
 {
     uct_ccbuf_signed_control_t datagram = {.control = *control};
 
-    if (hub->dgram.has_failed || !uct_ccbuf_qp_has_room(&hub->dgram.qp, 1) ||
+    if (hub->is_dead || !uct_ccbuf_qp_has_room(&hub->dgram.qp, 1) ||
         !uct_ccbuf_pool_has_free(&hub->cells)) {
         return 0;
     }
@@ -64,15 +65,15 @@ static void uct_ccbuf_dgram_answer(uct_ccbuf_hub_t *hub,
                                    uct_ccbuf_reject_t reason)
 {
     uct_ccbuf_control_t answer;
-    const uct_ccbuf_ah_t *ah;
+    uct_ccbuf_path_t *path;
 
     /* Paths are kept, and anyone can make up addresses to be answered at */
     if ((type == UCT_CCBUF_CONTROL_LAST) ||
-        ((kh_size(&hub->paths) >=
+        ((kh_size(&hub->paths.latest) >=
           (kh_size(&hub->links) + UCT_CCBUF_DGRAM_STRAY_PATHS)) &&
-         (kh_get(uct_ccbuf_paths, &hub->paths, head->src_port) ==
-          kh_end(&hub->paths))) ||
-        (uct_ccbuf_hub_path(hub, &head->src_port, &ah) != UCS_OK)) {
+         !uct_ccbuf_paths_has(&hub->paths, &head->src_port)) ||
+        (uct_ccbuf_paths_get(&hub->paths, &head->src_port, uct_ccbuf_now(),
+                             &path) != UCS_OK)) {
         return;
     }
 
@@ -82,7 +83,8 @@ static void uct_ccbuf_dgram_answer(uct_ccbuf_hub_t *hub,
     answer.head.src_conn  = head->dst_conn;
     answer.head.dst_conn  = head->src_conn;
     answer.head.reason    = reason;
-    uct_ccbuf_dgram_send(hub, ah, head->src_qpn, &answer, job, NULL);
+    uct_ccbuf_dgram_send(hub, &path->ah, head->src_qpn, &answer, job, NULL);
+    uct_ccbuf_paths_put(&hub->paths, path);
 }
 
 static void uct_ccbuf_dgram_accept(uct_ccbuf_hub_t *hub,
@@ -95,7 +97,7 @@ static void uct_ccbuf_dgram_accept(uct_ccbuf_hub_t *hub,
     uct_ccbuf_link_t *link;
     ucs_status_t status;
 
-    if (!hub->is_closing) {
+    if (!hub->is_closing && !hub->is_dead) {
         status = uct_ccbuf_link_create(hub, &peer, job, &link);
         if (status == UCS_OK) {
             uct_ccbuf_link_input(link, datagram, job);
@@ -174,7 +176,7 @@ void uct_ccbuf_dgram_control(uct_ccbuf_hub_t *hub, const void *data,
     if (!uct_ccbuf_control_parse(data, length, &control, &reason) ||
         (uct_ccbuf_port_check_peer(&hub->port, &control.head.src_port) !=
          NULL)) {
-        ++hub->rejected;
+        ++hub->counters.rejected;
         return;
     }
 
@@ -187,7 +189,7 @@ void uct_ccbuf_dgram_control(uct_ccbuf_hub_t *hub, const void *data,
     memcpy(&datagram, data, ucs_min(length, sizeof(datagram)));
     if ((reason == UCT_CCBUF_REJECT_NONE) &&
         !uct_ccbuf_sealed_check(hub, link, &datagram, &job, &reason)) {
-        ++hub->rejected;
+        ++hub->counters.rejected;
         return;
     }
 
@@ -195,30 +197,11 @@ void uct_ccbuf_dgram_control(uct_ccbuf_hub_t *hub, const void *data,
     if (reason == UCT_CCBUF_REJECT_NONE) {
         uct_ccbuf_dgram_dispatch(hub, link, &datagram, job);
     } else {
-        ++hub->rejected;
+        ++hub->counters.rejected;
         uct_ccbuf_dgram_refuse(hub, link, &datagram, reason);
     }
 }
 
-static void
-uct_ccbuf_dgram_fail(uct_ccbuf_hub_t *hub, enum ibv_wc_status status)
-{
-    uct_ccbuf_link_t *link;
-
-    if (hub->dgram.has_failed) {
-        return;
-    }
-
-    hub->dgram.has_failed = 1;
-    ucs_error("%s: the datagram queue pair failed (%s); the iface is of no "
-              "more use",
-              hub->port.name, ibv_wc_status_str(status));
-    kh_foreach_value(&hub->links, link, {
-        uct_ccbuf_link_fail(link, UCS_ERR_CONNECTION_RESET,
-                            "the datagram queue pair failed");
-    })
-        ;
-}
 
 void uct_ccbuf_dgram_complete(uct_ccbuf_hub_t *hub, uct_ccbuf_wc_type_t type,
                               uct_ccbuf_wc_t wc)
@@ -232,6 +215,7 @@ void uct_ccbuf_dgram_complete(uct_ccbuf_hub_t *hub, uct_ccbuf_wc_type_t type,
     } else if (type == UCT_CCBUF_WC_SENT) {
         uct_ccbuf_hub_feed(hub);
     } else if (type == UCT_CCBUF_WC_FAILED) {
-        uct_ccbuf_dgram_fail(hub, wc.status);
+        uct_ccbuf_health_kill(hub, "the datagram queue pair failed",
+                              ibv_wc_status_str(wc.status));
     }
 }

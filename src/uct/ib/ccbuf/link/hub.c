@@ -6,7 +6,6 @@
 
 #include <uct/ib/ccbuf/abi/abi.h>
 #include <uct/ib/ccbuf/wire/frame.h>
-#include <ucs/algorithm/crc.h>
 #include <ucs/sys/math.h>
 
 #include <sys/random.h>
@@ -25,14 +24,9 @@
  */
 #define UCT_CCBUF_HUB_MIN_AM_SHARE 16ul
 
-#define uct_ccbuf_port_hash(_port)   ucs_crc32(0, &(_port), sizeof(_port))
-#define uct_ccbuf_port_equal(_a, _b) (memcmp(&(_a), &(_b), sizeof(_a)) == 0)
-
 
 __KHASH_IMPL(uct_ccbuf_links, , uint64_t, uct_ccbuf_link_t *, 1,
              kh_int64_hash_func, kh_int64_hash_equal)
-__KHASH_IMPL(uct_ccbuf_paths, , uct_ccbuf_port_addr_t, uct_ccbuf_ah_t *, 1,
-             uct_ccbuf_port_hash, uct_ccbuf_port_equal)
 
 
 static ucs_status_t uct_ccbuf_hub_init_identity(uct_ccbuf_hub_t *hub)
@@ -182,10 +176,12 @@ ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
     ucs_status_t status;
 
     memset(hub, 0, sizeof(*hub));
-    hub->port     = *port;
-    hub->params   = *params;
-    hub->deadline = UCT_CCBUF_NEVER;
-    hub->alarm    = UCT_CCBUF_NEVER;
+    hub->port          = *port;
+    hub->params        = *params;
+    hub->deadline      = UCT_CCBUF_NEVER;
+    hub->alarm         = UCT_CCBUF_NEVER;
+    hub->port_deadline = UCT_CCBUF_NEVER;
+    uct_ccbuf_paths_init(&hub->paths, &hub->dgram.qp);
     ucs_list_head_init(&hub->starved);
     ucs_list_head_init(&hub->noticed);
     ucs_list_head_init(&hub->timed);
@@ -244,20 +240,13 @@ err_cleanup_sealing:
 
 void uct_ccbuf_hub_cleanup(uct_ccbuf_hub_t *hub)
 {
-    uct_ccbuf_ah_t *ah;
-
     if (hub->params.link_ops->hub_close != NULL) {
         hub->params.link_ops->hub_close(hub);
     }
 
     uct_ccbuf_hub_cleanup_dgram(hub);
 
-    kh_foreach_value(&hub->paths, ah, {
-        uct_ccbuf_ah_cleanup(ah);
-        free(ah);
-    })
-        ;
-    kh_destroy_inplace(uct_ccbuf_paths, &hub->paths);
+    uct_ccbuf_paths_cleanup(&hub->paths);
     kh_destroy_inplace(uct_ccbuf_links, &hub->links);
 
     uct_ccbuf_hub_cleanup_pools(hub);
@@ -266,37 +255,6 @@ void uct_ccbuf_hub_cleanup(uct_ccbuf_hub_t *hub)
     uct_ccbuf_hub_cleanup_sealing(hub);
 }
 
-ucs_status_t uct_ccbuf_hub_path(uct_ccbuf_hub_t *hub,
-                                const uct_ccbuf_port_addr_t *port,
-                                const uct_ccbuf_ah_t **ah_p)
-{
-    uct_ccbuf_ah_t *ah;
-    ucs_status_t status;
-    khiter_t iter;
-    int ret;
-
-    iter = kh_put(uct_ccbuf_paths, &hub->paths, *port, &ret);
-    if (ret == UCS_KH_PUT_FAILED) {
-        return uct_ccbuf_device_error(hub->port.device, "allocating a path");
-    }
-
-    if (ret != UCS_KH_PUT_KEY_PRESENT) {
-        ah     = malloc(sizeof(*ah));
-        status = (ah != NULL) ? uct_ccbuf_ah_init(ah, &hub->cq, port) :
-                                uct_ccbuf_device_error(hub->port.device,
-                                                       "allocating a path");
-        if (status != UCS_OK) {
-            kh_del(uct_ccbuf_paths, &hub->paths, iter);
-            free(ah);
-            return status;
-        }
-
-        kh_value(&hub->paths, iter) = ah;
-    }
-
-    *ah_p = kh_value(&hub->paths, iter);
-    return UCS_OK;
-}
 
 void uct_ccbuf_hub_set_timer(const uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when)
 {

@@ -13,8 +13,9 @@
 
 #include "keyring.h"
 #include "list.h"
+#include "paths.h"
 
-#include <uct/ib/ccbuf/hw/queue.h>
+#include <uct/ib/ccbuf/hw/events.h>
 #include <uct/ib/ccbuf/wire/control.h>
 #include <ucs/datastruct/khash.h>
 
@@ -52,6 +53,7 @@ typedef struct {
     uct_ccbuf_seal_params_t seal;
     uct_ccbuf_time_t connect_timeout;
     uct_ccbuf_time_t peer_timeout;
+    uct_ccbuf_time_t port_timeout;
     double rc_timeout;
     unsigned rc_retry_count;
     ucs_log_level_t failure_level; /* For peers that go away */
@@ -67,7 +69,6 @@ typedef struct {
 
 
 KHASH_DECLARE(uct_ccbuf_links, uint64_t, uct_ccbuf_link_t *)
-KHASH_DECLARE(uct_ccbuf_paths, uct_ccbuf_port_addr_t, uct_ccbuf_ah_t *)
 
 
 typedef struct {
@@ -95,15 +96,21 @@ typedef struct {
     uint64_t next_conn_id;
     char name[UCT_CCBUF_NAME_SIZE];
     int is_closing;
-    uint64_t rejected; /* Datagrams that failed a check */
+    int is_dead; /* Its queues are of no more use */
+    const char *fault; /* Why no link can work just now, or NULL */
+    uct_ccbuf_time_t port_deadline; /* When a port that is down is given up */
+    uct_ccbuf_listener_t listener;
+    struct {
+        uint64_t rejected; /* Datagrams and frames that failed a check */
+        uint64_t retransmissions;
+    } counters;
     khash_t(uct_ccbuf_links) links; /* Those not down, by the peer's iface */
-    khash_t(uct_ccbuf_paths) paths;
+    uct_ccbuf_paths_t paths;
 
     struct {
         uct_ccbuf_qp_t qp;
         uct_ccbuf_shmem_t buffers;
         size_t max_length;
-        int has_failed;
     } dgram;
     uct_ccbuf_cq_t cq;
 } uct_ccbuf_hub_t;
@@ -116,12 +123,6 @@ ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
 
 /* All links must have been destroyed */
 void uct_ccbuf_hub_cleanup(uct_ccbuf_hub_t *hub);
-
-
-/* The address handle for a port; it lasts as long as the hub */
-ucs_status_t uct_ccbuf_hub_path(uct_ccbuf_hub_t *hub,
-                                const uct_ccbuf_port_addr_t *port,
-                                const uct_ccbuf_ah_t **ah_p);
 
 
 /* Needs no lock, and leaves hub->alarm as it is */

@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "link.h"
+#include "health.h"
 #include "dgram.h"
 
 #include <ucs/sys/math.h>
@@ -47,7 +48,8 @@ static int uct_ccbuf_link_send_control(uct_ccbuf_link_t *link,
         control.received = received;
     }
 
-    return uct_ccbuf_dgram_send(link->hub, link->ah, link->peer.qpn, &control,
+    return uct_ccbuf_dgram_send(link->hub, &link->path->ah, link->peer.qpn,
+                                &control,
                                 (session != NULL) ? &session->own_job : NULL,
                                 (session != NULL) ? session->self.random :
                                                     NULL);
@@ -127,7 +129,8 @@ static void uct_ccbuf_link_log(const uct_ccbuf_link_t *link,
         level = (is_gone || (status == UCS_ERR_UNREACHABLE)) ?
                         UCS_LOG_LEVEL_DEBUG :
                         level;
-    } else if (is_gone && (link->handshake.state >= UCT_CCBUF_STATE_UP)) {
+    } else if (is_gone && ((link->handshake.state >= UCT_CCBUF_STATE_UP) ||
+                           (link->hub->fault != NULL))) {
         level = link->hub->params.failure_level;
     }
 
@@ -167,7 +170,7 @@ void uct_ccbuf_link_fail(uct_ccbuf_link_t *link, ucs_status_t status,
 
 void uct_ccbuf_link_violation(uct_ccbuf_link_t *link, const char *what)
 {
-    ++link->hub->rejected;
+    ++link->hub->counters.rejected;
     uct_ccbuf_link_fail(link, UCS_ERR_IO_ERROR,
                         "the peer or the device broke the protocol: %s", what);
 }
@@ -176,6 +179,10 @@ static void uct_ccbuf_link_free(uct_ccbuf_link_t *link)
 {
     if (link->session != NULL) {
         uct_ccbuf_session_destroy(link->session);
+    }
+
+    if (link->path != NULL) {
+        uct_ccbuf_paths_put(&link->hub->paths, link->path);
     }
 
     free(link);
@@ -209,10 +216,11 @@ uct_ccbuf_link_create(uct_ccbuf_hub_t *hub, const uct_ccbuf_peer_t *peer,
     ucs_list_head_init(&link->starved);
     ucs_list_head_init(&link->timed);
     uct_ccbuf_handshake_init(&link->handshake, hub->next_conn_id++);
-    snprintf(link->peer_name, sizeof(link->peer_name), "lid %u qp 0x%x",
-             peer->port.lid, peer->qpn);
+    uct_ccbuf_port_addr_string(&peer->port, 0, link->peer_name,
+                               sizeof(link->peer_name));
 
-    status = uct_ccbuf_hub_path(hub, &peer->port, &link->ah);
+    status = uct_ccbuf_paths_get(&hub->paths, &peer->port, uct_ccbuf_now(),
+                                 &link->path);
     if (status != UCS_OK) {
         goto err_free;
     }
@@ -259,11 +267,10 @@ ucs_status_t uct_ccbuf_link_connect(uct_ccbuf_hub_t *hub,
     const uct_ccbuf_job_key_t *job = NULL;
     ucs_status_t status;
 
-    if (hub->dgram.has_failed) {
-        ucs_error(
-                "%s: cannot connect, since the datagram queue pair has failed",
-                hub->port.name);
-        return UCS_ERR_IO_ERROR;
+    if (hub->fault != NULL) {
+        ucs_log(hub->params.failure_level, "%s: cannot connect: %s",
+                hub->port.name, hub->fault);
+        return uct_ccbuf_health_status(hub);
     }
 
     if (hub->keyring != NULL) {
@@ -461,6 +468,7 @@ void uct_ccbuf_hub_expire(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t now)
     uct_ccbuf_link_t *link, *next;
 
     hub->deadline = UCT_CCBUF_NEVER;
+    uct_ccbuf_health_check(hub, now);
     if (hub->params.link_ops->hub_expire != NULL) {
         hub->params.link_ops->hub_expire(hub, now);
     }

@@ -13,6 +13,8 @@
 
 #include "hub.h"
 
+#include <ucs/datastruct/string_buffer.h>
+
 #include <uct/ib/ccbuf/wire/handshake.h>
 
 struct uct_ccbuf_link_ops {
@@ -44,6 +46,8 @@ struct uct_ccbuf_link_ops {
     void (*probe)(uct_ccbuf_link_t *link);
     /* Send what the link itself owes. Returns 0 if that must wait. */
     int (*service)(uct_ccbuf_link_t *link);
+    /* Its credits and its queue, for a person */
+    void (*describe)(const uct_ccbuf_link_t *link, ucs_string_buffer_t *text);
 };
 
 
@@ -61,7 +65,7 @@ struct uct_ccbuf_link {
     unsigned max_frame; /* Without the link's own header, and the seal */
     uct_ccbuf_session_t *session; /* NULL in open mode */
     uct_ccbuf_peer_t peer;
-    const uct_ccbuf_ah_t *ah;
+    uct_ccbuf_path_t *path;
     ucs_list_link_t noticed, starved, timed;
     uct_ccbuf_time_t repeat_at, repeat_interval, give_up_at;
     char peer_name[UCT_CCBUF_NAME_SIZE];

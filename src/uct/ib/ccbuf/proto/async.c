@@ -48,8 +48,9 @@ static int uct_ccbuf_async_try_to_rest(uct_ccbuf_engine_t *engine)
     unsigned count = uct_ccbuf_engine_run(engine);
 
     if ((count == 0) && !engine->async.is_armed) {
-        engine->async.is_armed = uct_ccbuf_cq_arm(&engine->hub.cq) == UCS_OK;
-        count                  = uct_ccbuf_engine_run(engine);
+        engine->async.is_armed = engine->hub.is_dead ||
+                                 (uct_ccbuf_cq_arm(&engine->hub.cq) == UCS_OK);
+        count = uct_ccbuf_engine_run(engine);
     }
 
     engine->async.has_news |= count > 0;
@@ -135,6 +136,11 @@ uct_ccbuf_async_handler(int fd, ucs_event_set_types_t events, void *arg)
     if (fd != engine->hub.timer_fd) {
         uct_ccbuf_engine_lock(engine);
         uct_ccbuf_async_take_events(engine);
+
+        /* The channel of a device that was removed polls as ready for ever */
+        if (events & UCS_EVENT_SET_EVERR) {
+            ucs_async_remove_handler(fd, 0);
+        }
     } else if (!uct_ccbuf_engine_try_lock(engine)) {
         /* The owner is here, so there is no need to wait for it to let go */
         uct_ccbuf_async_slow_down(engine);
@@ -220,7 +226,18 @@ ucs_status_t uct_ccbuf_async_start(uct_ccbuf_engine_t *engine)
         goto err_remove_timer;
     }
 
+    hub->listener.port_number = hub->port.number;
+    hub->listener.cq          = hub->cq.verbs;
+    hub->listener.timer_fd    = hub->timer_fd;
+    status = uct_ccbuf_events_listen(hub->port.device, &hub->listener);
+    if (status != UCS_OK) {
+        goto err_remove_channel;
+    }
+
     return UCS_OK;
+
+err_remove_channel:
+    ucs_async_remove_handler(hub->cq.channel->fd, 1);
 
 err_remove_timer:
     ucs_async_remove_handler(hub->timer_fd, 1);
@@ -231,6 +248,7 @@ err_close:
 
 void uct_ccbuf_async_stop(uct_ccbuf_engine_t *engine)
 {
+    uct_ccbuf_events_unlisten(engine->hub.port.device, &engine->hub.listener);
     ucs_async_remove_handler(engine->hub.cq.channel->fd, 1);
     ucs_async_remove_handler(engine->hub.timer_fd, 1);
 

@@ -120,6 +120,7 @@ static void uct_ccbuf_conn_detach(uct_ccbuf_conn_t *conn)
     uct_ccbuf_lease_reset(conn);
     memset(&conn->tx, 0, sizeof(conn->tx));
     memset(&conn->rx, 0, sizeof(conn->rx));
+    memset(&conn->watch, 0, sizeof(conn->watch));
 }
 
 void uct_ccbuf_conn_destroy(uct_ccbuf_conn_t *conn)

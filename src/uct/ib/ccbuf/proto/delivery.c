@@ -171,7 +171,10 @@ unsigned uct_ccbuf_delivery_run(uct_ccbuf_engine_t *engine, int check_time)
 {
     unsigned count = 0;
 
-    uct_ccbuf_engine_lock(engine);
+    if (!uct_ccbuf_engine_lock(engine)) {
+        return 0;
+    }
+
     if (check_time) {
         uct_ccbuf_engine_check_time(engine);
     }

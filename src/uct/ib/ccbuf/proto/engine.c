@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "engine.h"
+#include "ep.h"
 #include "collect.h"
 #include "inbox.h"
 #include "lease.h"
@@ -12,6 +13,8 @@
 
 #include <uct/ib/ccbuf/link/mpool.h>
 
+#include <uct/ib/ccbuf/link/health.h>
+
 #include <sched.h>
 #include <unistd.h>
 
@@ -19,9 +22,20 @@
 #define UCT_CCBUF_ENGINE_LINGER_USEC 50
 
 
-void uct_ccbuf_engine_lock_slow(uct_ccbuf_engine_t *engine)
+void uct_ccbuf_engine_disown(uct_ccbuf_engine_t *engine)
+{
+    engine->is_inherited = 1;
+    engine->lock         = 1;
+    uct_ccbuf_cq_disown(&engine->hub.cq);
+}
+
+int uct_ccbuf_engine_lock_slow(uct_ccbuf_engine_t *engine)
 {
     unsigned spins = 0;
+
+    if (engine->is_inherited) {
+        return 0;
+    }
 
     /* The holder is often bound to this very core */
     do {
@@ -31,6 +45,8 @@ void uct_ccbuf_engine_lock_slow(uct_ccbuf_engine_t *engine)
             }
         }
     } while (__atomic_exchange_n(&engine->lock, 1, __ATOMIC_ACQUIRE));
+
+    return 1;
 }
 
 static void
@@ -125,19 +141,42 @@ void uct_ccbuf_engine_settle(uct_ccbuf_engine_t *engine)
     }
 }
 
+/* Those that have a link fail with it */
+static void uct_ccbuf_engine_fail_unconnected(uct_ccbuf_engine_t *engine)
+{
+    uct_ccbuf_conn_t *conn;
+    uct_ccbuf_ep_t *ep;
+
+    kh_foreach_value(&engine->conns, conn, {
+        if (conn->link == NULL) {
+            ucs_list_for_each(ep, &conn->eps, in_conn) {
+                uct_ccbuf_ep_fail(ep, uct_ccbuf_health_status(&engine->hub));
+            }
+        }
+    })
+}
+
 void uct_ccbuf_engine_check_time(uct_ccbuf_engine_t *engine)
 {
+    int has_news = uct_ccbuf_health_has_news(&engine->hub);
+    const char *fault;
     uct_ccbuf_time_t now;
 
-    if (engine->hub.deadline == UCT_CCBUF_NEVER) {
+    if (!has_news && (engine->hub.deadline == UCT_CCBUF_NEVER)) {
         return;
     }
 
     now = uct_ccbuf_now();
-    if (now >= engine->hub.deadline) {
-        uct_ccbuf_hub_expire(&engine->hub, now);
-        uct_ccbuf_lease_expire(engine, now);
-        uct_ccbuf_watchdog_expire(engine, now);
+    if (!has_news && (now < engine->hub.deadline)) {
+        return;
+    }
+
+    fault = engine->hub.fault;
+    uct_ccbuf_hub_expire(&engine->hub, now);
+    uct_ccbuf_lease_expire(engine, now);
+    uct_ccbuf_watchdog_expire(engine, now);
+    if ((engine->hub.fault != NULL) && (fault == NULL)) {
+        uct_ccbuf_engine_fail_unconnected(engine);
     }
 }
 
@@ -287,7 +326,7 @@ static void uct_ccbuf_engine_linger(uct_ccbuf_engine_t *engine)
             usleep(UCT_CCBUF_ENGINE_LINGER_USEC);
         }
     } while (((kh_size(&engine->conns) > 0) ||
-              (!engine->hub.dgram.has_failed &&
+              ((engine->hub.fault == NULL) &&
                !uct_ccbuf_qp_is_drained(&engine->hub.dgram.qp))) &&
              (uct_ccbuf_now() < end));
 }

@@ -48,7 +48,11 @@ void uct_ccbuf_engine_settle(uct_ccbuf_engine_t *engine);
 void uct_ccbuf_engine_check_time(uct_ccbuf_engine_t *engine);
 
 
-void uct_ccbuf_engine_lock_slow(uct_ccbuf_engine_t *engine);
+/* In a forked child: make progress calls harmless. No other call may follow. */
+void uct_ccbuf_engine_disown(uct_ccbuf_engine_t *engine);
+
+/* Returns 0, without the lock, if the engine has been disowned */
+int uct_ccbuf_engine_lock_slow(uct_ccbuf_engine_t *engine);
 
 
 static UCS_F_ALWAYS_INLINE int
@@ -57,12 +61,11 @@ uct_ccbuf_engine_try_lock(uct_ccbuf_engine_t *engine)
     return !__atomic_exchange_n(&engine->lock, 1, __ATOMIC_ACQUIRE);
 }
 
-static UCS_F_ALWAYS_INLINE void
-uct_ccbuf_engine_lock(uct_ccbuf_engine_t *engine)
+/* Only progress can run on a disowned engine, and so need look at the result */
+static UCS_F_ALWAYS_INLINE int uct_ccbuf_engine_lock(uct_ccbuf_engine_t *engine)
 {
-    if (ucs_unlikely(!uct_ccbuf_engine_try_lock(engine))) {
-        uct_ccbuf_engine_lock_slow(engine);
-    }
+    return ucs_likely(uct_ccbuf_engine_try_lock(engine)) ||
+           uct_ccbuf_engine_lock_slow(engine);
 }
 
 static UCS_F_ALWAYS_INLINE void

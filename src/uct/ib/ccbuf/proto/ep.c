@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "ep.h"
+#include "watchdog.h"
 #include "issue.h"
 #include "links.inl"
 #include "op.h"
@@ -22,7 +23,7 @@ ucs_status_t uct_ccbuf_ep_init(uct_ccbuf_ep_t *ep, uct_ccbuf_engine_t *engine,
     *ep = (uct_ccbuf_ep_t){.super = {&engine->super.super},
                            .conn  = conn,
                            .gate  = UCT_CCBUF_GATE_CONFIRMED};
-    ep->gate |= (engine->hub.keyring != NULL) ? UCT_CCBUF_GATE_SEALED : 0;
+
     ucs_list_head_init(&ep->ops);
     ucs_list_head_init(&ep->pending);
     ucs_list_head_init(&ep->in_dirty);
@@ -81,12 +82,6 @@ ucs_status_t uct_ccbuf_ep_check_gate(uct_ccbuf_ep_t *ep, int is_tracked)
     uct_ccbuf_hub_t *hub   = &conn->engine->hub;
     ucs_status_t status;
 
-    if ((ep->gate & UCT_CCBUF_GATE_SEALED) &&
-        uct_ccbuf_keyring_is_inherited(hub->keyring)) {
-        ucs_error("%s: a forked child cannot use its parent's sealed iface",
-                  hub->port.name);
-        return UCS_ERR_REJECTED;
-    }
 
     if (ep->gate & UCT_CCBUF_GATE_FAILED) {
         return ep->status;
@@ -241,6 +236,7 @@ ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, int is_cancel,
 
     if (needs_mark) {
         ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
+        uct_ccbuf_watchdog_add(ep->conn);
         uct_ccbuf_issue_start(op);
     } else {
         op->is_issuing = 0;
@@ -263,4 +259,17 @@ void uct_ccbuf_ep_set_fence(uct_ccbuf_ep_t *ep)
         uct_ccbuf_kind_has_rdma(ep->conn->engine->params.kind)) {
         uct_ccbuf_rc_fence(ep->conn->link);
     }
+}
+
+/* An endpoint that must wait is connecting, or watched: both find a dead peer
+ */
+ucs_status_t uct_ccbuf_ep_check_peer(uct_ccbuf_ep_t *ep)
+{
+    ucs_status_t status = uct_ccbuf_ep_admit(ep, 1);
+
+    if ((status == UCS_OK) && uct_ccbuf_link_is_open(ep->conn->link)) {
+        uct_ccbuf_watchdog_probe(ep->conn);
+    }
+
+    return (status == UCS_ERR_NO_RESOURCE) ? UCS_OK : status;
 }

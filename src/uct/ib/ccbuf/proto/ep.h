@@ -62,6 +62,9 @@ ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, int is_cancel,
 
 void uct_ccbuf_ep_set_fence(uct_ccbuf_ep_t *ep);
 
+/* Have the endpoint fail, in time, if its peer is gone */
+ucs_status_t uct_ccbuf_ep_check_peer(uct_ccbuf_ep_t *ep);
+
 
 /*
  * May the endpoint start an operation? One that is not tracked by an op is

@@ -99,6 +99,7 @@ static int uct_ccbuf_issue_direct(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
         return 0;
     }
 
+    conn->engine->counters.by_rdma[local.is_shared][1] += local.length;
     piece->local = local;
     uct_ccbuf_issue_post(conn, piece, &wr);
     uct_ccbuf_op_advance(op, local.length);
@@ -181,6 +182,8 @@ static int uct_ccbuf_issue_frame_out(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
         return 0;
     }
 
+    conn->engine->counters.in_frames += local.length;
+
     uct_ccbuf_op_advance(op, local.length);
     return 1;
 }
@@ -199,6 +202,7 @@ static int uct_ccbuf_issue_frame_in(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
 
     piece->local = uct_ccbuf_issue_next(op, uct_ccbuf_issue_chunk_size(conn));
     request.get.length = piece->local.length;
+    conn->engine->counters.in_frames += piece->local.length;
     uct_ccbuf_issue_note_get(conn, op->place.address, piece->local.length);
     uct_ccbuf_conn_send(conn, UCT_CCBUF_FRAME_GET, 0, &request, NULL, 0);
     uct_ccbuf_op_advance(op, piece->local.length);
@@ -245,6 +249,7 @@ static int uct_ccbuf_issue_chunk(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
 
     piece->local = local;
     piece->lease = uct_ccbuf_lease_take(conn);
+    conn->engine->counters.by_rdma[local.is_shared][0] += local.length;
     uct_ccbuf_conn_begin_batch(conn);
 
     /* The frame's completion tells the peer that the write before it landed */

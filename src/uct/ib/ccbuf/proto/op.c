@@ -267,6 +267,7 @@ void uct_ccbuf_piece_finish(uct_ccbuf_conn_t *conn, uct_ccbuf_piece_t *piece)
     ucs_mpool_put(piece);
 
     if (op != NULL) {
+        ++conn->tx.finished;
         uct_ccbuf_op_check(conn, op);
     }
 }

@@ -26,7 +26,10 @@ uct_ccbuf_progress_one(uct_ccbuf_engine_t *engine, uct_ccbuf_kind_t kind)
     uct_ccbuf_conn_t *conn;
     size_t length;
 
-    uct_ccbuf_engine_lock(engine);
+    if (!uct_ccbuf_engine_lock(engine)) {
+        return 0;
+    }
+
     type = uct_ccbuf_link_poll(&engine->hub, kind, engine->owner_frame, &event);
     hdr  = event.data;
 

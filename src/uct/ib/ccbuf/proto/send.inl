@@ -28,6 +28,7 @@ uct_ccbuf_send_admit_am(uct_ccbuf_ep_t *ep)
     if (ucs_likely(status == UCS_OK) &&
         ucs_unlikely(!uct_ccbuf_conn_has_am_credit(ep->conn))) {
         ep->lacked_am_credit = 1;
+        ++ep->conn->engine->counters.credit_stalls;
         uct_ccbuf_watchdog_add(ep->conn);
         return UCS_ERR_NO_RESOURCE;
     }
@@ -61,6 +62,7 @@ uct_ccbuf_send_try_am(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind, uint8_t id,
     }
 
     conn->tx.am_credit -= uct_ccbuf_am_cost(length);
+    conn->engine->counters.in_frames += length;
     uct_ccbuf_link_end(link, kind, total, 0, &tx);
     return 1;
 }
@@ -82,6 +84,8 @@ uct_ccbuf_send_try_put(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind,
         ucs_unlikely(!uct_ccbuf_rc_can_post(conn->link, 1))) {
         return 0;
     }
+
+    conn->engine->counters.by_rdma[0][1] += length;
 
     uct_ccbuf_rc_post(conn->link, uct_ccbuf_kind_backend(conn->link->hub, kind),
                       &wr);

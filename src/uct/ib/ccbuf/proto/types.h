@@ -42,7 +42,7 @@ enum {
     UCT_CCBUF_GATE_PENDING   = 1 << 1,
     UCT_CCBUF_GATE_FENCE     = 1 << 2,
     UCT_CCBUF_GATE_FAILED    = 1 << 3,
-    UCT_CCBUF_GATE_SEALED    = 1 << 8, /* Always set on a sealed iface */
+
 
     /* In a conn */
     UCT_CCBUF_GATE_NO_LINK   = 1 << 4,
@@ -212,6 +212,7 @@ struct uct_ccbuf_conn {
                         */
         uint16_t am_granted; /* As the peer's last frame said */
         uint32_t requests, answered;
+        uint32_t finished; /* Pieces of the user's */
         unsigned staged; /* Chunks of the initiator's pool */
         unsigned gets; /* Those that the peer reads only as it replies */
         uint64_t gets_start, gets_end; /* A range that covers them */
@@ -222,9 +223,13 @@ struct uct_ccbuf_conn {
         int am_credit, am_freed;
         uint16_t am_granted, am_reported;
         uint32_t executed, answered;
-        uint16_t watched; /* Frames, as of the watchdog's last look */
-        unsigned silent_looks;
     } rx;
+    struct {
+        uint16_t received; /* Frames, as of the last look */
+        uint32_t silent_looks;
+        uint32_t stalled_looks;
+        uint32_t progress; /* A digest of how far the work had come */
+    } watch;
 
     ucs_list_link_t queue; /* Ops that are not all issued, in order */
     ucs_list_link_t posted; /* Pieces with the NIC */
@@ -247,8 +252,18 @@ typedef struct {
     size_t max_bcopy;
     uct_ccbuf_time_t async_interval;
     uct_ccbuf_time_t linger;
+    uct_ccbuf_time_t stall_timeout;
     ucs_region_table_t *regions;
 } uct_ccbuf_engine_params_t;
+
+
+/* What the iface has sent or asked for, in bytes of payload, by route */
+typedef struct {
+    uint64_t in_frames;
+    uint64_t by_rdma[2]
+                    [2]; /* By whether the local, and the remote, is shared */
+    uint64_t credit_stalls; /* Messages that were refused for lack of credit */
+} uct_ccbuf_counters_t;
 
 
 KHASH_DECLARE(uct_ccbuf_conns, uint64_t, uct_ccbuf_conn_t *)
@@ -258,6 +273,9 @@ struct uct_ccbuf_engine {
     uct_ccbuf_abi_iface_t super;
     int lock;
     unsigned polls; /* Counts the owner's progress calls; read without lock */
+    int is_inherited; /* By a forked child; the lock is then held for ever */
+    int has_warned_of_credit;
+    uct_ccbuf_counters_t counters;
 
     uct_ccbuf_engine_params_t params;
 

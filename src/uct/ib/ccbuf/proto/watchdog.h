@@ -3,7 +3,8 @@
 /*
  * A conn that only waits, for a reply, a lease or credit, has nothing in flight
  * that could fail, and so would never learn that its peer is gone. While it
- * waits, it is made to send something now and then. An idle conn costs nothing.
+ * waits, it is made to send something now and then. If it gets no further for
+ * long, its state is logged. An idle conn costs nothing.
  */
 
 #ifndef UCT_CCBUF_WATCHDOG_H_
@@ -11,11 +12,16 @@
 
 #include "conn.h"
 
+#include <ucs/sys/math.h>
+
 #define UCT_CCBUF_WATCHDOG_INTERVAL (1000 * UCT_CCBUF_MSEC)
 
-/* Looks within the peer time-out, at the least */
+/* Looks within the peer time-out, and the stall time-out, at the least */
 #define UCT_CCBUF_WATCHDOG_LOOKS 8
 
+
+/* Have an open link fail, in time, if its peer is gone */
+void uct_ccbuf_watchdog_probe(uct_ccbuf_conn_t *conn);
 
 void uct_ccbuf_watchdog_expire(uct_ccbuf_engine_t *engine,
                                uct_ccbuf_time_t now);
@@ -24,7 +30,8 @@ void uct_ccbuf_watchdog_expire(uct_ccbuf_engine_t *engine,
 static inline uct_ccbuf_time_t
 uct_ccbuf_watchdog_interval(const uct_ccbuf_engine_t *engine)
 {
-    uct_ccbuf_time_t share = engine->hub.params.peer_timeout /
+    uct_ccbuf_time_t share = ucs_min(engine->hub.params.peer_timeout,
+                                     engine->params.stall_timeout) /
                              UCT_CCBUF_WATCHDOG_LOOKS;
 
     return (share < UCT_CCBUF_WATCHDOG_INTERVAL) ? share :

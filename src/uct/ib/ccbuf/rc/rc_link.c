@@ -280,6 +280,19 @@ void uct_ccbuf_rc_complete_other(uct_ccbuf_hub_t *hub, uct_ccbuf_wc_type_t type,
     }
 }
 
+static void
+uct_ccbuf_rc_describe(const uct_ccbuf_link_t *link, ucs_string_buffer_t *text)
+{
+    const uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
+    uint16_t used                 = rc->tx.end - rc->tx.credit.freed;
+
+    ucs_string_buffer_appendf(
+            text, "%u frames, %d ring bytes, %d of %u work requests on qp 0x%x",
+            (uint16_t)(rc->tx.credit.limit - rc->tx.sent),
+            (rc->tx.size - used) * UCT_CCBUF_RC_UNIT, rc->qp.tx.available,
+            rc->qp.tx.length, rc->qp.qpn);
+}
+
 const uct_ccbuf_link_ops_t uct_ccbuf_rc_link_ops = {
         .transport    = UCT_CCBUF_TRANSPORT_RC,
         .size         = sizeof(uct_ccbuf_rc_link_t),
@@ -295,4 +308,5 @@ const uct_ccbuf_link_ops_t uct_ccbuf_rc_link_ops = {
         .settle       = uct_ccbuf_rc_settle,
         .probe        = uct_ccbuf_rc_probe,
         .service      = uct_ccbuf_rc_service,
+        .describe     = uct_ccbuf_rc_describe,
 };

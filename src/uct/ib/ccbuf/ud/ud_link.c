@@ -304,7 +304,7 @@ void uct_ccbuf_ud_receive_other(uct_ccbuf_ud_link_t *ud,
     }
 
     if (length != sizeof(*ack)) {
-        ++ud->super.hub->rejected;
+        ++ud->super.hub->counters.rejected;
         return;
     }
 
@@ -371,7 +371,7 @@ static int uct_ccbuf_ud_service(uct_ccbuf_link_t *link)
         uct_ccbuf_ud_tx_resent(&ud->tx, packet);
         uct_ccbuf_ud_transmit(ud, backend, uct_ccbuf_ud_bytes(packet),
                               packet->length, UCT_CCBUF_UD_ASK, 0);
-        ++uct_ccbuf_ud_hub(link->hub)->retransmissions;
+        ++link->hub->counters.retransmissions;
     }
 
     ud->owes_probe &= (ud->tx.head != NULL) && (ud->tx.unasked > 0);
@@ -444,6 +444,18 @@ static int uct_ccbuf_ud_is_quiet(const uct_ccbuf_link_t *link)
     return ucs_list_is_empty(&uct_ccbuf_ud(link)->marks);
 }
 
+static void
+uct_ccbuf_ud_describe(const uct_ccbuf_link_t *link, ucs_string_buffer_t *text)
+{
+    const uct_ccbuf_ud_tx_t *tx = &uct_ccbuf_ud(link)->tx;
+
+    ucs_string_buffer_appendf(text,
+                              "%u of %u datagrams unacknowledged, %u lost, "
+                              "congestion window %u, time-out %u us",
+                              tx->next - tx->acked, tx->window, tx->lost,
+                              tx->cwnd, tx->rto / 1000);
+}
+
 const uct_ccbuf_link_ops_t uct_ccbuf_ud_link_ops = {
         .transport    = UCT_CCBUF_TRANSPORT_UD,
         .size         = sizeof(uct_ccbuf_ud_link_t),
@@ -459,4 +471,5 @@ const uct_ccbuf_link_ops_t uct_ccbuf_ud_link_ops = {
         .is_quiet     = uct_ccbuf_ud_is_quiet,
         .settle       = uct_ccbuf_ud_settle,
         .service      = uct_ccbuf_ud_service,
+        .describe     = uct_ccbuf_ud_describe,
 };

@@ -55,7 +55,6 @@ typedef struct {
     khash_t(uct_ccbuf_ud_links) links; /* By number */
     ucs_mpool_t short_packets, long_packets;
     unsigned unacked, held;
-    uint64_t retransmissions;
 } uct_ccbuf_ud_hub_t;
 
 

@@ -75,7 +75,7 @@ uct_ccbuf_ud_transmit(uct_ccbuf_ud_link_t *ud, uct_ccbuf_backend_t backend,
         hdr    = ud->super.hub->bounce;
     }
 
-    uct_ccbuf_dgram_post(ud->super.hub, backend, ud->super.ah,
+    uct_ccbuf_dgram_post(ud->super.hub, backend, &ud->super.path->ah,
                          ud->super.peer.qpn, hdr, length, flags);
 }
 
@@ -160,7 +160,7 @@ uct_ccbuf_ud_receive(uct_ccbuf_hub_t *hub, uct_ccbuf_ud_hdr_t *hdr,
 
     if (ucs_unlikely((ud == NULL) || (ud->peer_number == 0) || (length == 0) ||
                      !uct_ccbuf_ud_tx_is_valid_ack(&ud->tx, hdr->ack))) {
-        ++hub->rejected;
+        ++hub->counters.rejected;
         return UCT_CCBUF_EVENT_CONTROL;
     }
 

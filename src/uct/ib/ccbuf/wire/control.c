@@ -85,7 +85,8 @@ const char *uct_ccbuf_reject_string(unsigned reason)
         return "it is at its limit of connections; raise its "
                "UCX_RC_CCBUF_MAX_CONNECTIONS, or use ud_ccbuf";
     case UCT_CCBUF_REJECT_RESOURCES:
-        return "it could not set up its end; its log says why";
+        return "it could not set up its end, and its log says why; ud_ccbuf "
+               "needs less for a peer";
     case UCT_CCBUF_REJECT_OFFER:
         return "it found our offer malformed";
     case UCT_CCBUF_REJECT_ACCESS:

@@ -112,7 +112,8 @@ uct_ccbuf_verbs_refused(uct_ccbuf_qp_t *qp, const char *call, int error)
 {
     uct_ccbuf_cq_t *cq = qp->cq;
 
-    uct_ccbuf_device_report(cq->port->device, UCS_LOG_LEVEL_ERROR, call, error);
+    uct_ccbuf_device_log_error(cq->port->device, UCS_LOG_LEVEL_ERROR, call,
+                               error);
     uct_ccbuf_verbs_cq_compact(cq, qp->qpn);
     if (cq->polled.count < cq->size) {
         cq->polled.entries[cq->polled.count++] = (struct ibv_wc){

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* A site's choice of addresses and paths. It has UCX's own IB settings' types.
+ */
+
+#ifndef UCT_CCBUF_ADDRESSING_H_
+#define UCT_CCBUF_ADDRESSING_H_
+
+#include <ucs/sys/string.h>
+
+typedef enum {
+    UCT_CCBUF_REACH_ROUTE,
+    UCT_CCBUF_REACH_LOCAL_SUBNET,
+    UCT_CCBUF_REACH_ALL
+} uct_ccbuf_reach_t;
+
+
+typedef struct {
+    unsigned long gid_index; /* These three may be UCS_ULUNITS_AUTO */
+    unsigned long sl;
+    unsigned long traffic_class;
+    unsigned pkey; /* Or UCS_HEXUNITS_AUTO */
+    unsigned hop_limit;
+    unsigned path_mtu; /* 256 bytes times two to this power; 0 for no bound */
+    unsigned reach;
+    int is_global;
+} uct_ccbuf_addressing_t;
+
+#endif

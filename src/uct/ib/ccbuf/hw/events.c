@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "events.h"
+
+#include <ucs/async/async_fwd.h>
+
+#include <fcntl.h>
+#include <sys/timerfd.h>
+
+
+static unsigned uct_ccbuf_events_news(const struct ibv_async_event *event,
+                                      const uct_ccbuf_listener_t *listener)
+{
+    switch (event->event_type) {
+    case IBV_EVENT_DEVICE_FATAL:
+        return UCT_CCBUF_NEWS_DEVICE;
+    case IBV_EVENT_CQ_ERR:
+        return (event->element.cq == listener->cq) ? UCT_CCBUF_NEWS_CQ : 0;
+    case IBV_EVENT_PORT_ACTIVE:
+    case IBV_EVENT_PORT_ERR:
+    case IBV_EVENT_LID_CHANGE:
+    case IBV_EVENT_GID_CHANGE:
+    case IBV_EVENT_PKEY_CHANGE:
+        return ((unsigned)event->element.port_num == listener->port_number) ?
+                       UCT_CCBUF_NEWS_PORT :
+                       0;
+    default:
+        /* A queue pair always has receives posted, whose completions tell */
+        return 0;
+    }
+}
+
+static void uct_ccbuf_events_spread(uct_ccbuf_device_t *device,
+                                    const struct ibv_async_event *event)
+{
+    static const struct itimerspec at_once = {.it_value.tv_nsec = 1};
+    uct_ccbuf_listener_t *listener;
+    unsigned news;
+
+    ucs_debug("%s: %s", device->name, ibv_event_type_str(event->event_type));
+    if (event->event_type == IBV_EVENT_DEVICE_FATAL) {
+        __atomic_store_n(&device->has_failed, 1, __ATOMIC_RELAXED);
+    }
+
+    ucs_list_for_each(listener, &device->events.listeners, list) {
+        news = uct_ccbuf_events_news(event, listener);
+        if (news != 0) {
+            __atomic_fetch_or(&listener->news, news, __ATOMIC_RELAXED);
+            timerfd_settime(listener->timer_fd, 0, &at_once, NULL);
+        }
+    }
+}
+
+static void
+uct_ccbuf_events_handler(int fd, ucs_event_set_types_t events, void *arg)
+{
+    uct_ccbuf_device_t *device = arg;
+    struct ibv_async_event event;
+
+    pthread_mutex_lock(&device->events.list_lock);
+    while (ibv_get_async_event(device->context, &event) == 0) {
+        uct_ccbuf_events_spread(device, &event);
+        ibv_ack_async_event(&event);
+    }
+
+    /* The descriptor of a device that was removed polls as ready for ever */
+    if (events & UCS_EVENT_SET_EVERR) {
+        event.event_type = IBV_EVENT_DEVICE_FATAL;
+        uct_ccbuf_events_spread(device, &event);
+        ucs_async_remove_handler(fd, 0);
+    }
+
+    pthread_mutex_unlock(&device->events.list_lock);
+}
+
+static ucs_status_t uct_ccbuf_events_start(uct_ccbuf_device_t *device)
+{
+    int fd = device->context->async_fd;
+
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) != 0) {
+        return uct_ccbuf_device_error(device, "fcntl(O_NONBLOCK)");
+    }
+
+    return ucs_async_set_event_handler(UCS_ASYNC_MODE_THREAD_SPINLOCK, fd,
+                                       UCS_EVENT_SET_EVREAD,
+                                       uct_ccbuf_events_handler, device, NULL);
+}
+
+/* Returns whether it is the only one, or was */
+static int uct_ccbuf_events_relist(uct_ccbuf_device_t *device,
+                                   uct_ccbuf_listener_t *listener, int is_new)
+{
+    int is_alone;
+
+    pthread_mutex_lock(&device->events.list_lock);
+    if (is_new) {
+        ucs_list_add_tail(&device->events.listeners, &listener->list);
+    }
+
+    is_alone = ucs_list_is_only(&device->events.listeners, &listener->list);
+    if (!is_new) {
+        ucs_list_del(&listener->list);
+    }
+
+    pthread_mutex_unlock(&device->events.list_lock);
+    return is_alone;
+}
+
+ucs_status_t uct_ccbuf_events_listen(uct_ccbuf_device_t *device,
+                                     uct_ccbuf_listener_t *listener)
+{
+    ucs_status_t status = UCS_OK;
+
+    pthread_mutex_lock(&device->events.handler_lock);
+    if (uct_ccbuf_events_relist(device, listener, 1)) {
+        status = uct_ccbuf_events_start(device);
+    }
+
+    if (status != UCS_OK) {
+        uct_ccbuf_events_relist(device, listener, 0);
+    }
+
+    pthread_mutex_unlock(&device->events.handler_lock);
+    return status;
+}
+
+void uct_ccbuf_events_unlisten(uct_ccbuf_device_t *device,
+                               uct_ccbuf_listener_t *listener)
+{
+    pthread_mutex_lock(&device->events.handler_lock);
+    if (uct_ccbuf_events_relist(device, listener, 0)) {
+        ucs_async_remove_handler(device->context->async_fd, 1);
+
+        /* The handler may have removed itself, and still be running */
+        pthread_mutex_lock(&device->events.list_lock);
+        pthread_mutex_unlock(&device->events.list_lock);
+    }
+
+    pthread_mutex_unlock(&device->events.handler_lock);
+}

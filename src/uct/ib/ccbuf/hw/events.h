@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * A device's asynchronous events. UCX's async thread takes them while anyone
+ * listens, and only leaves word: the listener acts on it, under its own lock.
+ */
+
+#ifndef UCT_CCBUF_EVENTS_H_
+#define UCT_CCBUF_EVENTS_H_
+
+#include "device.h"
+
+enum {
+    UCT_CCBUF_NEWS_PORT = 1
+                          << 0, /* Its state or its address may have changed */
+    UCT_CCBUF_NEWS_DEVICE = 1 << 1, /* The device has failed, or is gone */
+    UCT_CCBUF_NEWS_CQ     = 1 << 2 /* The completion queue has failed */
+};
+
+
+typedef struct {
+    ucs_list_link_t list;
+    unsigned port_number;
+    const struct ibv_cq *cq;
+    int timer_fd; /* Is made to fire when there is news */
+    unsigned news; /* Atomic */
+} uct_ccbuf_listener_t;
+
+
+ucs_status_t uct_ccbuf_events_listen(uct_ccbuf_device_t *device,
+                                     uct_ccbuf_listener_t *listener);
+
+/* Not from the async thread */
+void uct_ccbuf_events_unlisten(uct_ccbuf_device_t *device,
+                               uct_ccbuf_listener_t *listener);
+
+#endif

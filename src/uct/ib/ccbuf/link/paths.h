@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * Address handles, shared by all links to one port. A RoCE handle holds the MAC
+ * address of its day, and a peer may come back with another behind the same IP
+ * address. So new links get a fresh one now and then, and an old one is
+ * destroyed once no link and no send uses it.
+ */
+
+#ifndef UCT_CCBUF_PATHS_H_
+#define UCT_CCBUF_PATHS_H_
+
+#include <uct/ib/ccbuf/hw/queue.h>
+#include <ucs/datastruct/khash.h>
+
+
+typedef struct {
+    uct_ccbuf_ah_t ah;
+    ucs_list_link_t in_retired;
+    uint64_t made_at;
+    unsigned users;
+    uint16_t last_signal; /* The queue pair's next, as of the last use */
+} uct_ccbuf_path_t;
+
+
+KHASH_DECLARE(uct_ccbuf_paths, uct_ccbuf_port_addr_t, uct_ccbuf_path_t *)
+
+
+typedef struct {
+    const uct_ccbuf_qp_t *qp; /* That sends on them */
+    khash_t(uct_ccbuf_paths) latest;
+    ucs_list_link_t retired;
+} uct_ccbuf_paths_t;
+
+
+void uct_ccbuf_paths_init(uct_ccbuf_paths_t *paths, const uct_ccbuf_qp_t *qp);
+
+/* After the queue pair */
+void uct_ccbuf_paths_cleanup(uct_ccbuf_paths_t *paths);
+
+/* now is in nanoseconds */
+ucs_status_t uct_ccbuf_paths_get(uct_ccbuf_paths_t *paths,
+                                 const uct_ccbuf_port_addr_t *port,
+                                 uint64_t now, uct_ccbuf_path_t **path_p);
+
+void uct_ccbuf_paths_put(uct_ccbuf_paths_t *paths, uct_ccbuf_path_t *path);
+
+
+static inline int uct_ccbuf_paths_has(const uct_ccbuf_paths_t *paths,
+                                      const uct_ccbuf_port_addr_t *port)
+{
+    return kh_get(uct_ccbuf_paths, &paths->latest, *port) !=
+           kh_end(&paths->latest);
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The state of conns and engines, for a person. It holds no key and no data. */
+
+#ifndef UCT_CCBUF_DESCRIBE_H_
+#define UCT_CCBUF_DESCRIBE_H_
+
+#include "types.h"
+
+#include <ucs/datastruct/string_buffer.h>
+
+typedef struct {
+    const char *name;
+    uint64_t value;
+} uct_ccbuf_counter_t;
+
+
+#define UCT_CCBUF_NUM_COUNTERS 10
+
+
+/* All three want the engine's lock held */
+void uct_ccbuf_describe_counters(const uct_ccbuf_engine_t *engine,
+                                 uct_ccbuf_counter_t *counters);
+
+/* The peer, the state, the credits and the oldest request, with no newline */
+void uct_ccbuf_describe_conn(const uct_ccbuf_conn_t *conn,
+                             ucs_string_buffer_t *text);
+
+/* One line: the iface and its counters. With is_whole, one more for each conn.
+ */
+void uct_ccbuf_describe_engine(const uct_ccbuf_engine_t *engine, int is_whole,
+                               ucs_string_buffer_t *text);
+
+#endif
