@@ -19,6 +19,8 @@ static int is_reachable(const uct_ccbuf_port_addr_t *self,
 {
     return (peer->log_mtu >= 8) && (peer->log_mtu <= 12) &&
            (self->fabric == peer->fabric) &&
+           ((self->fabric != UCT_CCBUF_FABRIC_IB) ||
+            (memcmp(self->gid, peer->gid, 8) == 0)) &&
            ((self->fabric != UCT_CCBUF_FABRIC_ROCE_V2) ||
             (is_ipv4(self) == is_ipv4(peer))) &&
            ((self->pkey % 0x8000) == (peer->pkey % 0x8000)) &&

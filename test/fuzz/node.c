@@ -136,7 +136,7 @@ unsigned node_progress(node_t *node)
 {
     unsigned count = uct_iface_progress(node->iface);
 
-    REQUIRE(!node->hub->dgram.has_failed);
+    REQUIRE(!node->hub->is_dead);
     REQUIRE((node->hub->cq.tx_credits >= 0) &&
             (tx_credits(node->hub) <= node->tx_credits));
     REQUIRE(kh_size(&node->hub->links) <= node->hub->params.max_links);
