@@ -44,6 +44,8 @@ static const struct {
         {UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR,
          SIMNIC_CALL(reg_dmabuf_mr)},
         {UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, SIMNIC_CALL(destroy_mr)},
+        {SIMNIC_WRITE, IB_USER_VERBS_CMD_CREATE_AH, SIMNIC_CALL(create_ah)},
+        {UVERBS_OBJECT_AH, UVERBS_METHOD_AH_DESTROY, SIMNIC_CALL(destroy_ah)},
         {UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, SIMNIC_CALL(create_cq)},
         {UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_DESTROY, SIMNIC_CALL(destroy_cq)},
         {UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_CREATE, SIMNIC_CALL(create_srq)},
@@ -89,6 +91,13 @@ bool simnic_cmd_exists(const char *name)
 bool simnic_cmd_has(const simnic_cmd_t *cmd, uint16_t id)
 {
     return simnic_cmd_attr(cmd, id) != NULL;
+}
+
+size_t simnic_cmd_size(const simnic_cmd_t *cmd, uint16_t id)
+{
+    const struct ib_uverbs_attr *attr = simnic_cmd_attr(cmd, id);
+
+    return (attr != NULL) ? attr->len : 0;
 }
 
 uint64_t simnic_cmd_value(const simnic_cmd_t *cmd, uint16_t id)

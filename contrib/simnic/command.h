@@ -73,6 +73,9 @@ bool simnic_cmd_exists(const char *name);
 
 bool simnic_cmd_has(const simnic_cmd_t *cmd, uint16_t id);
 
+/* 0 if the attribute is absent */
+size_t simnic_cmd_size(const simnic_cmd_t *cmd, uint16_t id);
+
 /* A number, handle or descriptor; 0 if the attribute is absent */
 uint64_t simnic_cmd_value(const simnic_cmd_t *cmd, uint16_t id);
 
@@ -108,8 +111,8 @@ int simnic_device_by_path(const char *path);
 /* Notes the device that this thread's next context is on. Needs no lock. */
 void simnic_device_opened(int device);
 
-/* -1 if there is none */
-int simnic_device_by_name(const char *name);
+/* NULL if there is none */
+simnic_port_t *simnic_port_by_name(const char *device, unsigned number);
 
 simnic_context_t *simnic_context_by_fd(int fd);
 

@@ -257,7 +257,7 @@ static void simnic_cq_append(simnic_cq_t *cq, struct mlx5_cqe64 halves[2])
     simnic_dma_write(entry, (uint8_t *)(halves + 2) - size, size - 1);
     simnic_dma_write(simnic_mem_at(entry, size - 1), &halves[1].op_own, 1);
     ++cq->produced;
-    SIMNIC_COUNT(cq->object.process, completions, 1);
+    SIMNIC_COUNT(&cq->object, completions, 1);
 
     /* With a false owner bit the program would run ahead of the device */
     simnic_tamper_later(entry, size - 1);

@@ -4,16 +4,12 @@
 
 #include "fabric.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define SIMNIC_GUID_BASE      0x0002c90300510000ull
-#define SIMNIC_DEFAULT_SUBNET 0xfe80000000000000ull
 
 
 static int simnic_make_parents(char *path)
@@ -56,6 +52,23 @@ static int simnic_make_file(char *path, const char *text, off_t sparse_size)
 static int simnic_make_link(char *path, const char *target)
 {
     return (simnic_make_parents(path) == 0) ? symlink(target, path) : -1;
+}
+
+static int
+simnic_make_pkeys(const char *ib, unsigned number, const simnic_port_t *port)
+{
+    char path[PATH_MAX], text[8];
+    unsigned i;
+
+    for (i = 0; i < port->num_pkeys; ++i) {
+        snprintf(text, sizeof(text), "0x%04x", port->pkeys[i]);
+        simnic_path(path, "%s/ports/%u/pkeys/%u", ib, number, i);
+        if (simnic_make_file(path, text, 0) != 0) {
+            return -1;
+        }
+    }
+
+    return 0;
 }
 
 /* UCX follows the class link to a PCI function, so the shape must be real. */
@@ -101,8 +114,7 @@ static int simnic_make_sysfs(const simnic_device_t *device, unsigned index)
     }
 
     for (i = 1; i <= device->num_ports; ++i) {
-        simnic_path(path, "%s/ports/%u/pkeys/0", ib, i);
-        if (simnic_make_file(path, "0xffff", 0) != 0) {
+        if (simnic_make_pkeys(ib, i, &device->ports[i - 1]) != 0) {
             return -1;
         }
     }
@@ -116,24 +128,20 @@ static int simnic_make_sysfs(const simnic_device_t *device, unsigned index)
                             simnic_path(target, "%s", ib));
 }
 
-static int simnic_add_device(simnic_fabric_t *fabric, bool coco)
+int simnic_fabric_publish(const simnic_fabric_t *fabric)
 {
-    unsigned index          = fabric->num_devices++;
-    simnic_device_t *device = &fabric->devices[index];
-    simnic_port_t *port     = &device->ports[0];
+    unsigned i;
 
-    device->guid      = SIMNIC_GUID_BASE + ((uint64_t)index * SIMNIC_MAX_PORTS);
-    device->coco      = coco;
-    device->num_ports = 1;
+    for (i = 0; i < fabric->num_devices; ++i) {
+        if (simnic_make_sysfs(&fabric->devices[i], i) != 0) {
+            return -1;
+        }
+    }
 
-    port->lid                      = 1 + (index * SIMNIC_MAX_PORTS);
-    port->mtu                      = IBV_MTU_4096;
-    port->gid.global.subnet_prefix = htobe64(SIMNIC_DEFAULT_SUBNET);
-    port->gid.global.interface_id  = htobe64(device->guid);
-    return simnic_make_sysfs(device, index);
+    return 0;
 }
 
-int simnic_fabric_create(bool coco)
+simnic_fabric_t *simnic_fabric_create(void)
 {
     simnic_fabric_t *fabric;
     char path[PATH_MAX];
@@ -146,15 +154,14 @@ int simnic_fabric_create(bool coco)
         simnic_make_file(simnic_path(path,
                                      "sys/class/infiniband_verbs/abi_version"),
                          "6", 0)) {
-        return -1;
+        return NULL;
     }
 
     fabric = simnic_fabric_map();
-    if (fabric == NULL) {
-        return -1;
+    if (fabric != NULL) {
+        fabric->size = sizeof(*fabric);
+        simnic_robust_mutex_init(&fabric->lock);
     }
 
-    fabric->size = sizeof(*fabric);
-    simnic_robust_mutex_init(&fabric->lock);
-    return simnic_add_device(fabric, coco);
+    return fabric;
 }

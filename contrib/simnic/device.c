@@ -2,11 +2,10 @@
 
 /* Opening a device, and what it says about itself and its ports. */
 
-#include "command.h"
+#include "route.h"
 
 #include <endian.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -47,19 +46,14 @@ void simnic_device_opened(int device)
     simnic_opened_device = device;
 }
 
-int simnic_device_by_name(const char *name)
+simnic_port_t *simnic_port_by_name(const char *device, unsigned number)
 {
-    char own[16];
-    unsigned i;
+    int index = simnic_device_by_name(simnic.fabric, device);
 
-    for (i = 0; (name != NULL) && (i < simnic.fabric->num_devices); ++i) {
-        snprintf(own, sizeof(own), "mlx5_%u", i);
-        if (strcmp(name, own) == 0) {
-            return (int)i;
-        }
-    }
-
-    return -1;
+    return ((index >= 0) &&
+            (simnic_port_get(&simnic.fabric->devices[index], number) != NULL)) ?
+                   &simnic.fabric->devices[index].ports[number - 1] :
+                   NULL;
 }
 
 simnic_device_t *simnic_device_of(const simnic_object_t *object)
@@ -137,17 +131,18 @@ int simnic_get_context(simnic_cmd_t *cmd)
 {
     const uint64_t core_support = IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS;
     struct mlx5_ib_alloc_ucontext_resp resp = {
-            .qp_tab_size       = 1 << 24,
-            .bf_reg_size       = 2 * SIMNIC_BF_SIZE,
-            .cache_line_size   = 64,
-            .max_sq_desc_sz    = SIMNIC_MAX_SEND_WQE,
-            .max_rq_desc_sz    = SIMNIC_MAX_RECV_WQE,
-            .max_send_wqebb    = SIMNIC_MAX_WR,
-            .max_recv_wr       = SIMNIC_MAX_WR,
-            .max_srq_recv_wr   = SIMNIC_MAX_WR,
-            .response_length   = sizeof(resp),
-            .cqe_version       = 1,
-            .cmds_supp_uhw     = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE,
+            .qp_tab_size     = 1 << 24,
+            .bf_reg_size     = 2 * SIMNIC_BF_SIZE,
+            .cache_line_size = 64,
+            .max_sq_desc_sz  = SIMNIC_MAX_SEND_WQE,
+            .max_rq_desc_sz  = SIMNIC_MAX_RECV_WQE,
+            .max_send_wqebb  = SIMNIC_MAX_WR,
+            .max_recv_wr     = SIMNIC_MAX_WR,
+            .max_srq_recv_wr = SIMNIC_MAX_WR,
+            .response_length = sizeof(resp),
+            .cqe_version     = 1,
+            .cmds_supp_uhw   = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE |
+                             MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
             .log_uar_size      = __builtin_ctzl(simnic.page_size),
             .num_uars_per_page = 1};
     struct mlx5_ib_alloc_ucontext_req_v2 req;
@@ -216,11 +211,11 @@ simnic_device_attr(const simnic_device_t *device)
             .max_res_rd_atom     = SIMNIC_MAX_RD_ATOMIC * SIMNIC_MAX_SLOTS,
             .max_qp_init_rd_atom = SIMNIC_MAX_RD_ATOMIC,
             .atomic_cap          = IBV_ATOMIC_HCA,
-            .max_ah              = INT32_MAX,
+            .max_ah              = SIMNIC_MAX_AHS - 1,
             .max_srq             = SIMNIC_MAX_SLOTS - 1,
             .max_srq_wr          = SIMNIC_MAX_WR - 1,
             .max_srq_sge         = SIMNIC_MAX_SGE + 1,
-            .max_pkeys           = 1,
+            .max_pkeys           = SIMNIC_MAX_PKEYS,
             .local_ca_ack_delay  = 16,
             .phys_port_cnt       = device->num_ports};
 }
@@ -255,8 +250,6 @@ int simnic_query_port(simnic_cmd_t *cmd)
             simnic_cmd_device(cmd),
             simnic_cmd_value(cmd, UVERBS_ATTR_QUERY_PORT_PORT_NUM));
     struct ib_uverbs_query_port_resp resp = {.max_msg_sz   = SIMNIC_MAX_MESSAGE,
-                                             .gid_tbl_len  = 1,
-                                             .pkey_tbl_len = 1,
                                              .sm_lid       = 1,
                                              .state        = IBV_PORT_ACTIVE,
                                              .max_mtu      = IBV_MTU_4096,
@@ -271,8 +264,17 @@ int simnic_query_port(simnic_cmd_t *cmd)
         return EINVAL;
     }
 
-    resp.lid        = port->lid;
-    resp.active_mtu = port->mtu;
+    resp.lid          = port->lid;
+    resp.active_mtu   = port->mtu;
+    resp.gid_tbl_len  = simnic_port_gid_table_size(port);
+    resp.pkey_tbl_len = port->num_pkeys;
+    resp.flags        = port->needs_grh ? IBV_QPF_GRH_REQUIRED : 0;
+    if (port->ethernet) {
+        resp.link_layer     = IBV_LINK_LAYER_ETHERNET;
+        resp.port_cap_flags = IBV_PORT_IP_BASED_GIDS;
+        resp.sm_lid         = 0;
+    }
+
     if (port->down) {
         resp.state      = IBV_PORT_DOWN;
         resp.phys_state = SIMNIC_LINK_DOWN;
@@ -282,38 +284,63 @@ int simnic_query_port(simnic_cmd_t *cmd)
     return 0;
 }
 
-static struct ibv_gid_entry
-simnic_gid_entry(const simnic_device_t *device, uint32_t number)
+/* Returns 0, ENODATA for an empty entry, or EINVAL. */
+static int simnic_gid_entry(const simnic_device_t *device, uint64_t number,
+                            uint64_t index, struct ibv_gid_entry *entry)
 {
-    return (struct ibv_gid_entry){.gid      = device->ports[number - 1].gid,
-                                  .port_num = number,
-                                  .gid_type = IBV_GID_TYPE_IB};
+    const simnic_port_t *port = simnic_port_get(device, number);
+    const simnic_gid_t *gid;
+
+    if ((port == NULL) || (index >= simnic_port_gid_table_size(port))) {
+        return EINVAL;
+    }
+
+    gid = simnic_port_gid(port, index);
+    if (gid == NULL) {
+        return ENODATA;
+    }
+
+    *entry = (struct ibv_gid_entry){.gid          = gid->gid,
+                                    .gid_index    = index,
+                                    .port_num     = number,
+                                    .gid_type     = gid->type,
+                                    .ndev_ifindex = gid->ifindex};
+    return 0;
 }
 
 int simnic_query_gid_entry(simnic_cmd_t *cmd)
 {
-    uint32_t number = simnic_cmd_value(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_PORT);
     struct ibv_gid_entry entry;
+    int ret;
 
-    if ((simnic_port_get(simnic_cmd_device(cmd), number) == NULL) ||
-        (simnic_cmd_value(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX) != 0)) {
-        return EINVAL;
+    ret = simnic_gid_entry(
+            simnic_cmd_device(cmd),
+            simnic_cmd_value(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_PORT),
+            simnic_cmd_value(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX),
+            &entry);
+    if (ret == 0) {
+        simnic_cmd_out(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY, &entry,
+                       sizeof(entry));
     }
 
-    entry = simnic_gid_entry(simnic_cmd_device(cmd), number);
-    simnic_cmd_out(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY, &entry,
-                   sizeof(entry));
-    return 0;
+    return ret;
 }
 
 int simnic_query_gid_table(simnic_cmd_t *cmd)
 {
-    const simnic_device_t *device = simnic_cmd_device(cmd);
-    struct ibv_gid_entry entries[SIMNIC_MAX_PORTS];
-    uint64_t count;
+    static struct ibv_gid_entry entries[SIMNIC_MAX_PORTS * SIMNIC_MAX_GIDS];
+    uint64_t count = 0;
+    unsigned i;
 
-    for (count = 0; count < device->num_ports; ++count) {
-        entries[count] = simnic_gid_entry(device, count + 1);
+    for (i = 0; i < SIMNIC_ARRAY_SIZE(entries); ++i) {
+        count += simnic_gid_entry(simnic_cmd_device(cmd),
+                                  1 + (i / SIMNIC_MAX_GIDS),
+                                  i % SIMNIC_MAX_GIDS, &entries[count]) == 0;
+    }
+
+    if (count * sizeof(entries[0]) >
+        simnic_cmd_size(cmd, UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES)) {
+        return EINVAL;
     }
 
     simnic_cmd_out(cmd, UVERBS_ATTR_QUERY_GID_TABLE_RESP_ENTRIES, entries,

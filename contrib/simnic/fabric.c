@@ -10,6 +10,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -63,6 +64,21 @@ simnic_fabric_t *simnic_fabric_map(void)
     /* A core dump would fill in the sparse tables */
     madvise(fabric, sizeof(*fabric), MADV_DONTDUMP);
     return fabric;
+}
+
+int simnic_device_by_name(const simnic_fabric_t *fabric, const char *name)
+{
+    char own[16];
+    unsigned i;
+
+    for (i = 0; (name != NULL) && (i < fabric->num_devices); ++i) {
+        snprintf(own, sizeof(own), "mlx5_%u", i);
+        if (strcmp(name, own) == 0) {
+            return (int)i;
+        }
+    }
+
+    return -1;
 }
 
 void simnic_robust_mutex_init(pthread_mutex_t *mutex)

@@ -19,8 +19,11 @@
 #include <sys/types.h>
 
 #define SIMNIC_FABRIC_VARIABLE "SIMNIC_FABRIC"
-#define SIMNIC_MAX_DEVICES     4
+#define SIMNIC_MAX_DEVICES     32
 #define SIMNIC_MAX_PORTS       2
+#define SIMNIC_MAX_GIDS        256
+#define SIMNIC_MAX_PKEYS       16
+#define SIMNIC_MAX_MTU         4096
 #define SIMNIC_SLOT_BITS       14
 #define SIMNIC_MAX_SLOTS       (1u << SIMNIC_SLOT_BITS)
 #define SIMNIC_MAX_BUFFERS     (1u << 16)
@@ -82,10 +85,28 @@ typedef struct {
 } simnic_events_t;
 
 typedef struct {
-    uint16_t lid;
-    enum ibv_mtu mtu;
+    uint8_t bytes[6];
+} simnic_mac_t;
+
+typedef struct {
     union ibv_gid gid;
+    enum ibv_gid_type type;
+    uint32_t ifindex;
+    bool valid;
+} simnic_gid_t;
+
+typedef struct {
+    bool ethernet;
+    bool needs_grh; /* on InfiniBand, as a virtual function may */
     bool down;
+    uint16_t lid;
+    simnic_mac_t mac;
+    enum ibv_mtu mtu;
+    uint32_t num_pkeys;
+    uint16_t pkeys[SIMNIC_MAX_PKEYS];
+    simnic_path_t last_paths[SIMNIC_NUM_PATH_KINDS];
+    uint32_t gids_used; /* no entry from this one on is valid */
+    simnic_gid_t gids[SIMNIC_MAX_GIDS];
 } simnic_port_t;
 
 typedef struct {
@@ -93,6 +114,7 @@ typedef struct {
     bool coco;
     uint8_t num_ports;
     uint32_t num_qps;
+    simnic_counters_t counters;
     simnic_port_t ports[SIMNIC_MAX_PORTS];
 } simnic_device_t;
 
@@ -236,6 +258,7 @@ typedef struct {
     uint32_t srq;
     enum ibv_qp_type type;
     struct ibv_qp_attr attr; /* the PSNs advance with the traffic */
+    simnic_mac_t dmac;
     bool signal_all;
     bool scatter_receives;
     bool scatter_responses;
@@ -275,7 +298,21 @@ void simnic_robust_mutex_init(pthread_mutex_t *mutex);
 
 bool simnic_process_is_alive(const simnic_process_t *process);
 
-/* Fills the empty folder that the environment names. Returns 0 or -1. */
-int simnic_fabric_create(bool coco);
+/* The index of the device with that name, or -1 */
+int simnic_device_by_name(const simnic_fabric_t *fabric, const char *name);
+
+/* Fills the empty folder that the environment names, but for the devices. NULL,
+ * with errno, on failure. */
+simnic_fabric_t *simnic_fabric_create(void);
+
+/* Shows the devices in the fabric's sysfs. Returns 0 or -1. */
+int simnic_fabric_publish(const simnic_fabric_t *fabric);
+
+/* Adds the devices that the file describes, or with NULL the default one. Says
+ * on stderr why it fails. */
+bool simnic_topology_read(simnic_fabric_t *fabric, const char *path);
+
+/* Sets or empties an entry of an Ethernet port's table, if the text is good. */
+bool simnic_port_parse_gid(simnic_port_t *port, const char *text);
 
 #endif

@@ -29,8 +29,9 @@
     printf(#_name " %" PRIu64 "\n", counters._name);
 
 static const char simnic_usage[] =
-        "usage: simnic [--nic coco|plain] -- COMMAND [ARGUMENT...]\n"
-        "       simnic stats\n";
+        "usage: simnic [--nic coco|plain] [--topology FILE] -- COMMAND "
+        "[ARGUMENT...]\n"
+        "       simnic stats [DEVICE]\n";
 
 
 static int simnic_fail(const char *action, const char *subject)
@@ -40,11 +41,12 @@ static int simnic_fail(const char *action, const char *subject)
     return SIMNIC_EXIT_FAILURE;
 }
 
-static int simnic_stats(void)
+static int simnic_stats(const char *device)
 {
     const simnic_fabric_t *fabric = simnic_fabric_map();
     simnic_counters_t counters;
     uint32_t slot;
+    int index;
 
     if (fabric == NULL) {
         return simnic_fail("open", "the fabric (run this under 'simnic --')");
@@ -58,6 +60,16 @@ static int simnic_stats(void)
             counters.shared_bytes +=
                     fabric->process[slot].counters.shared_bytes;
         }
+    }
+
+    if (device != NULL) {
+        index = simnic_device_by_name(fabric, device);
+        if (index < 0) {
+            errno = ENODEV;
+            return simnic_fail("find", device);
+        }
+
+        counters = fabric->devices[index].counters;
     }
 
     SIMNIC_FOREACH_COUNTER(SIMNIC_PRINT_COUNTER)
@@ -194,7 +206,29 @@ static int simnic_exit_as(int status)
     return 128 + WTERMSIG(status);
 }
 
-static int simnic_run(bool coco, char **command)
+static int simnic_build(const char *folder, bool coco, const char *topology)
+{
+    simnic_fabric_t *fabric = simnic_fabric_create();
+    unsigned i;
+
+    if (fabric == NULL) {
+        return simnic_fail("create a fabric in", folder);
+    }
+
+    if (!simnic_topology_read(fabric, topology)) {
+        return SIMNIC_EXIT_FAILURE;
+    }
+
+    for (i = 0; i < fabric->num_devices; ++i) {
+        fabric->devices[i].coco = coco;
+    }
+
+    return (simnic_fabric_publish(fabric) == 0) ?
+                   0 :
+                   simnic_fail("create devices in", folder);
+}
+
+static int simnic_run(bool coco, const char *topology, char **command)
 {
     char folder[PATH_MAX], path[PATH_MAX];
     sigset_t all, original_mask;
@@ -218,11 +252,9 @@ static int simnic_run(bool coco, char **command)
 
     setenv(SIMNIC_FABRIC_VARIABLE, folder, 1);
     setenv("SYSFS_PATH", simnic_path(path, "sys"), 1);
-    if (simnic_fabric_create(coco) == 0) {
-        status = simnic_supervise(command, &original_mask);
-    } else {
-        status = W_EXITCODE(simnic_fail("create a fabric in", folder), 0);
-    }
+    status = simnic_build(folder, coco, topology);
+    status = (status == 0) ? simnic_supervise(command, &original_mask) :
+                             W_EXITCODE(status, 0);
 
     nftw(folder, simnic_remove, 16, FTW_DEPTH | FTW_PHYS);
     return simnic_exit_as(status);
@@ -230,11 +262,12 @@ static int simnic_run(bool coco, char **command)
 
 int main(int argc, char **argv)
 {
-    const char *nic = "coco";
-    int next        = 1;
+    const char *nic      = "coco";
+    const char *topology = NULL;
+    int next;
 
-    if ((argc == 2) && (strcmp(argv[1], "stats") == 0)) {
-        return simnic_stats();
+    if (((argc == 2) || (argc == 3)) && (strcmp(argv[1], "stats") == 0)) {
+        return simnic_stats(argv[2]);
     }
 
     if ((argc == 2) && (strcmp(argv[1], "--help") == 0)) {
@@ -242,9 +275,14 @@ int main(int argc, char **argv)
         return 0;
     }
 
-    if ((argc > 2) && (strcmp(argv[1], "--nic") == 0)) {
-        nic  = argv[2];
-        next = 3;
+    for (next = 1; next + 1 < argc; next += 2) {
+        if (strcmp(argv[next], "--nic") == 0) {
+            nic = argv[next + 1];
+        } else if (strcmp(argv[next], "--topology") == 0) {
+            topology = argv[next + 1];
+        } else {
+            break;
+        }
     }
 
     if ((strcmp(nic, "coco") != 0) && (strcmp(nic, "plain") != 0)) {
@@ -257,5 +295,5 @@ int main(int argc, char **argv)
         return SIMNIC_EXIT_FAILURE;
     }
 
-    return simnic_run(strcmp(nic, "coco") == 0, argv + next + 1);
+    return simnic_run(strcmp(nic, "coco") == 0, topology, argv + next + 1);
 }

@@ -81,6 +81,9 @@ static void simnic_object_release(simnic_kind_t kind, void *object)
     case SIMNIC_KIND_mr:
         simnic_mr_release(object);
         break;
+    case SIMNIC_KIND_ah:
+        simnic_ah_release(object);
+        break;
     case SIMNIC_KIND_uar:
         simnic_uar_release(object);
         break;

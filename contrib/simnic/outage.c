@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Ports that go down and come back, and devices that fail for good. */
+/* Ports that go down or change their address, and devices that fail. */
 
 #include "queue.h"
 
@@ -23,48 +23,96 @@ static simnic_context_t *simnic_context_attached(uint32_t slot)
 }
 
 static void
-simnic_port_event(int device, unsigned number, enum ibv_event_type type)
+simnic_port_event(const char *device, unsigned number, enum ibv_event_type type)
 {
+    const uint32_t index = simnic_device_by_name(simnic.fabric, device);
     const simnic_context_t *context;
     uint32_t slot;
 
     for (slot = 1; slot <= simnic.fabric->tables[SIMNIC_KIND_context].last_used;
          ++slot) {
         context = simnic_context_attached(slot);
-        if ((context != NULL) && (context->device == (uint32_t)device)) {
+        if ((context != NULL) && (context->device == index)) {
             simnic_context_event(context, number, type);
         }
     }
 }
 
-static simnic_port_t *simnic_port_at(int device, unsigned number)
+/* Holds the lock unless it returns NULL, with errno. */
+static simnic_port_t *
+simnic_port_enter(const char *device, unsigned number, sigset_t *mask)
 {
-    return ((device >= 0) && (simnic_port_get(&simnic.fabric->devices[device],
-                                              number) != NULL)) ?
-                   &simnic.fabric->devices[device].ports[number - 1] :
-                   NULL;
+    simnic_port_t *port;
+
+    if (!simnic_enter(mask)) {
+        return NULL;
+    }
+
+    port = simnic_port_by_name(device, number);
+    if (port == NULL) {
+        simnic_leave(mask);
+        errno = ENODEV;
+    }
+
+    return port;
 }
 
 int simnic_set_port_state(const char *device, unsigned port, int up)
 {
-    simnic_port_t *entry;
     sigset_t mask;
-    int index;
+    simnic_port_t *entry = simnic_port_enter(device, port, &mask);
 
-    if (!simnic_enter(&mask)) {
+    if (entry == NULL) {
         return errno;
     }
 
-    index = simnic_device_by_name(device);
-    entry = simnic_port_at(index, port);
-    if ((entry != NULL) && (entry->down != !up)) {
+    if (entry->down != !up) {
         entry->down = !up;
-        simnic_port_event(index, port,
+        simnic_port_event(device, port,
                           up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
     }
 
     simnic_leave(&mask);
-    return (entry != NULL) ? 0 : ENODEV;
+    return 0;
+}
+
+int simnic_set_lid(const char *device, unsigned port, uint16_t lid)
+{
+    sigset_t mask;
+    simnic_port_t *entry = simnic_port_enter(device, port, &mask);
+    bool valid;
+
+    if (entry == NULL) {
+        return errno;
+    }
+
+    valid = !entry->ethernet && (lid != 0);
+    if (valid) {
+        entry->lid = lid;
+        simnic_port_event(device, port, IBV_EVENT_LID_CHANGE);
+    }
+
+    simnic_leave(&mask);
+    return valid ? 0 : EINVAL;
+}
+
+int simnic_set_gid(const char *device, unsigned port, const char *entry)
+{
+    sigset_t mask;
+    simnic_port_t *owner = simnic_port_enter(device, port, &mask);
+    bool valid;
+
+    if (owner == NULL) {
+        return errno;
+    }
+
+    valid = simnic_port_parse_gid(owner, entry);
+    if (valid) {
+        simnic_port_event(device, port, IBV_EVENT_GID_CHANGE);
+    }
+
+    simnic_leave(&mask);
+    return valid ? 0 : EINVAL;
 }
 
 int simnic_fail_device(const char *device)
@@ -78,7 +126,7 @@ int simnic_fail_device(const char *device)
         return errno;
     }
 
-    index = simnic_device_by_name(device);
+    index = simnic_device_by_name(simnic.fabric, device);
     for (slot = 1; slot <= simnic.fabric->tables[SIMNIC_KIND_context].last_used;
          ++slot) {
         context = simnic_context_attached(slot);

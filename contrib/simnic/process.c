@@ -206,7 +206,7 @@ void simnic_violation(const simnic_object_t *object, const char *format, ...)
     char prefix[32];
     va_list args;
 
-    SIMNIC_COUNT(object->process, violations, 1);
+    SIMNIC_COUNT(object, violations, 1);
     snprintf(prefix, sizeof(prefix),
              "violation: pid %d: ", SIMNIC_AT(process, object->process)->pid);
     va_start(args, format);
@@ -274,4 +274,22 @@ void simnic_counters_get(simnic_counters_t *counters)
 
         simnic_leave(&mask);
     }
+}
+
+int simnic_device_counters_get(const char *device, simnic_counters_t *counters)
+{
+    sigset_t mask;
+    int index;
+
+    if (!simnic_enter(&mask)) {
+        return errno;
+    }
+
+    index = simnic_device_by_name(simnic.fabric, device);
+    if (index >= 0) {
+        *counters = simnic.fabric->devices[index].counters;
+    }
+
+    simnic_leave(&mask);
+    return (index >= 0) ? 0 : ENODEV;
 }

@@ -28,10 +28,11 @@
 /* The entry in a slot of the named table */
 #define SIMNIC_AT(_table, _slot) (&simnic.fabric->_table[_slot])
 
-/* Adds to a counter of the process in that slot, and to the fabric's */
-#define SIMNIC_COUNT(_process, _name, _value) \
+/* Adds to a counter of the object's process, its device, and the fabric */
+#define SIMNIC_COUNT(_object, _name, _value) \
     do { \
-        SIMNIC_AT(process, _process)->counters._name += (_value); \
+        SIMNIC_AT(process, (_object)->process)->counters._name += (_value); \
+        simnic_device_of(_object)->counters._name += (_value); \
         simnic.fabric->counters._name += (_value); \
     } while (0)
 

@@ -26,22 +26,15 @@ const simnic_port_t *simnic_qp_port(const simnic_qp_t *qp)
     return simnic_port_get(simnic_device_of(&qp->object), qp->attr.port_num);
 }
 
-simnic_qp_t *simnic_qp_route(uint16_t lid, const void *gid, uint32_t qpn,
+simnic_qp_t *simnic_qp_route(const simnic_header_t *header, uint32_t qpn,
                              enum ibv_qp_type type)
 {
     simnic_qp_t *qp = simnic_qp_find(qpn);
-    const simnic_port_t *port;
 
-    if ((qp == NULL) || (qp->type != type) ||
-        (qp->attr.qp_state < IBV_QPS_RTR) ||
-        (qp->attr.qp_state == IBV_QPS_ERR)) {
-        return NULL;
-    }
-
-    port = simnic_qp_port(qp);
-    return (!port->down && (port->lid == lid) &&
-            ((gid == NULL) ||
-             (memcmp(gid, port->gid.raw, sizeof(port->gid)) == 0))) ?
+    return ((qp != NULL) && (qp->type == type) &&
+            (qp->attr.qp_state >= IBV_QPS_RTR) &&
+            (qp->attr.qp_state != IBV_QPS_ERR) &&
+            simnic_route_reaches(header, qp)) ?
                    qp :
                    NULL;
 }

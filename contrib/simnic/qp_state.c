@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#define SIMNIC_MAX_SL        15
 #define SIMNIC_MAX_RETRY     7
 #define SIMNIC_MAX_TIME_CODE 31
 
@@ -95,12 +96,20 @@ static void simnic_attr_merge(struct ibv_qp_attr *attr,
     attr->rq_psn &= SIMNIC_24_BITS;
     attr->sq_psn &= SIMNIC_24_BITS;
 
-    if (req->attr_mask & IBV_QP_AV) {
-        attr->ah_attr.dlid           = req->dest.dlid;
-        attr->ah_attr.sl             = req->dest.sl;
-        attr->ah_attr.port_num       = req->dest.port_num;
-        attr->ah_attr.is_global      = req->dest.is_global;
-        attr->ah_attr.grh.sgid_index = req->dest.sgid_index;
+    if (!(req->attr_mask & IBV_QP_AV)) {
+        return;
+    }
+
+    attr->ah_attr = (struct ibv_ah_attr){.dlid      = req->dest.dlid,
+                                         .sl        = req->dest.sl,
+                                         .is_global = req->dest.is_global,
+                                         .port_num  = req->dest.port_num};
+    if (req->dest.is_global) {
+        attr->ah_attr.grh = (struct ibv_global_route){
+                .flow_label    = req->dest.flow_label,
+                .sgid_index    = req->dest.sgid_index,
+                .hop_limit     = req->dest.hop_limit,
+                .traffic_class = req->dest.traffic_class};
         memcpy(attr->ah_attr.grh.dgid.raw, req->dest.dgid,
                sizeof(req->dest.dgid));
     }
@@ -116,15 +125,15 @@ static bool simnic_attr_is_valid(const simnic_qp_t *qp,
         return true;
     }
 
-    if ((mask & IBV_QP_AV) &&
-        ((attr->ah_attr.port_num != attr->port_num) ||
-         (attr->ah_attr.is_global && (attr->ah_attr.grh.sgid_index != 0)) ||
-         (attr->path_mtu < IBV_MTU_256))) {
+    if ((mask & IBV_QP_AV) && ((attr->ah_attr.port_num != attr->port_num) ||
+                               (attr->ah_attr.sl > SIMNIC_MAX_SL) ||
+                               (attr->path_mtu < IBV_MTU_256))) {
         return false;
     }
 
     return (port != NULL) && (attr->path_mtu <= port->mtu) &&
-           (attr->pkey_index == 0) && (attr->dest_qp_num <= SIMNIC_24_BITS) &&
+           (attr->pkey_index < port->num_pkeys) &&
+           (attr->dest_qp_num <= SIMNIC_24_BITS) &&
            (attr->max_rd_atomic <= SIMNIC_MAX_RD_ATOMIC) &&
            (attr->max_dest_rd_atomic <= SIMNIC_MAX_RD_ATOMIC) &&
            (attr->retry_cnt <= SIMNIC_MAX_RETRY) &&
@@ -147,6 +156,7 @@ int simnic_modify_qp(simnic_cmd_t *cmd)
     struct ib_uverbs_modify_qp req;
     struct ibv_qp_attr attr;
     simnic_qp_t *qp;
+    int ret;
 
     simnic_cmd_in(cmd, UVERBS_ATTR_CORE_IN, &req, sizeof(req));
     qp = simnic_cmd_lookup(cmd, SIMNIC_KIND_qp, req.qp_handle);
@@ -159,6 +169,14 @@ int simnic_modify_qp(simnic_cmd_t *cmd)
     if (!simnic_transition_is_valid(qp, attr.qp_state, req.attr_mask) ||
         !simnic_attr_is_valid(qp, &attr, req.attr_mask)) {
         return EINVAL;
+    }
+
+    if (req.attr_mask & IBV_QP_AV) {
+        ret = simnic_route_resolve(simnic_device_of(&qp->object), &attr.ah_attr,
+                                   &qp->dmac);
+        if (ret != 0) {
+            return ret;
+        }
     }
 
     if (attr.qp_state == IBV_QPS_RESET) {
@@ -196,6 +214,11 @@ int simnic_query_qp(simnic_cmd_t *cmd)
             .dest.sl            = attr->ah_attr.sl,
             .dest.port_num      = attr->ah_attr.port_num,
             .dest.is_global     = attr->ah_attr.is_global,
+            .dest.flow_label    = attr->ah_attr.grh.flow_label,
+            .dest.sgid_index    = attr->ah_attr.grh.sgid_index,
+            .dest.hop_limit     = attr->ah_attr.grh.hop_limit,
+            .dest.traffic_class = attr->ah_attr.grh.traffic_class,
+            .pkey_index         = attr->pkey_index,
             .max_send_wr        = attr->cap.max_send_wr,
             .max_recv_wr        = attr->cap.max_recv_wr,
             .max_send_sge       = attr->cap.max_send_sge,

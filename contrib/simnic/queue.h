@@ -12,6 +12,7 @@
 #define SIMNIC_QUEUE_H_
 
 #include "memory.h"
+#include "route.h"
 
 #include <endian.h>
 #include <infiniband/mlx5dv.h>
@@ -128,7 +129,7 @@ simnic_handler_t simnic_create_cq, simnic_destroy_cq;
 simnic_qp_t *simnic_qp_find(uint32_t qpn);
 
 /* The queue pair that packets with this address reach, if it can receive */
-simnic_qp_t *simnic_qp_route(uint16_t lid, const void *gid, uint32_t qpn,
+simnic_qp_t *simnic_qp_route(const simnic_header_t *header, uint32_t qpn,
                              enum ibv_qp_type type);
 
 const simnic_port_t *simnic_qp_port(const simnic_qp_t *qp);

@@ -33,16 +33,19 @@ uint64_t simnic_rc_rnr_delay(const simnic_qp_t *qp)
  * expect the sequence number that we send. */
 static simnic_qp_t *simnic_rc_peer(const simnic_qp_t *qp)
 {
-    const struct ibv_ah_attr *path = &qp->attr.ah_attr;
-    simnic_qp_t *peer              = simnic_qp_route(path->dlid,
-                                        path->is_global ? &path->grh.dgid :
-                                                                       NULL,
-                                                     qp->attr.dest_qp_num, IBV_QPT_RC);
+    simnic_header_t header;
+    simnic_qp_t *peer;
 
-    return ((peer != NULL) && !simnic_qp_port(qp)->down &&
-            (peer->attr.dest_qp_num == qp->qpn) &&
-            (peer->attr.ah_attr.dlid == simnic_qp_port(qp)->lid) &&
-            (peer->attr.rq_psn == qp->attr.sq_psn)) ?
+    if (!simnic_route_header(qp, &qp->attr.ah_attr, qp->dmac, &header)) {
+        return NULL;
+    }
+
+    peer = simnic_qp_route(&header, qp->attr.dest_qp_num, IBV_QPT_RC);
+    return ((peer != NULL) && (peer->attr.dest_qp_num == qp->qpn) &&
+            (peer->attr.rq_psn == qp->attr.sq_psn) &&
+            simnic_route_header(peer, &peer->attr.ah_attr, peer->dmac,
+                                &header) &&
+            simnic_route_reaches(&header, qp)) ?
                    peer :
                    NULL;
 }
@@ -201,6 +204,7 @@ uint8_t simnic_rc_issue(simnic_qp_t *qp, const simnic_wqe_t *wqe)
     uint32_t packets  = (SIMNIC_MAX(wqe->local.length, 1) + mtu - 1) / mtu;
     uint8_t syndrome;
 
+    simnic_route_note(qp, &qp->attr.ah_attr);
     if (peer == NULL) {
         return SIMNIC_NO_ANSWER;
     }

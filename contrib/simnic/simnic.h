@@ -21,17 +21,23 @@ extern "C" {
 #define SIMNIC_API __attribute__((weak, visibility("default")))
 
 /* Work counts once it has executed without error, at its initiator. */
+/* clang-format off */
 #define SIMNIC_FOREACH_COUNTER(_macro) \
     _macro(work_requests) /* of every opcode, NOP included */ \
-            _macro(doorbells) /* of send queues */ \
-            _macro(completions) /* written to this process's queues */ \
-            _macro(bytes) /* payload of all work requests */ \
-            _macro(sends) /* on RC */ \
-            _macro(rdma_writes) _macro(rdma_reads) _macro(atomics) \
-                    _macro(datagrams) /* sent on UD, lost ones included */ \
-            _macro(read_bytes) _macro(write_bytes) \
-                    _macro(shared_bytes) /* heap memory now held */ \
-            _macro(violations)
+    _macro(doorbells) /* of send queues */ \
+    _macro(completions) /* written to this process's queues */ \
+    _macro(bytes) /* payload of all work requests */ \
+    _macro(sends) /* on RC */ \
+    _macro(rdma_writes) \
+    _macro(rdma_reads) \
+    _macro(atomics) \
+    _macro(datagrams) /* sent on UD, lost ones included */ \
+    _macro(oversized) /* datagrams that this process's port's MTU kept out */ \
+    _macro(read_bytes) \
+    _macro(write_bytes) \
+    _macro(shared_bytes) /* heap memory now held */ \
+    _macro(violations)
+/* clang-format on */
 
 #define SIMNIC_COUNTER_FIELD(_name) uint64_t _name;
 
@@ -93,6 +99,25 @@ typedef struct simnic_objects {
     uint64_t abandoned; /* objects so far that only went with their context */
 } simnic_objects_t;
 
+typedef enum {
+    SIMNIC_PATH_RC,
+    SIMNIC_PATH_UD,
+    SIMNIC_NUM_PATH_KINDS
+} simnic_path_kind_t;
+
+/* What a work request was sent with, as the program had set it */
+typedef struct {
+    unsigned service_level;
+    unsigned has_grh; /* without one, the next three are 0 */
+    unsigned traffic_class;
+    unsigned hop_limit;
+    unsigned gid_index;
+    unsigned pkey_index;
+    unsigned mtu; /* in bytes; on UD, the port's */
+    unsigned timeout; /* on RC, as verbs encodes it */
+    unsigned retry_count; /* on RC */
+} simnic_path_t;
+
 
 SIMNIC_API void simnic_counters_get(simnic_counters_t *counters);
 
@@ -141,6 +166,23 @@ SIMNIC_API void simnic_objects_get(simnic_objects_t *objects);
 
 /* Takes a port of a device such as "mlx5_0" down or up, for all processes. */
 SIMNIC_API int simnic_set_port_state(const char *device, unsigned port, int up);
+
+/* Gives an InfiniBand port a new LID, with IBV_EVENT_LID_CHANGE, for all. */
+SIMNIC_API int simnic_set_lid(const char *device, unsigned port, uint16_t lid);
+
+/* Changes an Ethernet port's GID table, with IBV_EVENT_GID_CHANGE, for all. The
+ * entry is as in a topology, "3,v2,10.0.0.1"; an index alone empties it. */
+SIMNIC_API int
+simnic_set_gid(const char *device, unsigned port, const char *entry);
+
+/* The work of all processes on one device; shared_bytes is 0. */
+SIMNIC_API int
+simnic_device_counters_get(const char *device, simnic_counters_t *counters);
+
+/* The path of the last work request of that kind that any process sent from the
+ * port. ENODATA if there was none since the last call. */
+SIMNIC_API int simnic_last_path(const char *device, unsigned port,
+                                simnic_path_kind_t kind, simnic_path_t *path);
 
 /* Cuts this process's open contexts off from the device. They get
  * IBV_EVENT_DEVICE_FATAL and then do no more work, not even a flush. Their

@@ -111,19 +111,19 @@ static void simnic_sq_count(const simnic_qp_t *qp, const simnic_wqe_t *wqe)
 {
     const uint64_t length = wqe->local.length;
 
-    SIMNIC_COUNT(simnic.self, work_requests, 1);
-    SIMNIC_COUNT(simnic.self, bytes, length);
+    SIMNIC_COUNT(&qp->object, work_requests, 1);
+    SIMNIC_COUNT(&qp->object, bytes, length);
     if (wqe->op == SIMNIC_OP_WRITE) {
-        SIMNIC_COUNT(simnic.self, rdma_writes, 1);
-        SIMNIC_COUNT(simnic.self, write_bytes, length);
+        SIMNIC_COUNT(&qp->object, rdma_writes, 1);
+        SIMNIC_COUNT(&qp->object, write_bytes, length);
     } else if (wqe->op == SIMNIC_OP_READ) {
-        SIMNIC_COUNT(simnic.self, rdma_reads, 1);
-        SIMNIC_COUNT(simnic.self, read_bytes, length);
+        SIMNIC_COUNT(&qp->object, rdma_reads, 1);
+        SIMNIC_COUNT(&qp->object, read_bytes, length);
     } else if (wqe->op == SIMNIC_OP_ATOMIC) {
-        SIMNIC_COUNT(simnic.self, atomics, 1);
+        SIMNIC_COUNT(&qp->object, atomics, 1);
     } else if (wqe->op == SIMNIC_OP_SEND) {
-        SIMNIC_COUNT(simnic.self, sends, qp->type == IBV_QPT_RC);
-        SIMNIC_COUNT(simnic.self, datagrams, qp->type == IBV_QPT_UD);
+        SIMNIC_COUNT(&qp->object, sends, qp->type == IBV_QPT_RC);
+        SIMNIC_COUNT(&qp->object, datagrams, qp->type == IBV_QPT_UD);
     }
 }
 
@@ -330,7 +330,7 @@ void simnic_sq_doorbell(simnic_qp_t *qp, uint16_t producer)
     simnic_sq_t *sq = &qp->sq;
     uint16_t in_use = producer - sq->reported;
 
-    SIMNIC_COUNT(simnic.self, doorbells, 1);
+    SIMNIC_COUNT(&qp->object, doorbells, 1);
     if (qp->attr.qp_state < IBV_QPS_RTS) {
         simnic_violation(&qp->object, "QP %#x: doorbell before the RTS state",
                          qp->qpn);

@@ -13,7 +13,7 @@
 end_t a, b;
 
 
-host_t *host_open(void)
+host_t *host_open_on(const char *device, uint8_t port)
 {
     struct ibv_device **devices               = ibv_get_device_list(NULL);
     host_t *host                              = calloc(1, sizeof(*host));
@@ -21,14 +21,21 @@ host_t *host_open(void)
     struct ibv_parent_domain_init_attr parent = {
             .comp_mask =
                     IBV_PARENT_DOMAIN_INIT_ATTR_ALLOW_CC_UNPROTECTED_ALLOC};
-    struct ibv_port_attr port;
+    struct ibv_port_attr attr;
+    unsigned i;
 
-    CHECK((host != NULL) && (devices != NULL) && (devices[0] != NULL));
-    host->context = ibv_open_device(devices[0]);
+    CHECK((host != NULL) && (devices != NULL));
+    for (i = 0; devices[i] != NULL; ++i) {
+        if (strcmp(ibv_get_device_name(devices[i]), device) == 0) {
+            host->context = ibv_open_device(devices[i]);
+        }
+    }
+
     CHECK(host->context != NULL);
     ibv_free_device_list(devices);
-    CHECK_EQ(ibv_query_port(host->context, 1, &port), 0);
-    host->lid = port.lid;
+    CHECK_EQ(ibv_query_port(host->context, port, &attr), 0);
+    host->port = port;
+    host->lid  = attr.lid;
 
     host->channel = ibv_create_comp_channel(host->context);
     host->base_pd = ibv_alloc_pd(host->context);
@@ -44,6 +51,11 @@ host_t *host_open(void)
                               ALL_RIGHTS);
     CHECK(host->mr != NULL);
     return host;
+}
+
+host_t *host_open(void)
+{
+    return host_open_on("mlx5_0", 1);
 }
 
 static void cq_create(cq_t *cq, const host_t *host, const options_t *options)
@@ -81,7 +93,8 @@ void end_create(end_t *end, host_t *host, options_t options)
                                     0 :
                                     MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE};
     struct ibv_qp_attr attr  = {.qp_state        = IBV_QPS_INIT,
-                                .port_num        = 1,
+                                .port_num        = host->port,
+                                .pkey_index      = options.pkey_index,
                                 .qkey            = QKEY,
                                 .qp_access_flags = options.no_remote_access ?
                                                            0 :
@@ -108,21 +121,35 @@ void end_create(end_t *end, host_t *host, options_t options)
 
 address_t end_address(const end_t *end)
 {
-    return (address_t){end->host->lid, end->qp->qp_num, end->host->mr->rkey,
-                       (uintptr_t)end->data};
+    address_t address = {.lid     = end->host->lid,
+                         .qpn     = end->qp->qp_num,
+                         .rkey    = end->host->mr->rkey,
+                         .address = (uintptr_t)end->data};
+
+    CHECK(!ibv_query_gid(end->host->context, end->host->port,
+                         end->options.path.grh.sgid_index, &address.gid));
+    return address;
+}
+
+struct ibv_ah_attr end_path(const end_t *end)
+{
+    struct ibv_ah_attr path = end->options.path;
+
+    path.port_num = end->host->port;
+    path.dlid     = end->peer.lid;
+    path.grh.dgid = end->peer.gid;
+    return path;
 }
 
 void end_set_route(end_t *end, bool global)
 {
-    struct ibv_ah_attr attr  = {.dlid      = end->peer.lid,
-                                .port_num  = 1,
-                                .is_global = global};
+    struct ibv_ah_attr attr  = end_path(end);
     struct mlx5dv_obj object = {0};
     struct mlx5dv_ah dv;
 
-    CHECK_EQ(ibv_query_gid(end->host->context, 1, 0, &attr.grh.dgid), 0);
-    object.ah.in  = ibv_create_ah(end->host->pd, &attr);
-    object.ah.out = &dv;
+    attr.is_global = global;
+    object.ah.in   = ibv_create_ah(end->host->pd, &attr);
+    object.ah.out  = &dv;
     CHECK(object.ah.in != NULL);
     CHECK_EQ(mlx5dv_init_obj(&object, MLX5DV_OBJ_AH), 0);
     end->av               = *dv.av;
@@ -138,7 +165,6 @@ void end_connect(end_t *end, address_t peer)
              .qp_state      = IBV_QPS_RTR,
              .path_mtu      = options->small_mtu ? IBV_MTU_256 : IBV_MTU_4096,
              .dest_qp_num   = peer.qpn,
-             .ah_attr       = {.dlid = peer.lid, .port_num = 1},
              .rq_psn        = options->rq_psn,
              .min_rnr_timer = 1,
              .max_rd_atomic = MAX_RD_ATOMIC,
@@ -153,9 +179,10 @@ void end_connect(end_t *end, address_t peer)
     int to_rts = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
                  IBV_QP_MAX_QP_RD_ATOMIC;
 
-    end->peer = peer;
+    end->peer    = peer;
+    attr.ah_attr = end_path(end);
     if (options->datagram) {
-        end_set_route(end, false);
+        end_set_route(end, options->path.is_global);
         to_rtr = 0;
         to_rts = 0;
     }

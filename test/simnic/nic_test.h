@@ -39,8 +39,9 @@
 #define CHECK_EQ(_actual, _expected) \
     check_equal(_actual, _expected, #_actual, __FILE__, __LINE__)
 
-/* Runs on the named NICs and engines. With a '_violation' other than "", the
- * case must cause exactly one, whose line has that text; otherwise none. */
+/* Runs on the named NICs, or topologies, and engines. With a '_violation' other
+ * than "", the case must cause exactly one, whose line has that text; otherwise
+ * none. */
 #define TEST_ON(_name, _nics, _engines, _violation) \
     static void _name(void); \
     __attribute__((constructor)) static void add_##_name(void) \
@@ -79,6 +80,7 @@ typedef struct {
     struct ibv_buf *buf;
     struct ibv_mr *mr;
     uint8_t *data;
+    uint8_t port;
     uint16_t lid;
     unsigned bf_offset;
 } host_t;
@@ -95,6 +97,8 @@ typedef struct {
     unsigned cqe_size;
     unsigned max_dest_rd_atomic;
     uint32_t rq_psn;
+    uint16_t pkey_index;
+    struct ibv_ah_attr path; /* but for its port and its destination */
 } options_t;
 
 /* What a peer needs to know */
@@ -103,6 +107,7 @@ typedef struct {
     uint32_t qpn;
     uint32_t rkey;
     uint64_t address;
+    union ibv_gid gid;
 } address_t;
 
 typedef struct {
@@ -171,6 +176,8 @@ bool all_bytes(const uint8_t *data, size_t length, uint8_t value);
 
 host_t *host_open(void);
 
+host_t *host_open_on(const char *device, uint8_t port);
+
 void end_create(end_t *end, host_t *host, options_t options);
 
 address_t end_address(const end_t *end);
@@ -185,6 +192,8 @@ void pair(void);
 void end_set_state(end_t *end, enum ibv_qp_state state);
 
 enum ibv_qp_state end_state(const end_t *end);
+
+struct ibv_ah_attr end_path(const end_t *end);
 
 /* Sends datagrams with a GRH, or without. */
 void end_set_route(end_t *end, bool global);

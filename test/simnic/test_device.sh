@@ -5,12 +5,16 @@
 # shellcheck source=test/common/lib.sh
 . "$(dirname "$0")/../common/lib.sh"
 
+folder=$(dirname "$0")
 program=$CCBUF_BUILD/test/simnic/nic_test
 
 # run_case NAME NIC ENGINE VIOLATION. The output stays in a file, since the test
 # runner fails any job that shows a violation.
 run_case() {
-    SIMNIC_DOORBELL=$3 timeout 60 simnic --nic "$2" -- "$program" "$1" \
+    local fabric=(--nic "$2")
+
+    [[ $2 != *.topology ]] || fabric=(--topology "$folder/$2")
+    SIMNIC_DOORBELL=$3 timeout 60 simnic "${fabric[@]}" -- "$program" "$1" \
         >output 2>&1 </dev/null || fail "status $?: $(<output)"
     [[ -z $4 ]] || expect_match output "^simnic: violation: .*$4"
 }

@@ -68,10 +68,40 @@ takes_faults_from_variables() {
     expect_match output "max_qp:[[:space:]]*12$"
 }
 
+# rejects_topology TEXT MESSAGE
+rejects_topology() {
+    printf '# A comment\n%s\n' "$1" >topology
+    expect_status 125 simnic --topology topology -- true
+    expect_match errors "$2"
+}
+
+rejects_bad_topologies() {
+    rejects_topology '' 'describes no port'
+    rejects_topology 'mtu=256' 'topology:2: mtu=256: expected mlx5_0:1'
+    rejects_topology 'mlx5_0:1' 'expected ib or ethernet'
+    rejects_topology 'mlx5_1:1 ib' 'expected the next port'
+    rejects_topology 'mlx5_0:1 ib mlx5_0:2 ib mlx5_0:3 ib' 'mlx5_0:3: expected'
+    rejects_topology 'mlx5_0:1 ib mtu=1500' 'expected 256, 512'
+    rejects_topology 'mlx5_0:1 ib pkeys=1,0x10000' 'expected up to 16 keys'
+    rejects_topology 'mlx5_0:1 ib subnet=fe80::1' 'expected a prefix'
+    rejects_topology 'mlx5_0:1 ib gid=0,v2,10.0.0.1' 'expected mtu=, pkeys='
+    rejects_topology 'mlx5_0:1 ethernet gid=256,v2,10.0.0.1' 'expected mtu= or gid='
+    rejects_topology 'mlx5_0:1 ethernet gid=0,v2,10.0.0' 'expected mtu= or gid='
+}
+
+counts_by_device() {
+    simnic --topology "$(dirname "$0")/mixed.topology" -- sh -c \
+        '"$0" each_device_counts_its_own_work && simnic stats mlx5_1' \
+        "$CCBUF_BUILD/test/simnic/nic_test" >output
+    expect_match output '^write_bytes 20$'
+}
+
 test_case "input, output and status are the command's" is_transparent
 test_case "signals are forwarded" forwards_signals_and_cleans_up
 test_case "stats covers the fabric" sums_the_counters_of_all_processes
 test_case "variables set faults" takes_faults_from_variables
+test_case "stats can show one device" counts_by_device
+test_case "bad topologies are explained" rejects_bad_topologies
 test_case "bad arguments are named" rejects_bad_arguments
 for setting in DOORBELL=bell LATE=-1 LOSS=101 DUP=1% REORDER=nan SEED=x \
     FAIL_CALLS=alloc_pd,sing HEAP_ERROR=2 MAX_QP=many; do
