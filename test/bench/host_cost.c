@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * host_cost TRANSPORT DEVICE COUNT: sends 8-byte active messages, for callgrind
- * to count the instructions in the functions named counted_*.
+ * host_cost TRANSPORT DEVICE COUNT [am|put|fadd]: does 8-byte operations, for
+ * callgrind to count the instructions in the functions named counted_*. A put
+ * or a fetch-add goes to memory that the transport's domain gave or took.
  *
- * Each message is one send and one progress call on each side. The NIC is left
- * to finish in between, outside the count, so no counted call spins and the
- * total repeats. Credits, receive buffers and completions are paid for in
+ * Each operation is one send and one progress call on each side. The NIC is
+ * left to finish in between, outside the count, so no counted call spins and
+ * the total repeats. Credits, receive buffers and completions are paid for in
  * whichever of those calls the transport handles them.
  */
 
@@ -23,16 +24,41 @@
 #define OPEN_POLLS    64
 #define POLL_USEC     20
 
+/* Without DEVX, rc_mlx5 moves each atomic up to 2 KiB past its address */
+#define WORD_SPAN 4096
+
 /* Numbered messages over one pair */
 typedef struct {
     pair_t pair;
     uint64_t sent;
     uint64_t received;
+    uct_allocated_memory_t word; /* The receiver's */
+    uct_mem_h registration;
+    uct_rkey_bundle_t key;
+    uct_completion_t completion;
+    uint64_t fetched;
 } stream_t;
+
+typedef void (*step_t)(stream_t *stream);
 
 static COUNTED ucs_status_t counted_send(uct_ep_h ep, uint64_t number)
 {
     return uct_ep_am_short(ep, AM_ID, number, NULL, 0);
+}
+
+static COUNTED ucs_status_t counted_put(stream_t *stream)
+{
+    return uct_ep_put_short(stream->pair.sender.ep, &stream->sent,
+                            sizeof(stream->sent),
+                            (uintptr_t)stream->word.address, stream->key.rkey);
+}
+
+static COUNTED ucs_status_t counted_fadd(stream_t *stream)
+{
+    return uct_ep_atomic64_fetch(stream->pair.sender.ep, UCT_ATOMIC_OP_ADD, 1,
+                                 &stream->fetched,
+                                 (uintptr_t)stream->word.address,
+                                 stream->key.rkey, &stream->completion);
 }
 
 static COUNTED void counted_progress(const pair_t *pair)
@@ -101,6 +127,40 @@ stream_open(const char *transport, const char *device, stream_t *stream)
     }
 }
 
+static void stream_share_word(stream_t *stream)
+{
+    const uct_alloc_method_t methods[] = {UCT_ALLOC_METHOD_MD,
+                                          UCT_ALLOC_METHOD_MMAP};
+    uct_md_h md                        = stream->pair.domain.md;
+    uct_mem_alloc_params_t params      = {.field_mask =
+                                                  UCT_MEM_ALLOC_PARAM_FIELD_FLAGS |
+                                                  UCT_MEM_ALLOC_PARAM_FIELD_MDS,
+                                          .flags = UCT_MD_MEM_ACCESS_ALL,
+                                          .mds   = {&md, 1}};
+    char packed[MAX_ADDRESS];
+    size_t i;
+
+    CHECK(uct_mem_alloc(WORD_SPAN, methods, 2, &params, &stream->word));
+    CHECK(uct_md_mem_reg(md, stream->word.address, WORD_SPAN,
+                         UCT_MD_MEM_ACCESS_ALL, &stream->registration));
+    CHECK(uct_md_mkey_pack(md, stream->registration, packed));
+    CHECK(uct_rkey_unpack(stream->pair.domain.component, packed, &stream->key));
+    for (i = 0; i < (WORD_SPAN / sizeof(uint64_t)); ++i) {
+        ((uint64_t *)stream->word.address)[i] = stream->received;
+    }
+}
+
+static void stream_close(stream_t *stream)
+{
+    if (stream->registration != NULL) {
+        CHECK(uct_rkey_release(stream->pair.domain.component, &stream->key));
+        CHECK(uct_md_mem_dereg(stream->pair.domain.md, stream->registration));
+        CHECK(uct_mem_free(&stream->word));
+    }
+
+    pair_close(&stream->pair);
+}
+
 /*
  * Returns once the NIC has done all that was posted before. It serves doorbells
  * in passes, and a pass that delivers the first probe may have begun too early.
@@ -113,36 +173,92 @@ static void nic_settle(stream_t *probe)
     stream_deliver(probe);
 }
 
-static void send_counted(stream_t *stream, stream_t *probe, uint64_t count)
+static void start_am(stream_t *stream)
+{
+    CHECK(counted_send(stream->pair.sender.ep, stream->sent++));
+}
+
+static void start_put(stream_t *stream)
+{
+    ++stream->sent;
+    CHECK(counted_put(stream));
+}
+
+static void on_fetched(uct_completion_t *completion)
+{
+    stream_t *stream = ucs_container_of(completion, stream_t, completion);
+
+    stream->received = stream->fetched + 1;
+}
+
+static void start_fadd(stream_t *stream)
+{
+    ++stream->sent;
+    stream->completion = (uct_completion_t){on_fetched, 1, UCS_OK};
+    if (counted_fadd(stream) != UCS_INPROGRESS) {
+        pair_fail("a fetch-add", "it did not start");
+    }
+}
+
+static void
+run_counted(stream_t *stream, stream_t *probe, step_t start, uint64_t count)
 {
     for (; count > 0; --count) {
-        CHECK(counted_send(stream->pair.sender.ep, stream->sent++));
+        start(stream);
         nic_settle(probe);
         counted_progress(&stream->pair);
+        if (start == start_put) {
+            stream->received = *(volatile uint64_t *)stream->word.address;
+        }
+
         if (stream->received != stream->sent) {
-            pair_fail("receiving", "a message needed a second progress call");
+            pair_fail("receiving",
+                      "an operation needed a second progress call");
         }
     }
+}
+
+static step_t find_operation(const char *name)
+{
+    if (strcmp(name, "am") == 0) {
+        return start_am;
+    }
+
+    if (strcmp(name, "put") == 0) {
+        return start_put;
+    }
+
+    if (strcmp(name, "fadd") != 0) {
+        pair_fail(name, "the operation is am, put or fadd");
+    }
+
+    return start_fadd;
 }
 
 int main(int argc, char **argv)
 {
     stream_t stream, probe;
+    step_t start;
 
-    if (argc != 4) {
-        pair_fail("Usage", "host_cost TRANSPORT DEVICE COUNT");
+    if ((argc != 4) && (argc != 5)) {
+        pair_fail("Usage", "host_cost TRANSPORT DEVICE COUNT [am|put|fadd]");
     }
 
+    start = find_operation((argc == 5) ? argv[4] : "am");
     stream_open(argv[1], argv[2], &stream);
     stream_open(argv[1], argv[2], &probe);
-    send_counted(&stream, &probe, WARM_UP_COUNT);
+    if (start != start_am) {
+        stream_share_word(&stream);
+    }
+
+    run_counted(&stream, &probe, start, WARM_UP_COUNT);
 
     CALLGRIND_START_INSTRUMENTATION;
-    send_counted(&stream, &probe, strtoul(argv[3], NULL, 10));
+    run_counted(&stream, &probe, start, strtoul(argv[3], NULL, 10));
     CALLGRIND_DUMP_STATS;
     CALLGRIND_STOP_INSTRUMENTATION;
 
-    pair_close(&probe.pair);
-    pair_close(&stream.pair);
+    stream_close(&probe);
+    stream_close(&stream);
     return EXIT_SUCCESS;
 }

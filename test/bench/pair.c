@@ -78,7 +78,8 @@ static uct_md_h component_open_md(uct_component_h component,
     return md;
 }
 
-static uct_md_h open_md(const char *transport, const char *device)
+static uct_md_h
+open_md(const char *transport, const char *device, uct_component_h *component_p)
 {
     uct_md_h md = NULL;
     uct_component_h *components;
@@ -86,7 +87,8 @@ static uct_md_h open_md(const char *transport, const char *device)
 
     CHECK(uct_query_components(&components, &count));
     for (i = 0; (i < count) && (md == NULL); ++i) {
-        md = component_open_md(components[i], transport, device);
+        md           = component_open_md(components[i], transport, device);
+        *component_p = components[i];
     }
 
     uct_release_component_list(components);
@@ -103,7 +105,7 @@ void domain_open(const char *transport, const char *device, domain_t *domain)
                                    &domain->async));
     domain->transport = transport;
     domain->device    = device;
-    domain->md        = open_md(transport, device);
+    domain->md        = open_md(transport, device, &domain->component);
 }
 
 void domain_close(domain_t *domain)

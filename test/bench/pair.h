@@ -31,6 +31,7 @@ typedef struct {
     const char *transport;
     const char *device;
     ucs_async_context_t *async;
+    uct_component_h component;
     uct_md_h md;
 } domain_t;
 
