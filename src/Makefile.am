@@ -104,6 +104,7 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/proto/engine.h \
 	uct/ib/ccbuf/proto/ep.c \
 	uct/ib/ccbuf/proto/ep.h \
+	uct/ib/ccbuf/proto/fetch.inl \
 	uct/ib/ccbuf/proto/inbox.c \
 	uct/ib/ccbuf/proto/inbox.h \
 	uct/ib/ccbuf/proto/issue.c \

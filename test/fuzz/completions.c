@@ -289,7 +289,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     cq->mlx5.log_size = CQ_LOG_SIZE;
     cq->mlx5.bf_size  = BF_SIZE;
     cq->mlx5.bf_max   = BF_SIZE / MLX5_SEND_WQE_BB;
-    cq->mlx5.consumed = -take(&input, 1);
+    uct_ccbuf_mlx5_seek(cq, -take(&input, 1));
     for (i = cq->mlx5.consumed - CQ_SIZE; i != cq->mlx5.consumed; ++i) {
         uct_ccbuf_mlx5_cqe(cq, i)->op_own = (i >> CQ_LOG_SIZE) & 1;
     }

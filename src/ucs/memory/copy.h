@@ -32,6 +32,61 @@ ucs_copy(void *dest, const void *source, size_t length)
     }
 }
 
+/* Up to 64 bytes, with no call, so that the caller need save no registers */
+static UCS_F_ALWAYS_INLINE void
+ucs_copy_tiny(void *dest, const void *source, size_t length)
+{
+    const char *from = (const char *)source;
+    char *to         = (char *)dest;
+
+    if (length == 0) {
+        return;
+    }
+
+    if (length > 32) {
+        memcpy(to, from, 32);
+        memcpy(to + length - 32, from + length - 32, 32);
+    } else if (length > 16) {
+        memcpy(to, from, 16);
+        memcpy(to + length - 16, from + length - 16, 16);
+    } else if (length >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + length - 8, from + length - 8, 8);
+    } else if (length >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + length - 4, from + length - 4, 4);
+    } else {
+        to[0]          = from[0];
+        to[length / 2] = from[length / 2];
+        to[length - 1] = from[length - 1];
+    }
+}
+
+/*
+ * Into memory that its owner may be watching. Other copies write some bytes
+ * twice, and would undo the change of an owner that has already seen a flag.
+ */
+static inline void ucs_copy_to_watched(void *dest, const void *source, size_t length)
+{
+    switch (length) {
+    case sizeof(uint8_t):
+        memcpy(dest, source, sizeof(uint8_t));
+        break;
+    case sizeof(uint16_t):
+        memcpy(dest, source, sizeof(uint16_t));
+        break;
+    case sizeof(uint32_t):
+        memcpy(dest, source, sizeof(uint32_t));
+        break;
+    case sizeof(uint64_t):
+        memcpy(dest, source, sizeof(uint64_t));
+        break;
+    default:
+        ucs_copy(dest, source, length);
+        break;
+    }
+}
+
 /* The barrier stops the compiler from reading the source in the copy's place */
 static UCS_F_ALWAYS_INLINE void
 ucs_copy_from_shared(void *dest, const void *shared, size_t length)

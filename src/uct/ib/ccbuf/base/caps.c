@@ -181,7 +181,8 @@ uct_ccbuf_caps_iface_address(uct_iface_h tl_iface, uct_iface_addr_t *addr)
              .iface = {.version   = UCT_CCBUF_WIRE_VERSION,
                        .transport = uct_ccbuf_caps_transport(iface),
                        .qpn       = hub->dgram.qp.qpn,
-                       .id        = hub->id},
+                       .id        = hub->id,
+                       .node      = iface->node},
              .port  = hub->port.addr};
 
     memcpy(addr, &whole,
@@ -253,6 +254,14 @@ int uct_ccbuf_iface_reaches(const uct_ccbuf_iface_t *iface,
     char ours[UCT_CCBUF_ADDR_STRING_SIZE], theirs[UCT_CCBUF_ADDR_STRING_SIZE];
     const uct_ccbuf_port_t *port = &iface->engine.hub.port;
     uct_ccbuf_peer_t peer;
+
+    if ((fault == NULL) &&
+        !uct_ccbuf_md(iface->engine.super.md)->config.intra_node &&
+        !iface->is_netdev &&
+        (((const uct_ccbuf_iface_addr_t *)(const void *)iface_addr)->node ==
+         iface->node)) {
+        fault = "the peer is on this node, and UCX_CCBUF_INTRA_NODE=n";
+    }
 
     if (fault != NULL) {
         snprintf(reason, size, "%s", fault);

@@ -13,6 +13,7 @@
 #include <uct/ib/ccbuf/proto/async.h>
 #include <uct/ib/ccbuf/proto/ep.h>
 #include <ucs/sys/math.h>
+#include <ucs/sys/uid.h>
 
 /* A short send saves a copy, so it is worth having up to a whole frame */
 #define UCT_CCBUF_IFACE_MAX_SHORT 8192ul
@@ -270,6 +271,7 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
     iface->max_short = ucs_min(config->max_bcopy, UCT_CCBUF_IFACE_MAX_SHORT);
     iface->copy_bandwidth = config->copy_bandwidth;
     iface->is_netdev      = is_netdev;
+    iface->node           = ucs_get_system_id();
 
     uct_ccbuf_iface_set_ops(&ops, &iface->internal_ops, engine_params.kind);
     status = uct_ccbuf_abi_iface_init(&iface->engine.super, &ops,

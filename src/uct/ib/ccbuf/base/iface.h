@@ -22,6 +22,7 @@ typedef struct {
     size_t max_short;
     double copy_bandwidth;
     int is_netdev;
+    uint64_t node;
     ucs_list_link_t in_process;
 } uct_ccbuf_iface_t;
 

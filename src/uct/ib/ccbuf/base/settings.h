@@ -30,6 +30,7 @@ typedef struct {
     size_t key_limit;
     int allow_core;
     ucs_config_names_array_t cm_devices;
+    int intra_node;
     int dump_socket;
     int summary;
     uct_ccbuf_addressing_t addressing;

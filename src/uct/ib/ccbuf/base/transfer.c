@@ -321,16 +321,16 @@ static ucs_status_t uct_ccbuf_transfer_post32(uct_ep_h tl_ep, unsigned opcode,
                                      NULL, address, rkey, NULL);
 }
 
-#define UCT_CCBUF_TRANSFER_DEFINE_FETCHES(_bits) \
-    static ucs_status_t uct_ccbuf_transfer_fetch##_bits( \
-            uct_ep_h tl_ep, unsigned opcode, uint##_bits##_t value, \
-            uint##_bits##_t *result, uint64_t address, uct_rkey_t rkey, \
-            uct_completion_t *comp) \
-    { \
-        return uct_ccbuf_transfer_atomic(tl_ep, opcode, sizeof(value), value, \
-                                         0, result, address, rkey, comp); \
-    } \
-\
+static ucs_status_t
+uct_ccbuf_transfer_fetch32(uct_ep_h tl_ep, unsigned opcode, uint32_t value,
+                           uint32_t *result, uint64_t address, uct_rkey_t rkey,
+                           uct_completion_t *comp)
+{
+    return uct_ccbuf_transfer_atomic(tl_ep, opcode, sizeof(value), value, 0,
+                                     result, address, rkey, comp);
+}
+
+#define UCT_CCBUF_TRANSFER_DEFINE_CSWAP(_bits) \
     static ucs_status_t uct_ccbuf_transfer_cswap##_bits( \
             uct_ep_h tl_ep, uint##_bits##_t compare, uint##_bits##_t swap, \
             uint64_t address, uct_rkey_t rkey, uint##_bits##_t *result, \
@@ -341,8 +341,8 @@ static ucs_status_t uct_ccbuf_transfer_post32(uct_ep_h tl_ep, unsigned opcode,
                                          address, rkey, comp); \
     }
 
-UCT_CCBUF_TRANSFER_DEFINE_FETCHES(32)
-UCT_CCBUF_TRANSFER_DEFINE_FETCHES(64)
+UCT_CCBUF_TRANSFER_DEFINE_CSWAP(32)
+UCT_CCBUF_TRANSFER_DEFINE_CSWAP(64)
 
 void uct_ccbuf_transfer_set_ops(uct_iface_ops_t *ops)
 {
@@ -356,7 +356,6 @@ void uct_ccbuf_transfer_set_ops(uct_iface_ops_t *ops)
     ops->ep_get_zcopy      = uct_ccbuf_transfer_get_zcopy;
     ops->ep_atomic32_post  = uct_ccbuf_transfer_post32;
     ops->ep_atomic32_fetch = uct_ccbuf_transfer_fetch32;
-    ops->ep_atomic64_fetch = uct_ccbuf_transfer_fetch64;
     ops->ep_atomic_cswap32 = uct_ccbuf_transfer_cswap32;
     ops->ep_atomic_cswap64 = uct_ccbuf_transfer_cswap64;
 }

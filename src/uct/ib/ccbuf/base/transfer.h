@@ -64,6 +64,17 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_ccbuf_transfer_check_am(
                                                   length, limit);
 }
 
+/* The sum rules out both values that stand for no key */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_transfer_allows(uct_rkey_t rkey, uint64_t address, size_t length,
+                          unsigned right)
+{
+    const uct_ccbuf_key_t *key = (const uct_ccbuf_key_t *)rkey;
+
+    return ((rkey + 1) > 1) && (ucs_region_check(&key->region, address, length,
+                                                 right) == UCS_REGION_OK);
+}
+
 /*
  * The target checks too, but a refusal there fails the endpoint, and one by its
  * NIC the whole connection. An empty access needs no key.
@@ -72,11 +83,7 @@ static UCS_F_ALWAYS_INLINE ucs_status_t
 uct_ccbuf_transfer_check_remote(uct_ep_h ep, uct_rkey_t rkey, uint64_t address,
                                 size_t length, unsigned right)
 {
-    const uct_ccbuf_key_t *key = (const uct_ccbuf_key_t *)rkey;
-
-    if (ucs_likely(((rkey + 1) > 1) &&
-                   (ucs_region_check(&key->region, address, length, right) ==
-                    UCS_REGION_OK)) ||
+    if (ucs_likely(uct_ccbuf_transfer_allows(rkey, address, length, right)) ||
         (length == 0)) {
         return UCS_OK;
     }

@@ -170,8 +170,7 @@ void uct_ccbuf_cq_disown(uct_ccbuf_cq_t *cq)
 {
     static char entry[UCT_CCBUF_CQE_SIZE];
 
-    cq->mlx5.entries = entry;
-    cq->size         = 0;
+    cq->mlx5.next = entry;
 }
 
 ucs_status_t uct_ccbuf_cq_arm(uct_ccbuf_cq_t *cq)

@@ -46,7 +46,9 @@ typedef enum {
 enum {
     UCT_CCBUF_WR_INLINE = 1 << 0, /* data is copied, and may be private */
     UCT_CCBUF_WR_BATCH  = 1 << 1, /* It may wait for uct_ccbuf_qp_push() */
-    UCT_CCBUF_WR_SIGNAL = 1 << 2 /* Implied by a buffer or a context */
+    UCT_CCBUF_WR_SIGNAL = 1 << 2, /* Implied by a buffer or a context */
+    UCT_CCBUF_WR_IN_PLACE =
+            1 << 3 /* Inline, and in uct_ccbuf_qp_inline_space() */
 };
 
 
@@ -131,7 +133,11 @@ struct uct_ccbuf_cq {
     struct {
         char *entries;
         volatile uint32_t *dbrec;
-        uint32_t consumed; /* Read without the lock, by uct_ccbuf_cq_peek() */
+        /* The entry that is due, and its owner bit once it is there. Both
+         * follow from consumed, and uct_ccbuf_cq_peek() reads them unlocked. */
+        char *next, *end;
+        uint8_t owner;
+        uint32_t consumed;
         uint32_t log_size;
         char *doorbell; /* All queue pairs share it, through the thread domain
                          */

@@ -59,7 +59,7 @@ void uct_ccbuf_collect_completion(uct_ccbuf_conn_t *conn,
             if (!uct_ccbuf_collect_read(conn, piece)) {
                 return;
             }
-        } else if (piece->type == UCT_CCBUF_PIECE_NIC_ATOMIC) {
+        } else if (piece->type != UCT_CCBUF_PIECE_WRITE) {
             uct_ccbuf_collect_atomic(conn, piece);
         }
     }

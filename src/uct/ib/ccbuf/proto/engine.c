@@ -334,6 +334,7 @@ static void uct_ccbuf_engine_linger(uct_ccbuf_engine_t *engine)
 void uct_ccbuf_engine_cleanup(uct_ccbuf_engine_t *engine)
 {
     uct_ccbuf_message_t *message;
+    uct_ccbuf_piece_t *spare;
     uct_ccbuf_conn_t *conn;
 
     uct_ccbuf_engine_linger(engine);
@@ -343,6 +344,12 @@ void uct_ccbuf_engine_cleanup(uct_ccbuf_engine_t *engine)
 
     while ((message = uct_ccbuf_inbox_take(engine)) != NULL) {
         free(message);
+    }
+
+    while (engine->num_spares > 0) {
+        spare = engine->spares[--engine->num_spares];
+        ucs_mpool_put(spare->op);
+        ucs_mpool_put(spare);
     }
 
     if (engine->scratch != NULL) {

@@ -362,7 +362,10 @@ uct_ccbuf_issue_nic_atomic(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
         return 0;
     }
 
-    piece = uct_ccbuf_piece_create(conn, op, UCT_CCBUF_PIECE_NIC_ATOMIC,
+    piece = uct_ccbuf_piece_create(conn, op,
+                                   (is_loop || (op->result == NULL)) ?
+                                           UCT_CCBUF_PIECE_NIC_ATOMIC :
+                                           UCT_CCBUF_PIECE_NIC_FETCH,
                                    &conn->posted);
     if (piece == NULL) {
         return 0;

@@ -75,9 +75,7 @@ uct_ccbuf_op_hand_over(uct_ccbuf_engine_t *engine, uct_ccbuf_op_t *op)
     return 1;
 }
 
-/* An op has left the endpoint: the flushes behind it, or a fence, may be over
- */
-static void uct_ccbuf_op_advance_ep(uct_ccbuf_ep_t *ep)
+void uct_ccbuf_op_advance_ep(uct_ccbuf_ep_t *ep)
 {
     uct_ccbuf_op_t *op, *next;
 

@@ -21,6 +21,10 @@ uct_ccbuf_op_t *uct_ccbuf_op_create(uct_ccbuf_ep_t *ep,
 void uct_ccbuf_op_retire(uct_ccbuf_op_t *op);
 
 
+/* An op has left the endpoint: the flushes behind it, or a fence, may be over
+ */
+void uct_ccbuf_op_advance_ep(uct_ccbuf_ep_t *ep);
+
 /* No more pieces will come */
 void uct_ccbuf_op_issued(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op);
 

@@ -9,6 +9,7 @@
 #define UCT_CCBUF_PROGRESS_INL_
 
 #include "delivery.h"
+#include "fetch.inl"
 #include "inbox.h"
 #include "links.inl"
 
@@ -24,6 +25,7 @@ uct_ccbuf_progress_one(uct_ccbuf_engine_t *engine, uct_ccbuf_kind_t kind)
     uct_ccbuf_event_type_t type;
     uct_ccbuf_frame_hdr_t *hdr;
     uct_ccbuf_conn_t *conn;
+    uct_completion_t *comp;
     size_t length;
 
     if (!uct_ccbuf_engine_lock(engine)) {
@@ -46,6 +48,16 @@ uct_ccbuf_progress_one(uct_ccbuf_engine_t *engine, uct_ccbuf_kind_t kind)
             uct_ccbuf_delivery_invoke_am(engine, hdr->arg, hdr + 1, length);
             return 1;
         }
+    } else if ((kind <= UCT_CCBUF_KIND_RC_VERBS) &&
+               (type == UCT_CCBUF_EVENT_SENT) && (event.data != NULL) &&
+               ((comp = uct_ccbuf_fetch_try_finish(engine, event.link->owner,
+                                                   event.data)) != NULL)) {
+        uct_ccbuf_engine_unlock(engine);
+        if (--comp->count == 0) {
+            comp->func(comp);
+        }
+
+        return 1;
     } else if (type != UCT_CCBUF_EVENT_NONE) {
         uct_ccbuf_engine_handle(engine, type, event.link, event.data,
                                 event.length);

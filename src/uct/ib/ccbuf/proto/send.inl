@@ -67,6 +67,47 @@ uct_ccbuf_send_try_am(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind, uint8_t id,
     return 1;
 }
 
+/* The payload that, with all headers, makes one unit of an RC link's ring */
+#define UCT_CCBUF_SEND_TINY_AM \
+    (UCT_CCBUF_RC_UNIT - sizeof(uct_ccbuf_rc_credit_t) - \
+     sizeof(uct_ccbuf_frame_hdr_t) - sizeof(uint64_t))
+
+/*
+ * The commonest message of all, on an endpoint that needs no closer look. It
+ * makes no call, and its bound turns most of the accounting into constants.
+ */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_send_try_tiny_am(uct_ccbuf_engine_t *engine, uct_ccbuf_ep_t *ep,
+                           uint8_t id, uint64_t header, const void *payload,
+                           size_t length)
+{
+    size_t total = sizeof(uct_ccbuf_frame_hdr_t) + sizeof(header) + length;
+    uct_ccbuf_conn_t *conn = ep->conn;
+    uct_ccbuf_link_t *link = conn->link;
+    uct_ccbuf_link_tx_t tx;
+    char *dest;
+
+    if (ucs_unlikely((ep->gate | conn->gate) ||
+                     !uct_ccbuf_conn_has_am_credit(conn))) {
+        return 0;
+    }
+
+    dest = uct_ccbuf_rc_begin_in_place(link, UCT_CCBUF_BACKEND_MLX5, total,
+                                       &tx);
+    if (ucs_unlikely(dest == NULL)) {
+        return 0;
+    }
+
+    dest = uct_ccbuf_conn_write_hdr(conn, dest, UCT_CCBUF_FRAME_AM, id);
+    memcpy(dest, &header, sizeof(header));
+    ucs_copy_tiny(dest + sizeof(header), payload, length);
+    conn->tx.am_credit -= uct_ccbuf_am_cost(sizeof(header) + length);
+    engine->counters.in_frames += sizeof(header) + length;
+    uct_ccbuf_rc_end(link, UCT_CCBUF_BACKEND_MLX5, total, UCT_CCBUF_WR_IN_PLACE,
+                     &tx);
+    return 1;
+}
+
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_send_try_put(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind,
                        const void *data, size_t length,

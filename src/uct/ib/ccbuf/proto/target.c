@@ -55,7 +55,7 @@ uct_ccbuf_target_put(const uct_ccbuf_conn_t *conn,
                                                           UCS_REGION_PUT);
 
     if (verdict == UCS_REGION_OK) {
-        ucs_copy_from_shared((void *)place->address, data, length);
+        ucs_copy_to_watched((void *)place->address, data, length);
 
         /* This also releases the bytes to a thread that polls for a later put
          */

@@ -24,6 +24,9 @@
 #define UCT_CCBUF_MAX_IOV  8
 #define UCT_CCBUF_NO_LEASE (-1)
 
+/* Each holds a cell, so this is half of those that their pool starts with */
+#define UCT_CCBUF_MAX_SPARES 64
+
 
 /* A link and a back end. The hot entry points exist once for each. */
 typedef enum {
@@ -130,6 +133,7 @@ typedef enum {
     UCT_CCBUF_PIECE_WRITE,
     UCT_CCBUF_PIECE_READ,
     UCT_CCBUF_PIECE_NIC_ATOMIC,
+    UCT_CCBUF_PIECE_NIC_FETCH, /* The same: an op's only one, with a result */
     UCT_CCBUF_PIECE_MARK,
 
     /* With the peer */
@@ -294,6 +298,8 @@ struct uct_ccbuf_engine {
     khash_t(uct_ccbuf_conns) conns;
     ucs_mpool_t ops, pieces, replies, buffers;
     void *scratch; /* One of buffers, for the next op to take */
+    unsigned num_spares;
+    uct_ccbuf_piece_t *spares[UCT_CCBUF_MAX_SPARES]; /* See fetch.inl */
     uct_ccbuf_buffer_t *sink; /* Results of atomics that nobody wants */
 
     uct_ccbuf_pool_t staging; /* As the target */

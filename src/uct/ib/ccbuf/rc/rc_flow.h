@@ -56,7 +56,7 @@ uct_ccbuf_rc_place(uint16_t end, uint16_t size, uint16_t units)
 {
     uint16_t left = size - (end & (size - 1));
 
-    return ucs_likely(units <= left) ? end : (end + left);
+    return ucs_likely((units == 1) || (units <= left)) ? end : (end + left);
 }
 
 /* reserve is 1, or 0 for a frame of credits */

@@ -84,6 +84,30 @@ uct_ccbuf_rc_begin(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
     return uct_ccbuf_rc_write_header(link, tx->data);
 }
 
+/*
+ * The check for room and the beginning in one, for a frame that is written
+ * straight into its work request. NULL, with no effect, if it cannot be.
+ */
+static UCS_F_ALWAYS_INLINE void *
+uct_ccbuf_rc_begin_in_place(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
+                            size_t length, uct_ccbuf_link_tx_t *tx)
+{
+    uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
+
+    length += sizeof(uct_ccbuf_rc_credit_t);
+    tx->buffer = NULL;
+    tx->data   = uct_ccbuf_qp_inline_space(&rc->qp, backend,
+                                           UCT_CCBUF_WR_WRITE_IMM, length);
+    if (ucs_unlikely((tx->data == NULL) || (length > rc->qp.tx.max_inline) ||
+                     !uct_ccbuf_qp_has_room(&rc->qp, 1) ||
+                     !uct_ccbuf_rc_tx_fits(&rc->tx, uct_ccbuf_rc_units(length),
+                                           1))) {
+        return NULL;
+    }
+
+    return uct_ccbuf_rc_write_header(link, tx->data);
+}
+
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_rc_end(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
                  size_t length, unsigned flags, const uct_ccbuf_link_tx_t *tx)

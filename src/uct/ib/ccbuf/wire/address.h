@@ -26,6 +26,7 @@ typedef struct {
     uint8_t transport;
     uint32_t qpn; /* Of the iface's datagram queue pair */
     uint64_t id; /* Random, so that a restarted peer is another peer */
+    uint64_t node; /* UCX's id of the running kernel */
 } UCS_S_PACKED uct_ccbuf_iface_addr_t;
 
 

@@ -18,18 +18,6 @@ void uct_ccbuf_mlx5_copy_wrapped(const uct_ccbuf_qp_t *qp, char *dest,
     memcpy(qp->mlx5.sq_start, (const char *)data + first, length - first);
 }
 
-void uct_ccbuf_mlx5_blueflame(const uct_ccbuf_qp_t *qp, void *doorbell,
-                              const char *wqe, unsigned blocks)
-{
-    for (; blocks > 0; --blocks) {
-        uct_ccbuf_mlx5_write_block(doorbell, wqe);
-        doorbell = UCS_PTR_BYTE_OFFSET(doorbell, MLX5_SEND_WQE_BB);
-        wqe += MLX5_SEND_WQE_BB;
-        if (wqe == qp->mlx5.sq_end) {
-            wqe = qp->mlx5.sq_start;
-        }
-    }
-}
 
 enum ibv_wc_status uct_ccbuf_mlx5_wc_status(uint8_t syndrome)
 {
@@ -98,6 +86,7 @@ static ucs_status_t uct_ccbuf_mlx5_cq_adopt(uct_ccbuf_cq_t *cq)
     cq->mlx5.log_size = __builtin_ctz(dv.cqe_cnt);
     cq->mlx5.cqn      = dv.cqn;
     cq->mlx5.uar      = dv.cq_uar;
+    uct_ccbuf_mlx5_seek(cq, 0);
 
     /* The first pass writes an owner bit of 0, so that bit alone can tell */
     for (index = 0; index < dv.cqe_cnt; ++index) {
@@ -156,7 +145,8 @@ static void uct_ccbuf_mlx5_cq_purge(uct_ccbuf_cq_t *cq, uint32_t qpn)
     }
 
     uct_ccbuf_barrier_to_device();
-    uct_ccbuf_mlx5_consume(cq, first + gap);
+    uct_ccbuf_mlx5_seek(cq, first + gap);
+    uct_ccbuf_mlx5_hand_back(cq);
 }
 
 /* Scattered data would lie in the completion, where we do not look for it */

@@ -28,13 +28,19 @@
 
 typedef uint64_t UCS_S_MAY_ALIAS uct_ccbuf_mlx5_word_t;
 
+/* What BlueFlame is written in: the widest store that every such CPU has */
+#if defined(__x86_64__) || defined(__aarch64__)
+typedef uint64_t UCS_S_MAY_ALIAS
+        __attribute__((vector_size(16))) uct_ccbuf_mlx5_wide_t;
+#else
+typedef uct_ccbuf_mlx5_word_t uct_ccbuf_mlx5_wide_t;
+#endif
 
-/* The parts of a post that are too rare to inline */
+
+/* The parts that are too rare to inline */
 void uct_ccbuf_mlx5_copy_wrapped(const uct_ccbuf_qp_t *qp, char *dest,
                                  const void *data, size_t length);
 
-void uct_ccbuf_mlx5_blueflame(const uct_ccbuf_qp_t *qp, void *doorbell,
-                              const char *wqe, unsigned blocks);
 
 enum ibv_wc_status uct_ccbuf_mlx5_wc_status(uint8_t syndrome);
 
@@ -147,7 +153,7 @@ uct_ccbuf_mlx5_write_data(const uct_ccbuf_qp_t *qp, const uct_ccbuf_wr_t *wr)
 
     ((struct mlx5_wqe_inl_data_seg *)seg)->byte_count = htobe32(
             wr->length | MLX5_INLINE_SEG);
-    if (wr->data != dest) {
+    if (!(wr->flags & UCT_CCBUF_WR_IN_PLACE) && (wr->data != dest)) {
         if (ucs_likely(wr->length <= (size_t)(qp->mlx5.sq_end - dest))) {
             ucs_copy(dest, wr->data, wr->length);
         } else {
@@ -158,12 +164,12 @@ uct_ccbuf_mlx5_write_data(const uct_ccbuf_qp_t *qp, const uct_ccbuf_wr_t *wr)
     return UCT_CCBUF_MLX5_INLINE_HDR + wr->length;
 }
 
-/* The device wants whole 64-bit stores, in order */
+/* The device wants stores of whole 64-bit words, in order */
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_mlx5_write_block(void *doorbell, const void *block)
 {
-    volatile uct_ccbuf_mlx5_word_t *to = doorbell;
-    const uct_ccbuf_mlx5_word_t *from  = block;
+    volatile uct_ccbuf_mlx5_wide_t *to = doorbell;
+    const uct_ccbuf_mlx5_wide_t *from  = block;
     unsigned i;
 
 #pragma GCC unroll 8
@@ -189,10 +195,14 @@ uct_ccbuf_mlx5_ring(uct_ccbuf_qp_t *qp, const char *wqe, unsigned blocks,
     /* BlueFlame hands over the request itself, which saves the device a read */
     if (ucs_unlikely(!is_alone || (blocks > cq->mlx5.bf_max))) {
         *(volatile uct_ccbuf_mlx5_word_t *)doorbell = first_word;
-    } else if (ucs_likely(blocks == 1)) {
-        uct_ccbuf_mlx5_write_block(doorbell, wqe);
     } else {
-        uct_ccbuf_mlx5_blueflame(qp, doorbell, wqe, blocks);
+        uct_ccbuf_mlx5_write_block(doorbell, wqe);
+        while (ucs_unlikely(--blocks > 0)) {
+            doorbell = UCS_PTR_BYTE_OFFSET(doorbell, MLX5_SEND_WQE_BB);
+            wqe += MLX5_SEND_WQE_BB;
+            wqe = (wqe == qp->mlx5.sq_end) ? qp->mlx5.sq_start : wqe;
+            uct_ccbuf_mlx5_write_block(doorbell, wqe);
+        }
     }
 
     /* Another CPU may take the lock next, and its write must not come first */
@@ -258,37 +268,63 @@ uct_ccbuf_mlx5_is_ours(const uct_ccbuf_cq_t *cq, uint32_t index, uint8_t op_own)
     return !((op_own ^ (index >> cq->mlx5.log_size)) & MLX5_CQE_OWNER_MASK);
 }
 
+/* A look that races with the lock's holder may be wrong, once */
 static UCS_F_ALWAYS_INLINE int uct_ccbuf_mlx5_peek(const uct_ccbuf_cq_t *cq)
 {
-    uint32_t index = __atomic_load_n(&cq->mlx5.consumed, __ATOMIC_RELAXED);
+    const struct mlx5_cqe64 *cqe = (void *)__atomic_load_n(&cq->mlx5.next,
+                                                           __ATOMIC_RELAXED);
 
-    return uct_ccbuf_mlx5_is_ours(
-            cq, index,
-            __atomic_load_n(&uct_ccbuf_mlx5_cqe(cq, index)->op_own,
-                            __ATOMIC_RELAXED));
+    return !((__atomic_load_n(&cqe->op_own, __ATOMIC_RELAXED) ^
+              __atomic_load_n(&cq->mlx5.owner, __ATOMIC_RELAXED)) &
+             MLX5_CQE_OWNER_MASK);
 }
 
-/* Hand the entries before this index back, once they have been read */
-static UCS_F_ALWAYS_INLINE void
-uct_ccbuf_mlx5_consume(uct_ccbuf_cq_t *cq, uint32_t index)
+/* Make this the entry that is due */
+static inline void uct_ccbuf_mlx5_seek(uct_ccbuf_cq_t *cq, uint32_t index)
 {
-    __atomic_store_n(&cq->mlx5.consumed, index, __ATOMIC_RELAXED);
+    cq->mlx5.consumed = index;
+    cq->mlx5.end      = (char *)(uct_ccbuf_mlx5_cqe(cq, cq->size) + 1);
+    __atomic_store_n(&cq->mlx5.next, (char *)uct_ccbuf_mlx5_cqe(cq, index),
+                     __ATOMIC_RELAXED);
+    __atomic_store_n(&cq->mlx5.owner, (index >> cq->mlx5.log_size) & 1,
+                     __ATOMIC_RELAXED);
+}
+
+/* The entries before the one that is due have been read */
+static UCS_F_ALWAYS_INLINE void uct_ccbuf_mlx5_hand_back(uct_ccbuf_cq_t *cq)
+{
+    uint32_t index = cq->mlx5.consumed;
+
     uct_ccbuf_barrier_from_device();
     cq->mlx5.dbrec[0] = htobe32(index & UCT_CCBUF_MLX5_QPN_MASK);
+}
+
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_mlx5_consume(uct_ccbuf_cq_t *cq, volatile struct mlx5_cqe64 *cqe)
+{
+    char *next = (char *)(cqe + 1);
+
+    if (ucs_unlikely(next == cq->mlx5.end)) {
+        next = cq->mlx5.entries;
+        __atomic_store_n(&cq->mlx5.owner, cq->mlx5.owner ^ 1, __ATOMIC_RELAXED);
+    }
+
+    __atomic_store_n(&cq->mlx5.next, next, __ATOMIC_RELAXED);
+    ++cq->mlx5.consumed;
+    uct_ccbuf_mlx5_hand_back(cq);
 }
 
 static UCS_F_ALWAYS_INLINE uct_ccbuf_wc_type_t
 uct_ccbuf_mlx5_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
 {
-    uint32_t index                  = cq->mlx5.consumed;
-    volatile struct mlx5_cqe64 *cqe = uct_ccbuf_mlx5_cqe(cq, index);
+    volatile struct mlx5_cqe64 *cqe = (void *)cq->mlx5.next;
     uint8_t op_own                  = cqe->op_own;
     uint8_t syndrome                = 0;
     uint16_t counter;
     uint32_t qpn;
     uint8_t kind;
 
-    if (!uct_ccbuf_mlx5_is_ours(cq, index, op_own)) {
+    if ((op_own ^ cq->mlx5.owner) & MLX5_CQE_OWNER_MASK) {
         return UCT_CCBUF_WC_EMPTY;
     }
 
@@ -303,7 +339,7 @@ uct_ccbuf_mlx5_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
         syndrome = ((volatile struct mlx5_err_cqe *)cqe)->syndrome;
     }
 
-    uct_ccbuf_mlx5_consume(cq, index + 1);
+    uct_ccbuf_mlx5_consume(cq, cqe);
 
     wc->length = be32toh(wc->length);
     wc->imm    = be32toh(wc->imm);
