@@ -67,7 +67,7 @@ bytes cut(const bytes &data, size_t length)
 TEST_F(unit_wire, address_layouts)
 {
     auto port  = numbered_as<uct_ccbuf_port_addr_t>(22);
-    auto iface = numbered_as<uct_ccbuf_iface_addr_t>(14);
+    auto iface = numbered_as<uct_ccbuf_iface_addr_t>(22);
 
     EXPECT_FIELD(port.fabric, 0, 1);
     EXPECT_FIELD(port.log_mtu, 1, 1);
@@ -78,6 +78,7 @@ TEST_F(unit_wire, address_layouts)
     EXPECT_FIELD(iface.transport, 1, 1);
     EXPECT_FIELD(iface.qpn, 2, 4);
     EXPECT_FIELD(iface.id, 6, 8);
+    EXPECT_FIELD(iface.node, 14, 8);
 }
 
 bytes golden_key()
