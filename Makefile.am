@@ -13,7 +13,7 @@ SUBDIRS += test/mpi
 SUBDIRS += test/simnic
 
 EXTRA_DIST = LICENSE autogen.sh contrib/dev contrib/dev.d \
-	contrib/environment.txt test/clients test/dev test/perftest
+	contrib/environment.txt test/clients test/dev test/perftest test/seal
 
 # All but the tests, which take far longer to compile, plus TEST_DIRS.
 .PHONY: product

@@ -90,6 +90,20 @@ buffer_settings() {
     echo "UCX_ALLOC_PRIO=${ucp[$1]}" "UCX_${2^^}_ALLOC=${uct[$1]}"
 }
 
+# seal_with CIPHER: seals what the calling case runs, with a new key.
+seal_with() {
+    head -c 32 /dev/urandom >key
+    export UCX_CCBUF_SEAL=on UCX_CCBUF_KEY_FILE=$PWD/key UCX_CCBUF_CIPHER=$1
+}
+
+# Prints the ciphers that the module was built with.
+list_ciphers() {
+    echo aes256gcm
+    if grep -q '^#define HAVE_SODIUM 1' "$CCBUF_BUILD/config.h"; then
+        echo aegis128l
+    fi
+}
+
 # datagram_faults LOSS: prints the settings that lose that percentage of the
 # datagrams, and double and reorder others.
 datagram_faults() {

@@ -6,7 +6,7 @@ gtest_CPPFLAGS = -I$(srcdir) -I$(top_srcdir)/contrib/simnic \
 	-I$(top_srcdir)/src $(UCX_CPPFLAGS)
 gtest_CXXFLAGS = $(BASE_CXXFLAGS)
 gtest_LDADD = $(top_builddir)/src/libccbuf.la \
-	$(GTEST_LIBS) $(UCP_LIBS) $(UCX_LIBS) $(VERBS_LIBS) -ldl
+	$(GTEST_LIBS) $(UCP_LIBS) $(UCX_LIBS) $(VERBS_LIBS) $(CRYPTO_LIBS) -ldl
 
 gtest_SOURCES = \
 	common/child.cc \
@@ -18,6 +18,8 @@ gtest_SOURCES = \
 	common/main.cc \
 	common/nic.cc \
 	common/nic.h \
+	common/sealing.cc \
+	common/sealing.h \
 	common/test.cc \
 	common/test.h \
 	common/variant.cc \
@@ -28,6 +30,16 @@ gtest_SOURCES = \
 	hostile/lane.h \
 	hostile/test_hostile.cc \
 	hostile/test_marker.cc \
+	seal/cipher_tap.cc \
+	seal/cipher_tap.h \
+	seal/relay.cc \
+	seal/relay.h \
+	seal/seal_test.h \
+	seal/test_modes.cc \
+	seal/test_nonces.cc \
+	seal/test_rotation.cc \
+	seal/test_secrecy.cc \
+	seal/test_ucp_sealed.cc \
 	ucp/test_ucp.cc \
 	ucp/ucp_test.cc \
 	ucp/ucp_test.h \
@@ -60,8 +72,10 @@ gtest_SOURCES = \
 	uct/uct_test.h \
 	unit/test_abi.cc \
 	unit/test_handshake.cc \
+	unit/test_keyfile.cc \
 	unit/test_rc_flow.cc \
 	unit/test_region.cc \
+	unit/test_seal.cc \
 	unit/test_slab.cc \
 	unit/test_ud_flow.cc \
 	unit/test_wire.cc \

@@ -64,8 +64,9 @@ check_test() {
     expect_at_least "the NIC's work requests" "$(nic_counter work_requests)" 1
 
     # Only shared memory can take the NIC's atomics, so they also prove that
-    # the buffers are where this test says.
-    if [[ $operation == atomic && $buffers == shared && $transport == rc_* ]]; then
+    # the buffers are where this test says. Sealing leaves none of them shared.
+    if [[ $operation == atomic && $buffers == shared && $transport == rc_* &&
+        $UCX_CCBUF_SEAL == off ]]; then
         expect_at_least "the NIC's atomics" "$(nic_counter atomics)" 40
     else
         expect_equal "the NIC's atomics" "$(nic_counter atomics)" 0

@@ -26,6 +26,15 @@ void test::SetUp()
     CCBUF_SKIP_UNLESS((GetParam().backend != "mlx5") || nic::has_mlx5(),
                       "needs an mlx5 device, and a build with mlx5dv");
 
+    if (GetParam().is_sealed()) {
+        CCBUF_SKIP_UNLESS(has_cipher(GetParam().cipher), "needs libsodium");
+        m_job_key.emplace(key_line(0));
+        m_sealing.emplace(m_job_key->variables(GetParam().cipher));
+        if (GetParam().backend == "verbs") {
+            m_log.allow("the verbs back end is forced");
+        }
+    }
+
     if (GetParam().late) {
         CCBUF_NEEDS_SIMULATOR();
         nic::set_late(m_random.next() | 1);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The base of every UCT and UCP suite. It puts the NIC in the variant's mode,
- * and fails a test that leaves a warning in the log or breaks a rule of the
- * simulated NIC.
+ * The base of every UCT and UCP suite. It puts the NIC and the module
+ * in the variant's modes, and fails a test that leaves a warning in the log or
+ * breaks a rule of the simulated NIC.
  */
 
 #ifndef CCBUF_TEST_TEST_H
@@ -13,7 +13,10 @@
 #include "helpers.h"
 #include "log_catcher.h"
 #include "nic.h"
+#include "sealing.h"
 #include "variant.h"
+
+#include <optional>
 
 #define CCBUF_INSTANTIATE_ON(_suite, _variants) \
     INSTANTIATE_TEST_SUITE_P(, _suite, testing::ValuesIn(_variants), \
@@ -36,6 +39,9 @@
 #define CCBUF_NEEDS_DIRECT_RDMA() \
     CCBUF_SKIP_UNLESS(GetParam().has_direct_rdma(), "needs direct RDMA")
 
+#define CCBUF_NEEDS_OPEN_MODE() \
+    CCBUF_SKIP_UNLESS(!GetParam().is_sealed(), "needs shared user memory")
+
 #define CCBUF_NEEDS_PEER_QUEUES() \
     CCBUF_SKIP_UNLESS(GetParam().has_peer_queues(), "needs per-peer queues")
 
@@ -52,6 +58,8 @@ protected:
 
 private:
     uint64_t m_violations;
+    std::optional<key_file> m_job_key;
+    std::optional<scoped_environment> m_sealing;
 };
 
 } // namespace ccbuf

@@ -3,11 +3,14 @@
 #include "variant.h"
 
 #include <cctype>
+#include <cstdlib>
 #include <ostream>
 
 namespace ccbuf {
 
-const std::vector<variant> &all_variants()
+namespace {
+
+const std::vector<variant> &open_variants()
 {
     static const std::vector<variant> variants = {
             {"rc_ccbuf", "mlx5", false, 0},  {"rc_ccbuf", "mlx5", true, 0},
@@ -19,11 +22,44 @@ const std::vector<variant> &all_variants()
     return variants;
 }
 
+/* The open ones, and then the sample, or else each with each cipher */
+std::vector<variant> with_sealed(const std::vector<variant> &open,
+                                 const std::vector<variant> &sample)
+{
+    const char *extent            = getenv("CCBUF_TEST_SEALED");
+    std::vector<variant> variants = open;
+
+    if ((extent == nullptr) || (std::string(extent) != "all")) {
+        variants.insert(variants.end(), sample.begin(), sample.end());
+        return variants;
+    }
+
+    for (const char *cipher : {"aes256gcm", "aegis128l"}) {
+        for (variant v : open) {
+            v.cipher = cipher;
+            variants.push_back(v);
+        }
+    }
+
+    return variants;
+}
+
+} // namespace
+
+const std::vector<variant> &all_variants()
+{
+    static const std::vector<variant> variants = with_sealed(
+            open_variants(), {{"rc_ccbuf", "mlx5", true, 0, "aes256gcm"},
+                              {"ud_ccbuf", "mlx5", false, 1, "aegis128l"}});
+
+    return variants;
+}
+
 std::vector<variant> transport_variants()
 {
     std::vector<variant> variants;
 
-    for (const variant &v : all_variants()) {
+    for (const variant &v : open_variants()) {
         if (variants.empty() || (variants.back().transport != v.transport)) {
             variants.push_back({v.transport, "auto", false, 0});
         }
@@ -32,10 +68,33 @@ std::vector<variant> transport_variants()
     return variants;
 }
 
+/* The sample pairs transports and ciphers as all_variants() does not */
+std::vector<variant> mode_variants()
+{
+    return with_sealed(transport_variants(),
+                       {{"rc_ccbuf", "auto", false, 0, "aegis128l"},
+                        {"ud_ccbuf", "auto", false, 0, "aes256gcm"}});
+}
+
 std::string variant::name() const
 {
     return transport + "_" + backend + (late ? "_late" : "_immediate") +
-           ((faults > 0) ? "_loss" + std::to_string(faults) : "");
+           ((faults > 0) ? "_loss" + std::to_string(faults) : "") +
+           (is_sealed() ? "_" + cipher : "");
+}
+
+bool variant::is_sealed() const
+{
+    return !cipher.empty();
+}
+
+size_t variant::seal_size() const
+{
+    if (!is_sealed()) {
+        return 0;
+    }
+
+    return (cipher == "aes256gcm") ? 24 : 40;
 }
 
 std::string variant::config_prefix() const
@@ -51,7 +110,7 @@ std::string variant::config_prefix() const
 
 bool variant::has_direct_rdma() const
 {
-    return transport == "rc_ccbuf";
+    return has_peer_queues() && !is_sealed();
 }
 
 bool variant::has_peer_queues() const
@@ -61,7 +120,7 @@ bool variant::has_peer_queues() const
 
 bool variant::is_exhaustive() const
 {
-    return (backend != "verbs") && !late && (faults == 0);
+    return (backend != "verbs") && !late && (faults == 0) && !is_sealed();
 }
 
 unsigned variant::rounds(unsigned most) const

@@ -19,8 +19,15 @@ struct variant {
     std::string backend;
     bool late; /* The simulated NIC delays and reorders what it may */
     unsigned faults; /* Percent of datagrams lost; as many doubled, and late */
+    std::string cipher = {}; /* Empty in open mode */
 
     std::string name() const;
+
+    /* No user memory is then shared, so there is no direct RDMA either */
+    bool is_sealed() const;
+
+    /* What sealing takes from each frame */
+    size_t seal_size() const;
 
     /* "RC_CCBUF_", as iface settings are spelled */
     std::string config_prefix() const;
@@ -42,6 +49,9 @@ const std::vector<variant> &all_variants();
 
 /* One variant per transport, for what neither back end nor timing affects */
 std::vector<variant> transport_variants();
+
+/* The same, and each of them sealed */
+std::vector<variant> mode_variants();
 
 std::ostream &operator<<(std::ostream &os, const variant &v);
 

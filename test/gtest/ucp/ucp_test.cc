@@ -145,7 +145,8 @@ ucp_test::map(const peer &owner, void *address, size_t length) const
     require_ok(ucp_mem_query(r.memh, &attr));
     r.data = static_cast<uint8_t *>((address == nullptr) ? attr.address :
                                                            address);
-    EXPECT_EQ((address == nullptr) && nic::tracks_shared_memory(),
+    EXPECT_EQ((address == nullptr) && nic::tracks_shared_memory() &&
+                      !GetParam().is_sealed(),
               nic::is_shared(r.data, length));
 
     require_ok(ucp_rkey_pack(r.context, r.memh, &packed, &packed_size));

@@ -3,6 +3,7 @@
 #include "domain.h"
 
 #include <common/nic.h>
+#include <common/sealing.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -150,7 +151,8 @@ ucs_status_t domain::open(const settings &config, uct_md_h *md_p)
     return status;
 }
 
-domain::domain(const variant &v)
+domain::domain(const variant &v) :
+    m_shares_memory(nic::tracks_shared_memory() && !is_environment_sealed())
 {
     require_ok(open({{"BACKEND", v.backend}}, &m_md));
 }
@@ -200,8 +202,7 @@ span domain::alloc(memory kind, size_t length, unsigned rights)
 
     if (kind == memory::SHARED) {
         require_ok(mem_alloc(total, &b.mem, LOCAL_ACCESS));
-        EXPECT_EQ(nic::tracks_shared_memory(),
-                  nic::is_shared(b.mem.address, total));
+        EXPECT_EQ(m_shares_memory, nic::is_shared(b.mem.address, total));
     } else {
         b.mem.address = malloc(total);
     }

@@ -105,6 +105,7 @@ private:
         span inner;
     };
 
+    bool m_shares_memory;
     uct_md_h m_md = nullptr;
     std::vector<block> m_blocks;
     std::list<uct_mem_h> m_handles;

@@ -127,6 +127,6 @@ TEST_P(test_idle, connected_ifaces_make_no_wake_ups)
     EXPECT_LE(fewest, 5);
 }
 
-CCBUF_INSTANTIATE_ON(test_idle, transport_variants());
+CCBUF_INSTANTIATE_ON(test_idle, mode_variants());
 
 } // namespace ccbuf

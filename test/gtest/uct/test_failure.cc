@@ -113,6 +113,6 @@ TEST_P(test_failure, the_limit_of_connections_points_to_ud)
     check_traffic(first, full, KIB);
 }
 
-CCBUF_INSTANTIATE_ON(test_failure, transport_variants());
+CCBUF_INSTANTIATE_ON(test_failure, mode_variants());
 
 } // namespace ccbuf

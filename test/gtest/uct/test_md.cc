@@ -66,6 +66,7 @@ TEST_P(test_md, live_allocations_never_overlap)
 
 TEST_P(test_md, pools_that_hold_pointers_get_private_memory)
 {
+    CCBUF_NEEDS_OPEN_MODE();
     CCBUF_NEEDS_SHARED_TRACKING();
     domain d(GetParam());
     uct_allocated_memory_t mem;
@@ -81,6 +82,7 @@ TEST_P(test_md, pools_that_hold_pointers_get_private_memory)
 
 TEST_P(test_md, users_get_private_memory_while_cma_may_be_selected)
 {
+    CCBUF_NEEDS_OPEN_MODE();
     CCBUF_NEEDS_SHARED_TRACKING();
     if (!in_fresh_process({{"UCX_TLS", GetParam().transport + ",sm"}})) {
         return;
@@ -102,6 +104,7 @@ TEST_P(test_md, users_get_private_memory_while_cma_may_be_selected)
 
 TEST_P(test_md, the_cap_is_per_process_and_is_named)
 {
+    CCBUF_NEEDS_OPEN_MODE();
     const size_t cap = 8 * MIB;
 
     if (!in_fresh_process({{"UCX_CCBUF_MAX_SHARED", std::to_string(cap)},
@@ -216,6 +219,6 @@ TEST_P(test_md, closing_returns_all_descriptors_and_shared_memory)
     EXPECT_EQ(shared_bytes, nic::counters().shared_bytes);
 }
 
-CCBUF_INSTANTIATE_ON(test_md, transport_variants());
+CCBUF_INSTANTIATE_ON(test_md, mode_variants());
 
 } // namespace ccbuf

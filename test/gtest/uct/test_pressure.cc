@@ -54,7 +54,7 @@ TEST_P(test_pressure, peers_put_and_get_against_each_other_at_once)
 
 TEST_P(test_pressure, a_stopped_peer_does_not_take_all_the_staging)
 {
-    const settings config = GetParam().has_direct_rdma() ?
+    const settings config = GetParam().has_peer_queues() ?
                                     settings{{"STAGING_CHUNKS", "2"},
                                              {"PEER_CHUNKS", "1"}} :
                                     smallest_settings();
@@ -136,6 +136,6 @@ TEST_P(test_huge, a_huge_transfer_needs_no_more_staging_than_16_mib)
     EXPECT_LE(transfer(huge), modest);
 }
 
-CCBUF_INSTANTIATE_ON(test_huge, transport_variants());
+CCBUF_INSTANTIATE_ON(test_huge, mode_variants());
 
 } // namespace ccbuf

@@ -102,7 +102,11 @@ TEST_P(test_scale, an_idle_peer_costs_little_and_gives_it_back)
     } else {
         EXPECT_EQ(before.shared, after.shared);
         EXPECT_EQ(before.descriptors, after.descriptors);
-        EXPECT_LE(after.heap - before.heap, PEERS * ssize_t(KIB));
+
+        /* Sealing adds a context of OpenSSL's for each direction */
+        ssize_t contexts = GetParam().is_sealed() ? (3 * KIB) : 0;
+
+        EXPECT_LE(after.heap - before.heap, PEERS * (ssize_t(KIB) + contexts));
     }
 
     /* Tables keep their size, and malloc() counts the blocks that it caches */
@@ -122,7 +126,7 @@ TEST_P(test_scale, an_idle_peer_costs_little_and_gives_it_back)
     peers.finish();
 }
 
-CCBUF_INSTANTIATE_ON(test_scale, transport_variants());
+CCBUF_INSTANTIATE_ON(test_scale, mode_variants());
 
 class test_incast : public uct_test {
 protected:

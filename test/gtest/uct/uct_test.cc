@@ -18,7 +18,7 @@ settings uct_test::smallest_settings()
                        {"TX_QUEUE_LEN", "16"},
                        {"RX_QUEUE_LEN", "16"}};
 
-    if (GetParam().has_direct_rdma()) {
+    if (GetParam().has_peer_queues()) {
         config.insert(config.end(), {{"CHUNK_SIZE", "4k"},
                                      {"STAGING_CHUNKS", "1"},
                                      {"PEER_CHUNKS", "1"}});
@@ -32,8 +32,8 @@ settings uct_test::smallest_settings()
 std::vector<size_t> uct_test::interesting_sizes(size_t least, size_t limit)
 {
     const size_t small = 600, max_bcopy = 8256, max_inline = 128;
-    const bool is_rc         = GetParam().has_direct_rdma();
-    const size_t link_header = is_rc ? 4 : 12;
+    const bool is_rc         = GetParam().has_peer_queues();
+    const size_t link_header = (is_rc ? 4 : 12) + GetParam().seal_size();
     const size_t max_frame   = is_rc ? 8320 : 4096;
     const size_t largest     = (GetParam().is_exhaustive() ? 512 : 128) * KIB;
     std::vector<size_t> thresholds = {1,        8,

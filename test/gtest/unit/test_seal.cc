@@ -1,0 +1,480 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The key schedule and the nonces. Each known answer is also computed here as
+ * docs/security.md defines it, with none of the module's code.
+ */
+
+#include "config.h"
+
+#include "unit_test.h"
+
+#include <common/sealing.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#if HAVE_SODIUM
+#include <sodium.h>
+#endif
+
+extern "C" {
+#include <uct/ib/ccbuf/wire/seal.h>
+}
+
+#include <cstring>
+#include <deque>
+#include <numeric>
+#include <set>
+
+namespace ccbuf {
+
+namespace {
+
+constexpr uint64_t EPOCH = 1 << 22;
+constexpr uint32_t FRAME = UCT_CCBUF_SEAL_RC_FRAME | 7;
+
+bytes count_from(uint8_t first, size_t length)
+{
+    bytes data(length);
+
+    std::iota(data.begin(), data.end(), first);
+    return data;
+}
+
+template <typename T> T counted(uint8_t first)
+{
+    T object;
+
+    memcpy(&object, count_from(first, sizeof(T)).data(), sizeof(T));
+    return object;
+}
+
+uct_ccbuf_job_key_t job_key(uint8_t first)
+{
+    uct_ccbuf_job_key_t job = {};
+
+    EXPECT_TRUE(uct_ccbuf_job_key_derive(count_from(first, 32).data(), &job));
+    return job;
+}
+
+std::string hex(const bytes &data)
+{
+    return to_hex(data.data(), data.size());
+}
+
+namespace defined {
+
+bytes join(std::initializer_list<bytes> parts)
+{
+    bytes all;
+
+    for (const bytes &part : parts) {
+        all.insert(all.end(), part.begin(), part.end());
+    }
+
+    return all;
+}
+
+bytes little_endian(uint64_t value, size_t length)
+{
+    bytes data(length);
+
+    for (size_t i = 0; i < length; ++i) {
+        data[i] = static_cast<uint8_t>(value >> (8 * i));
+    }
+
+    return data;
+}
+
+bytes label(const std::string &text)
+{
+    return join({{text.begin(), text.end()}, bytes(8 - text.size())});
+}
+
+bytes hmac(const bytes &key, const bytes &data)
+{
+    bytes mac(32);
+
+    EXPECT_NE(nullptr,
+              HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+                   data.data(), data.size(), mac.data(), nullptr));
+    return mac;
+}
+
+/* HKDF-Expand, for one block */
+bytes expand(const bytes &secret, const bytes &info)
+{
+    return hmac(secret, join({info, bytes{1}}));
+}
+
+bytes root()
+{
+    return hmac(label("ccbuf 1"), count_from(0, 32));
+}
+
+bytes aes256gcm(const bytes &key, const bytes &nonce, const bytes &header,
+                bytes &text)
+{
+    EVP_CIPHER_CTX *ctx = EVP_CIPHER_CTX_new();
+    bytes tag(16);
+    int length;
+
+    EXPECT_TRUE(
+            EVP_EncryptInit(ctx, EVP_aes_256_gcm(), key.data(), nonce.data()) &&
+            (header.empty() ||
+             EVP_EncryptUpdate(ctx, nullptr, &length, header.data(),
+                               static_cast<int>(header.size()))) &&
+            EVP_EncryptUpdate(ctx, text.data(), &length, text.data(),
+                              static_cast<int>(text.size())) &&
+            EVP_EncryptFinal(ctx, tag.data(), &length) &&
+            EVP_CIPHER_CTX_ctrl(ctx, EVP_CTRL_GCM_GET_TAG, 16, tag.data()));
+    EVP_CIPHER_CTX_free(ctx);
+    return tag;
+}
+
+bytes aegis128l(const bytes &key, const bytes &nonce, const bytes &header,
+                bytes &text)
+{
+    bytes tag(32);
+
+#if HAVE_SODIUM
+    EXPECT_EQ(0, crypto_aead_aegis128l_encrypt_detached(
+                         text.data(), tag.data(), nullptr, text.data(),
+                         text.size(), header.data(), header.size(), nullptr,
+                         nonce.data(), key.data()));
+#endif
+    return tag;
+}
+
+/* The ciphertext, and then the seal */
+bytes seal(uint8_t cipher, const bytes &secret, uint64_t counter,
+           uint32_t context, const bytes &header, bytes text)
+{
+    const bytes key   = expand(secret, join({label("epoch"),
+                                             little_endian(counter >> 22, 8)}));
+    const bytes nonce = join(
+            {little_endian(counter, 8), little_endian(context, 4), bytes(4)});
+    const bytes tag = ((cipher == 0) ? aes256gcm : aegis128l)(key, nonce,
+                                                              header, text);
+
+    return join({text, little_endian(counter, 8), tag});
+}
+
+} // namespace defined
+
+} // namespace
+
+class unit_job_key : public unit_test {};
+
+TEST_F(unit_job_key, known_answers)
+{
+    uct_ccbuf_job_key_t job = job_key(0);
+
+    EXPECT_EQ("a920ea3b047c6551", to_hex(job.id, sizeof(job.id)));
+    EXPECT_EQ(
+            "42196e61630a047f1fe0055db10eb448bd5e98a69943c7c85eeeb9a15dc9a981",
+            to_hex(job.root, sizeof(job.root)));
+    EXPECT_EQ(
+            "77dd9d45beee3cd119a5b3cb3823b24a8e16071820828069439d761e097312ca",
+            to_hex(job.control, sizeof(job.control)));
+
+    const bytes root = defined::root();
+
+    EXPECT_EQ(hex(root), to_hex(job.root, sizeof(job.root)));
+    EXPECT_EQ(
+            hex(defined::expand(root, defined::label("key id"))).substr(0, 16),
+            to_hex(job.id, sizeof(job.id)));
+    EXPECT_EQ(hex(defined::expand(root, defined::label("control"))),
+              to_hex(job.control, sizeof(job.control)));
+}
+
+TEST_F(unit_job_key, known_signed_datagram)
+{
+    auto datagram           = counted<uct_ccbuf_signed_control_t>(0);
+    uct_ccbuf_job_key_t job = job_key(0);
+
+    EXPECT_EQ(152, datagram.cipher);
+    EXPECT_EQ(164, datagram.random[0]);
+    ASSERT_TRUE(uct_ccbuf_control_sign(&job, &datagram));
+    EXPECT_EQ(to_hex(count_from(0, 156).data(), 156) + "a920ea3b047c6551" +
+                      to_hex(count_from(164, 32).data(), 32) +
+                      "60af960143162341dbf3a6d7f92377c0d1a242ccf1d7a1162bd0c5b8"
+                      "b1d70b7c",
+              to_hex(&datagram, sizeof(datagram)));
+
+    const auto *start   = reinterpret_cast<const uint8_t *>(&datagram);
+    const bytes control = defined::expand(defined::root(),
+                                          defined::label("control"));
+
+    EXPECT_EQ(hex(defined::hmac(control, {start, start + 196})),
+              to_hex(start + 196, 32));
+}
+
+TEST_F(unit_job_key, the_signature_covers_every_byte)
+{
+    auto datagram           = counted<uct_ccbuf_signed_control_t>(0);
+    uct_ccbuf_job_key_t job = job_key(0), other = job_key(1);
+
+    ASSERT_TRUE(uct_ccbuf_control_sign(&job, &datagram));
+    EXPECT_TRUE(uct_ccbuf_control_verify(&job, &datagram));
+    EXPECT_FALSE(uct_ccbuf_control_verify(&other, &datagram));
+    for (size_t i = 0; i < sizeof(datagram); ++i) {
+        uct_ccbuf_signed_control_t altered = datagram;
+
+        reinterpret_cast<uint8_t *>(&altered)[i] ^= 1 << m_random.below(8);
+        EXPECT_FALSE(uct_ccbuf_control_verify(&job, &altered)) << "byte " << i;
+    }
+}
+
+class unit_stream : public unit_test,
+                    public testing::WithParamInterface<std::string> {
+protected:
+    ~unit_stream() override
+    {
+        for (uct_ccbuf_stream_t &stream : m_streams) {
+            uct_ccbuf_stream_cleanup(&stream);
+        }
+    }
+
+    static uct_ccbuf_cipher_t cipher()
+    {
+        return (GetParam() == "aes256gcm") ? UCT_CCBUF_CIPHER_AES256GCM :
+                                             UCT_CCBUF_CIPHER_AEGIS128L;
+    }
+
+    /* From the members below, as they are now */
+    uct_ccbuf_stream_t &stream(uint64_t limit = UCT_CCBUF_SEAL_MAX_LIMIT)
+    {
+        require_ok(uct_ccbuf_stream_init(&m_streams.emplace_back(), &m_job,
+                                         m_transport, cipher(), &m_sender,
+                                         &m_receiver, limit));
+        return m_streams.back();
+    }
+
+    /* The ciphertext, and then the seal */
+    bytes seal(uct_ccbuf_stream_t &tx, uint32_t context = FRAME) const
+    {
+        bytes sealed(m_text.size() + uct_ccbuf_seal_size(cipher()), 0xff);
+        uct_ccbuf_text_t text = {m_header.data(), m_header.size(),
+                                 m_text.data(), sealed.data(), m_text.size()};
+        bool is_done          = uct_ccbuf_stream_seal(&tx, context, &text,
+                                                      &sealed[m_text.size()]) != 0;
+
+        EXPECT_EQ(is_done, sealed != bytes(sealed.size()));
+        return is_done ? sealed : bytes();
+    }
+
+    bool open(uct_ccbuf_stream_t &rx, bytes sealed, uint64_t max_age = 0,
+              uint32_t context = FRAME) const
+    {
+        uct_ccbuf_text_t text = {m_header.data(), m_header.size(),
+                                 sealed.data(), sealed.data(), m_text.size()};
+
+        if (uct_ccbuf_stream_open(&rx, context, &text, &sealed.at(text.length),
+                                  max_age) == 0) {
+            return false;
+        }
+
+        EXPECT_TRUE(same_bytes(m_text, sealed.data(), m_text.size()));
+        return true;
+    }
+
+    uint64_t counter_of(const bytes &sealed) const
+    {
+        uint64_t counter;
+
+        memcpy(&counter, &sealed.at(m_text.size()), sizeof(counter));
+        return counter;
+    }
+
+    uct_ccbuf_job_key_t m_job         = job_key(0);
+    uct_ccbuf_transport_t m_transport = UCT_CCBUF_TRANSPORT_RC;
+    uct_ccbuf_party_t m_sender        = counted<uct_ccbuf_party_t>(0x40);
+    uct_ccbuf_party_t m_receiver      = counted<uct_ccbuf_party_t>(0x80);
+    bytes m_header                    = count_from(0xf0, 4);
+    bytes m_text                      = count_from(0x20, 20);
+
+private:
+    std::deque<uct_ccbuf_stream_t> m_streams;
+};
+
+/* The limit is two messages, so the chunk is sealed with the second key */
+TEST_P(unit_stream, known_answers)
+{
+    static const struct {
+        const char *secret, *sealed[3];
+    } answers[] = {
+            {"654b0c4526adaed90cd37cc48dfc061fb7af5d762729d62cb312527fe8976a8d",
+             {"9689d35822df2f97c5ddf77544c170c391d74c5a00000000"
+              "000000003a384d23adfc349719b64cc8ad4a3881",
+              "f54be2f094eba87b122164fe6055821106613fae01000000"
+              "00000000e25bedc1fc2b0dd927e767367771cdee",
+              "939ee77649b150cfe53aee81b25d6a560f6138f200004000"
+              "00000000aaf584dde1156e05c94ea27305881c27"}},
+            {"bd3a10b44e3bd4766f921654ae351b9de645c0a641e95403ddf71bcaec2df3ed",
+             {"0aaac9ae535336e00a5cb0566d66b499147cf78e00000000"
+              "00000000012267c78fddc199b4a0bba7c60389e795625047"
+              "49070558ebf60112ad1bacd9",
+              "b4863db1912010133787574e33df314181bb0b8501000000"
+              "0000000021536db9f4ed4c16cbb375f6ae627ce24f4fb114"
+              "1c5f914df853e9b6894cd136",
+              "1c03da2db87546b0741b89732e8c91391be2d8af00004000"
+              "00000000b8b2d20965a2418ef61b578c0f97147aaf6ef395"
+              "e93fa67c1248f564fb10aa9b"}}};
+    const uint32_t contexts[] = {FRAME, UCT_CCBUF_SEAL_DATAGRAM,
+                                 UCT_CCBUF_SEAL_CHUNK};
+    const size_t headers[]    = {4, 12, 0};
+    uct_ccbuf_stream_t &tx = stream(8 * KIB), &rx = stream();
+
+    const uint8_t number              = cipher();
+    const uint64_t counters[]         = {0, 1, EPOCH};
+    const uint32_t defined_contexts[] = {0x10007, 0x20000, 0x30000};
+    const bytes secret                = defined::expand(
+            defined::root(),
+            defined::join({defined::label("stream"), bytes{1, 1, number},
+                                          count_from(0x40, 48), count_from(0x80, 48)}));
+
+    EXPECT_EQ(answers[cipher()].secret, hex(secret));
+    EXPECT_EQ(answers[cipher()].secret, to_hex(tx.secret, sizeof(tx.secret)));
+    for (size_t i = 0; i < 3; ++i) {
+        m_header     = count_from(0xf0, headers[i]);
+        bytes sealed = seal(tx, contexts[i]);
+
+        EXPECT_EQ(answers[cipher()].sealed[i], hex(sealed));
+        EXPECT_EQ(answers[cipher()].sealed[i],
+                  hex(defined::seal(number, secret, counters[i],
+                                    defined_contexts[i], m_header, m_text)));
+        EXPECT_TRUE(open(rx, sealed, 0, contexts[i]));
+    }
+}
+
+TEST_P(unit_stream, counters_rise_and_no_key_outlasts_its_limit)
+{
+    const size_t limit     = 64 * KIB;
+    uct_ccbuf_stream_t &tx = stream(limit), &rx = stream();
+    uint64_t least = 0, epoch = 0;
+    size_t used = 0;
+
+    for (int i = 0; i < 500; ++i) {
+        m_text       = m_random.make_bytes(m_random.below(2 << (i % 15)));
+        bytes sealed = seal(tx);
+
+        if (used >= limit) {
+            ++epoch;
+            used = 0;
+        }
+
+        ASSERT_GE(counter_of(sealed), least);
+        ASSERT_EQ(epoch, counter_of(sealed) / EPOCH);
+        ASSERT_TRUE(open(rx, sealed));
+        least = counter_of(sealed) + 1;
+        used += ((m_text.size() / (4 * KIB)) + 1) * 4 * KIB;
+    }
+
+    EXPECT_GT(epoch, 20U);
+}
+
+TEST_P(unit_stream, a_long_message_at_the_largest_limit_starts_the_next_key)
+{
+    uct_ccbuf_stream_t &tx = stream();
+
+    tx.counter = EPOCH - 2;
+    m_text     = bytes(64 * KIB);
+    EXPECT_EQ(EPOCH - 2, counter_of(seal(tx)));
+    EXPECT_EQ(EPOCH, counter_of(seal(tx)));
+}
+
+TEST_P(unit_stream, the_counter_ends_and_does_not_wrap)
+{
+    uct_ccbuf_stream_t &tx = stream();
+
+    tx.counter = UINT64_MAX - 1;
+    EXPECT_EQ(UINT64_MAX - 1, counter_of(seal(tx)));
+    for (int i = 0; i < 3; ++i) {
+        EXPECT_TRUE(seal(tx).empty());
+    }
+}
+
+TEST_P(unit_stream, each_direction_and_connection_has_its_own_key)
+{
+    const bytes first    = seal(stream());
+    std::set<bytes> seen = {first};
+    auto expect_new_key  = [&] {
+        EXPECT_TRUE(seen.insert(seal(stream())).second);
+        EXPECT_FALSE(open(stream(), first));
+    };
+
+    EXPECT_TRUE(open(stream(), first));
+    std::swap(m_sender, m_receiver);
+    expect_new_key();
+    std::swap(m_sender, m_receiver);
+
+    for (uct_ccbuf_party_t *party : {&m_sender, &m_receiver}) {
+        for (size_t i = 0; i < sizeof(*party); ++i) {
+            reinterpret_cast<uint8_t *>(party)[i] ^= 1;
+            expect_new_key();
+        }
+    }
+
+    m_transport = UCT_CCBUF_TRANSPORT_UD;
+    expect_new_key();
+    m_job = job_key(1);
+    expect_new_key();
+}
+
+TEST_P(unit_stream, replays_and_old_counters_are_refused)
+{
+    uct_ccbuf_stream_t &tx = stream(12 * KIB), &rx = stream();
+    const bytes sealed[] = {seal(tx), seal(tx), seal(tx), seal(tx)};
+
+    EXPECT_TRUE(open(rx, sealed[2]));
+    EXPECT_FALSE(open(rx, sealed[2]));
+    EXPECT_FALSE(open(rx, sealed[1]));
+    EXPECT_TRUE(open(rx, sealed[1], 2));
+    EXPECT_FALSE(open(rx, sealed[0], 2));
+    EXPECT_FALSE(open(rx, sealed[2])) << "an old one moved the counter back";
+
+    /* A chunk may be opened after a frame that has the next key */
+    EXPECT_TRUE(open(rx, sealed[3]));
+    EXPECT_TRUE(open(rx, sealed[0], UINT64_MAX));
+    EXPECT_FALSE(open(rx, sealed[3]));
+}
+
+TEST_P(unit_stream, what_is_altered_is_refused_and_changes_nothing)
+{
+    uct_ccbuf_stream_t &rx = stream();
+    bytes sealed           = seal(stream());
+
+    for (uint32_t context : {FRAME + 1, FRAME + (1 << 16), FRAME + (2 << 16)}) {
+        EXPECT_FALSE(open(rx, sealed, 0, context));
+    }
+
+    for (bytes *part : {&m_header, &sealed}) {
+        for (size_t bit = 0; bit < (8 * part->size()); ++bit) {
+            (*part)[bit / 8] ^= 1 << (bit % 8);
+            EXPECT_FALSE(open(rx, sealed)) << "bit " << bit;
+            (*part)[bit / 8] ^= 1 << (bit % 8);
+        }
+    }
+
+    EXPECT_TRUE(open(rx, sealed));
+}
+
+TEST_P(unit_stream, cleanup_wipes_it_and_then_it_does_nothing)
+{
+    uct_ccbuf_stream_t &tx = stream(), &rx = stream();
+    const bytes sealed = seal(tx);
+
+    uct_ccbuf_stream_cleanup(&tx);
+    uct_ccbuf_stream_cleanup(&rx);
+    EXPECT_TRUE(same_bytes(bytes(sizeof(tx)), &tx, sizeof(tx)));
+    EXPECT_FALSE(open(rx, sealed));
+
+    /* Zeros name the first cipher, and so the size of its seal */
+    tx.aead.cipher = cipher();
+    EXPECT_TRUE(seal(tx).empty());
+}
+
+INSTANTIATE_TEST_SUITE_P(, unit_stream, testing::ValuesIn(cipher_names()),
+                         [](const auto &test) { return test.param; });
+
+} // namespace ccbuf

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# Unmodified Open MPI, sealed, with checked data.
+
+# shellcheck source=test/mpi/lib.sh
+. "$(dirname "$0")/../mpi/lib.sh"
+
+# check_sealed CIPHER RANKS TLS [VAR=VALUE...] PROGRAM ARG...
+check_sealed() {
+    seal_with "$1"
+    check_job_on_nic "${@:2}"
+    expect_equal "the NIC's atomics" "$(nic_counter atomics)" 0
+}
+
+# Every device is allowed, so only the recipe's settings keep the job off tcp.
+fails_without_the_module() {
+    seal_with aes256gcm
+    # mpirun's complaint ends in a NUL, which would hide the case's verdict.
+    if mpi_job 2 "$1" UCX_PLUGIN_PATH= UCX_NET_DEVICES=all "$program" -m 1 p2p |
+        tr -d '\0'; then
+        fail "the job ran"
+    fi
+    expect_match mpi.out 'No components were able to be opened in the pml'
+}
+
+mapfile -t ciphers < <(list_ciphers)
+read -ra faults <<<"$(datagram_faults 1)"
+
+test_case "rc_ccbuf ${ciphers[-1]}" check_sealed "${ciphers[-1]}" 2 rc_ccbuf \
+    "$shared_first" "$program"
+test_case "ud_ccbuf ${ciphers[0]}" check_sealed "${ciphers[0]}" 2 ud_ccbuf \
+    "$shared_first" "$program"
+test_case "rc_ccbuf ${ciphers[0]}, 4 ranks, late NIC, frequent renewal" \
+    check_sealed "${ciphers[0]}" 4 rc_ccbuf SIMNIC_LATE=1 \
+    UCX_CCBUF_KEY_LIMIT=256k "$program" -m 1
+test_case "ud_ccbuf ${ciphers[-1]}, ${faults[*]}, frequent renewal" \
+    check_sealed "${ciphers[-1]}" 2 ud_ccbuf "${faults[@]}" \
+    UCX_CCBUF_KEY_LIMIT=256k "$program" -m 1
+test_case "the job fails without the module" fails_without_the_module rc_ccbuf
