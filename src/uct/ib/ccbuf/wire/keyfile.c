@@ -225,6 +225,22 @@ static int uct_ccbuf_keyfile_text(const uint8_t *text, size_t length,
            uct_ccbuf_keyfile_fail(file, "it is empty, or holds no key");
 }
 
+/* A comment, or a key's length of printable characters, among other bytes */
+static int uct_ccbuf_keyfile_has_text(const uint8_t *data, size_t length)
+{
+    size_t run = 0;
+    size_t i;
+
+    for (i = 0; i < length; ++i) {
+        run = ((data[i] >= ' ') && (data[i] <= '~')) ? (run + 1) : 0;
+        if ((data[i] == '#') || (run == UCT_CCBUF_BASE64_LENGTH)) {
+            return 1;
+        }
+    }
+
+    return 0;
+}
+
 static int uct_ccbuf_keyfile_decode(uint8_t *data, size_t length,
                                     uct_ccbuf_keyfile_t *file)
 {
@@ -274,7 +290,7 @@ static int uct_ccbuf_keyfile_decode(uint8_t *data, size_t length,
     }
 
     if (!is_ascii && (encoding.start == 0) &&
-        (memchr(data, '#', count) == NULL)) {
+        !uct_ccbuf_keyfile_has_text(data, count)) {
         uct_ccbuf_keyfile_fail(file,
                                "it is too long for a raw key (%zu bytes, not "
                                "%d), and is not hex or base64 text either",
