@@ -84,6 +84,15 @@ typedef struct {
 } uct_ccbuf_abi_peer_params_t;
 
 
+/* All of uct_iface_is_reachable_params_t that the check of scope reads */
+typedef struct {
+    uct_ccbuf_abi_peer_params_t peer;
+    char *info_string;
+    size_t info_string_length;
+    int scope;
+} uct_ccbuf_abi_scope_params_t;
+
+
 /* The start of uct_md_mem_reg_params_t */
 typedef struct {
     uint64_t field_mask;

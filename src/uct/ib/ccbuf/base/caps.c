@@ -289,6 +289,8 @@ uct_ccbuf_caps_is_reachable(uct_iface_h tl_iface,
                             const uct_ccbuf_abi_peer_params_t *params)
 {
     char reason[UCT_CCBUF_REASON_SIZE];
+    uct_ccbuf_abi_scope_params_t scope;
+    uct_ccbuf_peer_t peer;
 
     if (!uct_iface_is_reachable_params_addrs_valid(params)) {
         return 0;
@@ -300,7 +302,13 @@ uct_ccbuf_caps_is_reachable(uct_iface_h tl_iface,
         return 0;
     }
 
-    return uct_iface_scope_is_reachable(tl_iface, params);
+    /* UCX compares a whole port address, but the connection manager puts a
+     * shorter one of its own in that place */
+    peer = uct_ccbuf_iface_peer(uct_ccbuf_iface(tl_iface), params->device_addr,
+                                params->iface_addr);
+    memcpy(&scope, params, sizeof(scope));
+    scope.peer.device_addr = (const void *)&peer.port;
+    return uct_iface_scope_is_reachable(tl_iface, &scope.peer);
 }
 
 void uct_ccbuf_caps_set_ops(uct_iface_ops_t *ops,
