@@ -15,6 +15,9 @@
 #define UCT_CCBUF_QP_RNR_TIMER 12
 #define UCT_CCBUF_QP_RNR_RETRY 6
 
+#define UCT_CCBUF_QP_RXE_VENDOR    0xffffff
+#define UCT_CCBUF_QP_RXE_MAX_RETRY 6
+
 
 static size_t uct_ccbuf_qp_round_up_pow2(size_t value)
 {
@@ -205,6 +208,15 @@ static uint8_t uct_ccbuf_qp_timeout_code(double seconds)
     return code % 32;
 }
 
+/* Soft-RoCE takes 7 to mean for ever, and would never report a dead peer */
+static uint8_t
+uct_ccbuf_qp_retry_count(const uct_ccbuf_device_t *device, unsigned count)
+{
+    return (device->attr.vendor_id == UCT_CCBUF_QP_RXE_VENDOR) ?
+                   ucs_min(count, UCT_CCBUF_QP_RXE_MAX_RETRY) :
+                   count;
+}
+
 unsigned uct_ccbuf_qp_max_reads(const uct_ccbuf_device_t *device)
 {
     return ucs_min(device->attr.max_qp_rd_atom, UCT_CCBUF_QP_MAX_READS);
@@ -225,10 +237,10 @@ uct_ccbuf_qp_connect(uct_ccbuf_qp_t *qp, const uct_ccbuf_qp_peer_t *peer)
                  .max_rd_atomic      = ucs_min(max_reads, peer->max_reads),
                  .min_rnr_timer      = UCT_CCBUF_QP_RNR_TIMER,
                  .rnr_retry          = UCT_CCBUF_QP_RNR_RETRY,
-                 .timeout            = uct_ccbuf_qp_timeout_code(peer->timeout),
-                 .retry_cnt          = peer->retry_count};
+                 .timeout            = uct_ccbuf_qp_timeout_code(peer->timeout)};
     ucs_status_t status;
 
+    attr.retry_cnt = uct_ccbuf_qp_retry_count(port->device, peer->retry_count);
     uct_ccbuf_port_path(port, peer->addr, &attr.ah_attr);
     status = uct_ccbuf_qp_modify(qp, IBV_QPS_RTR, &attr,
                                  IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
