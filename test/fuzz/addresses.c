@@ -35,10 +35,11 @@ static void check_ports(input_t *input)
     int is_accepted;
 
     take_bytes(input, &self.addr, sizeof(self.addr));
-    self.addr.fabric  = UCT_CCBUF_FABRIC_IB + (self.addr.fabric % 3);
-    self.addr.log_mtu = 8 + (self.addr.log_mtu % 5);
-    self.needs_grh    = self.addr.fabric != UCT_CCBUF_FABRIC_IB;
-    peer              = self;
+    self.addr.fabric    = UCT_CCBUF_FABRIC_IB + (self.addr.fabric % 3);
+    self.addr.log_mtu   = 8 + (self.addr.log_mtu % 5);
+    self.addr.needs_grh = (self.addr.fabric != UCT_CCBUF_FABRIC_IB) ||
+                          (self.addr.needs_grh & 1);
+    peer = self;
     take_damage(input, &peer.addr, sizeof(peer.addr));
 
     is_accepted = uct_ccbuf_port_check_peer(&self, &peer.addr) == NULL;
@@ -57,7 +58,7 @@ static void check_ports(input_t *input)
         REQUIRE(memcmp(path.grh.dgid.raw, peer.addr.gid, 16) == 0);
         REQUIRE(path.grh.sgid_index == self.gid_index);
     } else {
-        REQUIRE(!self.needs_grh && !memcmp(self.addr.gid, peer.addr.gid, 8));
+        REQUIRE(!self.addr.needs_grh && !peer.addr.needs_grh);
     }
 }
 

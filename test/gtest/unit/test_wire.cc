@@ -66,7 +66,7 @@ bytes cut(const bytes &data, size_t length)
 
 TEST_F(unit_wire, address_layouts)
 {
-    auto port  = numbered_as<uct_ccbuf_port_addr_t>(22);
+    auto port  = numbered_as<uct_ccbuf_port_addr_t>(23);
     auto iface = numbered_as<uct_ccbuf_iface_addr_t>(22);
 
     EXPECT_FIELD(port.fabric, 0, 1);
@@ -74,6 +74,7 @@ TEST_F(unit_wire, address_layouts)
     EXPECT_FIELD(port.lid, 2, 2);
     EXPECT_FIELD(port.pkey, 4, 2);
     EXPECT_FIELD(port.gid[0], 6, 1);
+    EXPECT_FIELD(port.needs_grh, 22, 1);
     EXPECT_FIELD(iface.version, 0, 1);
     EXPECT_FIELD(iface.transport, 1, 1);
     EXPECT_FIELD(iface.qpn, 2, 4);

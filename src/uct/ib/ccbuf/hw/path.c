@@ -162,7 +162,7 @@ void uct_ccbuf_port_path(const uct_ccbuf_port_t *port,
     attr->port_num  = port->number;
     attr->dlid      = peer->lid;
     attr->sl        = port->sl;
-    attr->is_global = port->needs_grh;
+    attr->is_global = port->addr.needs_grh || peer->needs_grh;
 
     if (attr->is_global) {
         memcpy(attr->grh.dgid.raw, peer->gid, sizeof(peer->gid));

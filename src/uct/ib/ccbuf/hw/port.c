@@ -246,8 +246,9 @@ ucs_status_t uct_ccbuf_port_init(uct_ccbuf_port_t *port,
         port->addr.log_mtu = ucs_min(port->addr.log_mtu, 8 + wanted->path_mtu);
     }
 
-    port->needs_grh = (port->addr.fabric != UCT_CCBUF_FABRIC_IB) ||
-                      (attr.flags & IBV_QPF_GRH_REQUIRED) || wanted->is_global;
+    port->addr.needs_grh = (port->addr.fabric != UCT_CCBUF_FABRIC_IB) ||
+                           (attr.flags & IBV_QPF_GRH_REQUIRED) ||
+                           wanted->is_global;
     port->hop_limit     = wanted->hop_limit;
     port->traffic_class = uct_ccbuf_port_traffic_class(port);
     port->max_message   = attr.max_msg_sz;

@@ -19,7 +19,7 @@ typedef struct {
     uint8_t gid_index;
     uint16_t pkey_index;
     uint8_t sl, traffic_class, hop_limit;
-    int needs_grh;
+
     unsigned netdev; /* The index of the GID's network interface, or 0 */
     uct_ccbuf_port_addr_t addr;
     size_t max_message;

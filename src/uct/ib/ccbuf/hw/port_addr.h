@@ -23,6 +23,7 @@ typedef struct {
     uint16_t lid;
     uint16_t pkey;
     uint8_t gid[16];
+    uint8_t needs_grh; /* It takes no packet without a global routing header */
 } UCS_S_PACKED uct_ccbuf_port_addr_t;
 
 

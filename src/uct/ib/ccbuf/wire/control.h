@@ -59,7 +59,7 @@ typedef struct {
     uint64_t src_conn, dst_conn; /* dst_conn is 0 until it is known */
     uint32_t src_qpn;
     uct_ccbuf_port_addr_t src_port;
-    uint16_t reserved;
+    uint8_t reserved;
 } UCS_S_PACKED uct_ccbuf_control_head_t;
 
 
