@@ -14,11 +14,9 @@ env_is_current() {
     stamp_is "$env_stamp" "$(env_packages)"
 }
 
-env_install() {
-    local tool action=create packages
-
-    # Another invocation may have done it while we waited for the lock.
-    env_is_current && return
+# conda_install FOLDER PACKAGE...
+conda_install() {
+    local tool action=create
 
     tool=$(type -P micromamba || type -P mamba || type -P conda) ||
         die "the pinned tools come from conda-forge, and none of micromamba," \
@@ -26,12 +24,21 @@ env_install() {
             "root: get it from your distribution, or as the Mamba project's" \
             "installation guide says, then run this command again."
 
-    [[ -d $env_dir/conda-meta ]] && action=install
+    [[ -d $1/conda-meta ]] && action=install
+    "$tool" "$action" --yes --quiet --prefix "$1" --override-channels \
+        --channel conda-forge "${@:2}"
+}
+
+env_install() {
+    local packages
+
+    # Another invocation may have done it while we waited for the lock.
+    env_is_current && return
+
     mapfile -t packages < <(env_packages)
     note "installing the pinned tools in $env_dir"
-    "$tool" "$action" --yes --quiet --prefix "$env_dir" --override-channels \
-        --channel conda-forge "${packages[@]}" ||
-        die "$tool could not install the packages in contrib/environment.txt"
+    conda_install "$env_dir" "${packages[@]}" ||
+        die "could not install the packages in contrib/environment.txt"
     env_packages >"$env_stamp"
 }
 

@@ -38,9 +38,3 @@ cmd_demo() {
     sandbox_init
     sandbox release "${root:?}/contrib/dev.d/demo"
 }
-
-cmd_bench() {
-    build release product TEST_DIRS='test/common test/bench'
-    sandbox_init
-    sandbox release "$root/test/bench/bench" "$@"
-}

@@ -4,11 +4,21 @@ AM_CFLAGS = $(BASE_CFLAGS)
 LDADD = $(UCX_LIBS)
 
 if HAVE_VALGRIND
-noinst_PROGRAMS = async_cost host_cost peers
+noinst_PROGRAMS = async_cost cipher_time host_cost host_time limit nic_work \
+    peers tag_bw
 
 async_cost_SOURCES = async_cost.c pair.c pair.h
-host_cost_SOURCES = host_cost.c pair.c pair.h
-peers_SOURCES = peers.c pair.c pair.h
+cipher_time_SOURCES = cipher_time.c bare_cipher.c bare_cipher.h pair.c samples.h
+cipher_time_LDADD = $(LDADD) $(CRYPTO_LIBS)
+host_cost_SOURCES = host_cost.c pair.c
+host_time_SOURCES = host_time.c pair.c
+limit_SOURCES = limit.c bare_cipher.c duo.c duo.h pair.c
+limit_LDADD = $(LDADD) $(CRYPTO_LIBS)
+nic_work_SOURCES = nic_work.c pair.c
+peers_SOURCES = peers.c pair.c
+tag_bw_SOURCES = tag_bw.c duo.c pair.c
+tag_bw_LDADD = $(UCP_LIBS) $(LDADD)
 endif
 
-EXTRA_DIST = bench measure.sh test_instructions.sh test_scale.sh
+EXTRA_DIST = README.md bench callgrind.awk measure.sh plots.gp report.awk \
+    tables.sh test_instructions.sh test_scale.sh two.topology

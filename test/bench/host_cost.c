@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * host_cost TRANSPORT DEVICE COUNT [am|put|fadd]: does 8-byte operations, for
- * callgrind to count the instructions in the functions named counted_*. A put
- * or a fetch-add goes to memory that the transport's domain gave or took.
+ * host_cost TRANSPORT DEVICE COUNT [am|put|fadd|control]: does 8-byte
+ * operations, for callgrind to count the instructions in the functions named
+ * counted_*. A put or a fetch-add goes to memory that the transport's domain
+ * gave or took. "control" is "am" with one system call and one allocation added
+ * to each, to show that the count would see them.
  *
  * Each operation is one send and one progress call on each side. The NIC is
  * left to finish in between, outside the count, so no counted call spins and
@@ -15,6 +17,7 @@
 
 #include <valgrind/callgrind.h>
 
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -59,6 +62,14 @@ static COUNTED ucs_status_t counted_fadd(stream_t *stream)
                                  &stream->fetched,
                                  (uintptr_t)stream->word.address,
                                  stream->key.rkey, &stream->completion);
+}
+
+static COUNTED void counted_control(void)
+{
+    void *volatile memory = malloc(1);
+
+    free(memory);
+    getppid();
 }
 
 static COUNTED void counted_progress(const pair_t *pair)
@@ -161,21 +172,15 @@ static void stream_close(stream_t *stream)
     pair_close(&stream->pair);
 }
 
-/*
- * Returns once the NIC has done all that was posted before. It serves doorbells
- * in passes, and a pass that delivers the first probe may have begun too early.
- * The pass that delivers the second began later, but may not be over.
- */
-static void nic_settle(stream_t *probe)
-{
-    stream_deliver(probe);
-    stream_deliver(probe);
-    stream_deliver(probe);
-}
-
 static void start_am(stream_t *stream)
 {
     CHECK(counted_send(stream->pair.sender.ep, stream->sent++));
+}
+
+static void start_control(stream_t *stream)
+{
+    counted_control();
+    start_am(stream);
 }
 
 static void start_put(stream_t *stream)
@@ -200,15 +205,25 @@ static void start_fadd(stream_t *stream)
     }
 }
 
+/* Without DEVX, rc_mlx5 passes a result on in the order that the NIC wrote it
+ */
+static int is_big_endian(const stream_t *stream)
+{
+    return (stream->received != stream->sent) &&
+           (strcmp(stream->pair.domain.transport, "rc_mlx5") == 0);
+}
+
 static void
-run_counted(stream_t *stream, stream_t *probe, step_t start, uint64_t count)
+run_counted(stream_t *stream, pair_t *probe, step_t start, uint64_t count)
 {
     for (; count > 0; --count) {
         start(stream);
-        nic_settle(probe);
+        pair_settle(probe);
         counted_progress(&stream->pair);
         if (start == start_put) {
             stream->received = *(volatile uint64_t *)stream->word.address;
+        } else if ((start == start_fadd) && is_big_endian(stream)) {
+            stream->received = be64toh(stream->received - 1) + 1;
         }
 
         if (stream->received != stream->sent) {
@@ -228,8 +243,12 @@ static step_t find_operation(const char *name)
         return start_put;
     }
 
+    if (strcmp(name, "control") == 0) {
+        return start_control;
+    }
+
     if (strcmp(name, "fadd") != 0) {
-        pair_fail(name, "the operation is am, put or fadd");
+        pair_fail(name, "the operation is am, put, fadd or control");
     }
 
     return start_fadd;
@@ -237,17 +256,19 @@ static step_t find_operation(const char *name)
 
 int main(int argc, char **argv)
 {
-    stream_t stream, probe;
+    stream_t stream;
+    pair_t probe;
     step_t start;
 
     if ((argc != 4) && (argc != 5)) {
-        pair_fail("Usage", "host_cost TRANSPORT DEVICE COUNT [am|put|fadd]");
+        pair_fail("Usage",
+                  "host_cost TRANSPORT DEVICE COUNT [am|put|fadd|control]");
     }
 
     start = find_operation((argc == 5) ? argv[4] : "am");
     stream_open(argv[1], argv[2], &stream);
-    stream_open(argv[1], argv[2], &probe);
-    if (start != start_am) {
+    pair_open(argv[1], argv[2], &probe);
+    if ((start == start_put) || (start == start_fadd)) {
         stream_share_word(&stream);
     }
 
@@ -258,7 +279,7 @@ int main(int argc, char **argv)
     CALLGRIND_DUMP_STATS;
     CALLGRIND_STOP_INSTRUMENTATION;
 
-    stream_close(&probe);
+    pair_close(&probe);
     stream_close(&stream);
     return EXIT_SUCCESS;
 }

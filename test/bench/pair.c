@@ -2,9 +2,13 @@
 
 #include "pair.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#define PROBE_POLL_USEC 20
 
 void pair_fail(const char *what, const char *why)
 {
@@ -17,6 +21,22 @@ void pair_check(const char *what, ucs_status_t status)
     if (status != UCS_OK) {
         pair_fail(what, ucs_status_string(status));
     }
+}
+
+void pair_expect(const char *what, int is_fine)
+{
+    if (!is_fine) {
+        pair_fail(what, "failed");
+    }
+}
+
+void pin_to_cpu(const char *number)
+{
+    cpu_set_t set;
+
+    CPU_ZERO(&set);
+    CPU_SET(strtoul(number, NULL, 10), &set);
+    pair_expect("pinning", sched_setaffinity(0, sizeof(set), &set) == 0);
 }
 
 int64_t clock_nsec(clockid_t clock)
@@ -182,7 +202,7 @@ uct_ep_h side_reach(const side_t *side, const address_t *peer)
     return ep;
 }
 
-static void side_connect(side_t *side, const address_t *peer)
+void side_connect(side_t *side, const address_t *peer)
 {
     if (connects_to_iface(side)) {
         side->ep = side_reach(side, peer);
@@ -211,6 +231,39 @@ void pair_open(const char *transport, const char *device, pair_t *pair)
     side_open(&pair->domain, &pair->receiver, &receiver);
     side_connect(&pair->sender, &receiver);
     side_connect(&pair->receiver, &sender);
+}
+
+static void probe_poll(const pair_t *probe)
+{
+    usleep(PROBE_POLL_USEC);
+    uct_worker_progress(probe->sender.worker);
+    uct_worker_progress(probe->receiver.worker);
+}
+
+/*
+ * The NIC serves doorbells in passes, and a pass that delivers the first probe
+ * may have begun too early. The pass that delivers the second began later, but
+ * may not be over.
+ */
+void pair_settle(pair_t *probe)
+{
+    ucs_status_t status;
+    uint64_t before;
+    int i;
+
+    side_count_messages(&probe->receiver);
+    for (i = 0; i < 3; ++i) {
+        before = probe->receiver.received;
+        while ((status = uct_ep_am_short(probe->sender.ep, COUNTED_AM_ID, 0,
+                                         NULL, 0)) == UCS_ERR_NO_RESOURCE) {
+            probe_poll(probe);
+        }
+
+        pair_check("sending a probe", status);
+        while (probe->receiver.received == before) {
+            probe_poll(probe);
+        }
+    }
 }
 
 void pair_close(pair_t *pair)

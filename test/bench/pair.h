@@ -53,6 +53,11 @@ void pair_fail(const char *what, const char *why) __attribute__((noreturn));
 
 void pair_check(const char *what, ucs_status_t status);
 
+void pair_expect(const char *what, int is_fine);
+
+/* Keeps the calling thread, and those that it starts later, on one CPU */
+void pin_to_cpu(const char *number);
+
 int64_t clock_nsec(clockid_t clock);
 
 void domain_open(const char *transport, const char *device, domain_t *domain);
@@ -67,9 +72,18 @@ void side_count_messages(side_t *side);
 /* A new endpoint, on a transport that connects to ifaces */
 uct_ep_h side_reach(const side_t *side, const address_t *peer);
 
+/* Gives side->ep its peer, on any transport */
+void side_connect(side_t *side, const address_t *peer);
+
 void side_close(side_t *side);
 
 void pair_open(const char *transport, const char *device, pair_t *pair);
+
+/*
+ * Returns once the NIC has done all that the process posted before. It sends
+ * messages over a pair that serves nothing else.
+ */
+void pair_settle(pair_t *probe);
 
 void pair_close(pair_t *pair);
 

@@ -8,6 +8,9 @@
  *
  * A peer counts as connected once a flush says that it has had a message. The
  * peers sleep until the end, so it is their async thread that answers.
+ *
+ * A last argument "endpoints" is for stock RC, whose peer is an endpoint with a
+ * queue pair. It connects COUNT of those to a second iface, and only polls.
  */
 
 #include "pair.h"
@@ -21,6 +24,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -47,13 +51,6 @@ typedef struct {
     int has_sent, has_arrived;
 } peer_t;
 
-static void expect(const char *what, int is_fine)
-{
-    if (!is_fine) {
-        pair_fail(what, "failed");
-    }
-}
-
 static usage_t usage_now(void)
 {
     struct mallinfo2 heap = mallinfo2();
@@ -62,15 +59,17 @@ static usage_t usage_now(void)
     DIR *folder           = opendir("/proc/self/fd");
     simnic_counters_t counters;
 
-    expect("listing descriptors", folder != NULL);
+    pair_expect("listing descriptors", folder != NULL);
     while (readdir(folder) != NULL) {
         ++usage.descriptors;
     }
 
     closedir(folder);
-    expect("finding the simulated NIC", simnic_counters_get != NULL);
-    simnic_counters_get(&counters);
-    usage.shared = counters.shared_bytes;
+    if (simnic_counters_get != NULL) {
+        simnic_counters_get(&counters);
+        usage.shared = counters.shared_bytes;
+    }
+
     return usage;
 }
 
@@ -86,14 +85,14 @@ static void host_main(const char *transport, const char *device, int count)
     for (i = 0; i < count; ++i) {
         side_open(&domain, &sides[i], &address);
         side_count_messages(&sides[i]);
-        expect("sending an address",
-               write(STDIN_FILENO, &address, sizeof(address)) > 0);
+        pair_expect("sending an address",
+                    write(STDIN_FILENO, &address, sizeof(address)) > 0);
     }
 
-    expect("waiting", read(STDIN_FILENO, &address, sizeof(address)) == 0);
+    pair_expect("waiting", read(STDIN_FILENO, &address, sizeof(address)) == 0);
     for (i = 0; i < count; ++i) {
         uct_worker_progress(sides[i].worker);
-        expect("receiving one message", sides[i].received == 1);
+        pair_expect("receiving one message", sides[i].received == 1);
         side_close(&sides[i]);
     }
 
@@ -107,11 +106,11 @@ static void host_start(char **argv, int count, host_t *host, peer_t *peers)
     int fds[2], i;
 
     snprintf(text, sizeof(text), "%d", count);
-    expect("socketpair",
-           socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds) == 0);
+    pair_expect("socketpair", socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC,
+                                         0, fds) == 0);
     host->fd  = fds[0];
     host->pid = fork();
-    expect("fork", host->pid >= 0);
+    pair_expect("fork", host->pid >= 0);
     if (host->pid == 0) {
         /* A thousand peers must be cheap, and answer whatever our settings */
         dup2(fds[1], STDIN_FILENO);
@@ -126,8 +125,8 @@ static void host_start(char **argv, int count, host_t *host, peer_t *peers)
 
     close(fds[1]);
     for (i = 0; i < count; ++i) {
-        expect("receiving an address",
-               read(host->fd, &peers[i].address, sizeof(address_t)) > 0);
+        pair_expect("receiving an address",
+                    read(host->fd, &peers[i].address, sizeof(address_t)) > 0);
     }
 }
 
@@ -148,7 +147,7 @@ static void host_stop(const host_t *host, const side_t *side)
         poll_gently(side);
     }
 
-    expect("a host of peers", status == 0);
+    pair_expect("a host of peers", status == 0);
 }
 
 static int is_done(ucs_status_t status)
@@ -202,6 +201,57 @@ static COUNTED void counted_idle(const side_t *side)
     }
 }
 
+static void count_idle(const side_t *side)
+{
+    /* The first round takes the last completions and acknowledgements */
+    counted_idle(side);
+    CALLGRIND_START_INSTRUMENTATION;
+    counted_idle(side);
+    CALLGRIND_DUMP_STATS;
+    CALLGRIND_STOP_INSTRUMENTATION;
+}
+
+static uct_ep_h endpoint_open(const side_t *side, address_t *address)
+{
+    uct_ep_params_t params = {.field_mask = UCT_EP_PARAM_FIELD_IFACE,
+                              .iface      = side->iface};
+    uct_ep_h ep;
+
+    CHECK(uct_ep_create(&params, &ep));
+    CHECK(uct_iface_get_device_address(side->iface, (void *)address->device));
+    CHECK(uct_ep_get_address(ep, (void *)address->target));
+    return ep;
+}
+
+static void measure_endpoints(char **argv, int count)
+{
+    static side_t ends[MAX_HOSTS * HOST_IFACES][2];
+    address_t addresses[2];
+    pair_t pair;
+    int i, j;
+
+    pair_open(argv[1], argv[2], &pair);
+    for (i = 1; i < count; ++i) {
+        ends[i][0] = pair.sender;
+        ends[i][1] = pair.receiver;
+        for (j = 0; j < 2; ++j) {
+            ends[i][j].ep = endpoint_open(&ends[i][j], &addresses[j]);
+        }
+
+        side_connect(&ends[i][0], &addresses[1]);
+        side_connect(&ends[i][1], &addresses[0]);
+    }
+
+    pair_settle(&pair);
+    count_idle(&pair.sender);
+    for (i = 1; i < count; ++i) {
+        uct_ep_destroy(ends[i][0].ep);
+        uct_ep_destroy(ends[i][1].ep);
+    }
+
+    pair_close(&pair);
+}
+
 static void measure(char **argv, int count)
 {
     static peer_t peers[MAX_HOSTS * HOST_IFACES];
@@ -228,12 +278,7 @@ static void measure(char **argv, int count)
            after.usec - before.usec, after.descriptors - before.descriptors,
            after.shared - before.shared, after.private - before.private);
 
-    /* The first round takes the last completions and acknowledgements */
-    counted_idle(&side);
-    CALLGRIND_START_INSTRUMENTATION;
-    counted_idle(&side);
-    CALLGRIND_DUMP_STATS;
-    CALLGRIND_STOP_INSTRUMENTATION;
+    count_idle(&side);
 
     /* Peers take their leave one by one, while this side can still answer */
     while (used > 0) {
@@ -250,18 +295,25 @@ static void measure(char **argv, int count)
 
 int main(int argc, char **argv)
 {
-    long count = (argc >= 4) ? strtol(argv[3], NULL, 10) : 0;
+    long count       = (argc >= 4) ? strtol(argv[3], NULL, 10) : 0;
+    int by_endpoints = (argc == 5) && (strcmp(argv[4], "endpoints") == 0);
 
-    if ((argc == 5) && (count <= HOST_IFACES)) {
+    if ((argc == 5) && (strcmp(argv[4], "host") == 0) &&
+        (count <= HOST_IFACES)) {
         host_main(argv[1], argv[2], count);
         return EXIT_SUCCESS;
     }
 
-    if ((argc != 4) || (count < 1) ||
+    if ((argc != (4 + by_endpoints)) || (count < 1) ||
         (count > ((long)MAX_HOSTS * HOST_IFACES))) {
-        pair_fail("Usage", "peers TRANSPORT DEVICE COUNT, with 1 to 10000");
+        pair_fail("Usage", "peers TRANSPORT DEVICE 1..10000 [endpoints]");
     }
 
-    measure(argv, count);
+    if (by_endpoints) {
+        measure_endpoints(argv, count);
+    } else {
+        measure(argv, count);
+    }
+
     return EXIT_SUCCESS;
 }

@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "duo.h"
+#include "pair.h"
+
+#include <ucs/sys/math.h>
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_GROWTH 32
+#define MARK_STEP  1021 /* A prime, so that marks fall all over a chunk */
+
+typedef struct {
+    atomic_ulong arrivals;
+    int64_t start, end;
+} board_t;
+
+static struct {
+    const duo_ops_t *ops;
+    board_t *board;
+    unsigned long barriers;
+    int is_sender;
+    int64_t nsec;
+    char **sizes;
+} duo;
+
+void *duo_share(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    pair_expect("mapping shared memory", memory != MAP_FAILED);
+    return memory;
+}
+
+/* A side whose peer has failed would spin for ever */
+static void on_receiver_end(int signal, siginfo_t *info, void *context)
+{
+    if ((info->si_code != CLD_EXITED) || (info->si_status != 0)) {
+        _exit(EXIT_FAILURE);
+    }
+}
+
+int duo_start(int argc, char **argv, const duo_ops_t *ops)
+{
+    struct sigaction action = {.sa_sigaction = on_receiver_end,
+                               .sa_flags     = SA_SIGINFO | SA_NOCLDSTOP |
+                                           SA_RESTART};
+    pid_t pid;
+
+    if (argc < 4) {
+        pair_fail("The last arguments are", DUO_USAGE);
+    }
+
+    duo.ops   = ops;
+    duo.board = duo_share(sizeof(*duo.board));
+    duo.nsec  = strtol(argv[2], NULL, 10) * 1000000;
+    duo.sizes = argv + 3;
+
+    sigaction(SIGCHLD, &action, NULL);
+    pid = fork();
+    pair_expect("fork", pid >= 0);
+    duo.is_sender = pid != 0;
+    if (!duo.is_sender) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    }
+
+    pin_to_cpu(argv[!duo.is_sender]);
+    return duo.is_sender;
+}
+
+size_t duo_max_size(void)
+{
+    size_t max = 1;
+    char **size;
+
+    for (size = duo.sizes; *size != NULL; ++size) {
+        max = ucs_max(max, strtoul(*size, NULL, 10));
+    }
+
+    return max;
+}
+
+void duo_barrier(void)
+{
+    duo.barriers += 2;
+    ++duo.board->arrivals;
+    while (duo.board->arrivals < duo.barriers) {
+        if (duo.ops->poll != NULL) {
+            duo.ops->poll();
+        }
+    }
+}
+
+/* Nanoseconds from the sender's start until the receiver has everything */
+static int64_t duo_pass(char *buffer, size_t size, uint64_t count)
+{
+    duo_barrier();
+    if (duo.is_sender) {
+        duo.board->start = clock_nsec(CLOCK_MONOTONIC);
+    }
+
+    duo.ops->move(buffer, size, count);
+    if (!duo.is_sender) {
+        duo.board->end = clock_nsec(CLOCK_MONOTONIC);
+    }
+
+    duo_barrier();
+    return duo.board->end - duo.board->start;
+}
+
+static char mark(size_t offset)
+{
+    return (char)(1 + ((offset / MARK_STEP) % 113));
+}
+
+static void duo_measure(char *buffer, size_t size)
+{
+    uint64_t count = 1;
+    int64_t nsec;
+    size_t i;
+
+    /* Untimed: it connects, registers and fills the caches */
+    duo_pass(buffer, size, 1);
+    for (i = 0; i < size; i += MARK_STEP) {
+        buffer[i] = duo.is_sender ? mark(i) : 0;
+    }
+
+    while ((nsec = duo_pass(buffer, size, count)) < duo.nsec) {
+        count = 1 + (count * ucs_min(1.2 * duo.nsec / nsec, MAX_GROWTH));
+    }
+
+    for (i = 0; i < size; i += MARK_STEP) {
+        pair_expect("checking the data", buffer[i] == mark(i));
+    }
+
+    if (duo.is_sender) {
+        printf("%zu %.6g\n", size, (double)size * count / nsec);
+    }
+}
+
+void duo_run(char *buffer)
+{
+    char **size;
+
+    memset(buffer, -1, duo_max_size());
+    for (size = duo.sizes; *size != NULL; ++size) {
+        duo_measure(buffer, strtoul(*size, NULL, 10));
+    }
+}
+
+int duo_finish(void)
+{
+    int status = 0;
+
+    if (duo.is_sender) {
+        pair_expect("the receiver", (wait(&status) > 0) && (status == 0));
+    }
+
+    return EXIT_SUCCESS;
+}
