@@ -74,6 +74,26 @@ TEST_P(test_flush, ep_with_completion_whatever_the_flags)
     check_on_each_route(operation::ep_flush(UCT_FLUSH_FLAG_REMOTE));
 }
 
+TEST_P(test_flush, remote_reads_back_once_after_direct_writes)
+{
+    CCBUF_NEEDS_SIMULATOR();
+    CCBUF_NEEDS_DIRECT_RDMA();
+
+    span local  = initiator().alloc(memory::SHARED, 8);
+    span remote = target().alloc(memory::SHARED, 8);
+
+    for (method how : {method::SHORT, method::BCOPY, method::ZCOPY}) {
+        uint64_t reads = nic::counters().rdma_reads;
+
+        run(ep(), operation::put(how, {local}, remote));
+        run(ep(), operation::ep_flush(UCT_FLUSH_FLAG_LOCAL));
+        EXPECT_EQ(reads, nic::counters().rdma_reads);
+        run(ep(), operation::ep_flush(UCT_FLUSH_FLAG_REMOTE));
+        run(ep(), operation::ep_flush(UCT_FLUSH_FLAG_REMOTE));
+        EXPECT_EQ(reads + 1, nic::counters().rdma_reads);
+    }
+}
+
 TEST_P(test_flush, ep_without_completion)
 {
     check_by_polling(operation::ep_flush());

@@ -124,7 +124,8 @@ static void uct_ccbuf_endpoint_pending_purge(uct_ep_h tl_ep,
     }
 }
 
-/* UCP asks for a local flush where it needs a remote one, so all are remote */
+/* UCP asks for a local flush where it needs the target done, so all wait for it
+ */
 static ucs_status_t
 uct_ccbuf_endpoint_flush(uct_ep_h tl_ep, unsigned flags, uct_completion_t *comp)
 {
@@ -132,8 +133,7 @@ uct_ccbuf_endpoint_flush(uct_ep_h tl_ep, unsigned flags, uct_completion_t *comp)
     ucs_status_t status;
 
     uct_ccbuf_engine_lock(engine);
-    status = uct_ccbuf_ep_start_flush(uct_ccbuf_ep(tl_ep),
-                                      flags & UCT_FLUSH_FLAG_CANCEL, comp);
+    status = uct_ccbuf_ep_start_flush(uct_ccbuf_ep(tl_ep), flags, comp);
     uct_ccbuf_engine_unlock(engine);
 
     return status;

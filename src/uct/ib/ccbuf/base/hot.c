@@ -74,7 +74,7 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_ccbuf_hot_put_short(
     return UCT_CCBUF_TRANSFER(
             tl_ep,
             uct_ccbuf_ep_admit(ep, !uct_ccbuf_send_is_direct(kind, remote.key)),
-            uct_ccbuf_send_try_put(ep->conn, kind, buffer, length, remote) ?
+            uct_ccbuf_send_try_put(ep, kind, buffer, length, remote) ?
                     UCS_OK :
                     uct_ccbuf_send_put_copy(ep, buffer, length, remote));
 }

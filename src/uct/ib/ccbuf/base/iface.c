@@ -98,8 +98,7 @@ static ucs_status_t uct_ccbuf_iface_flush(uct_iface_h tl_iface, unsigned flags,
 
     uct_ccbuf_engine_lock(engine);
     ucs_list_for_each_safe(ep, next, &engine->dirty, in_dirty) {
-        status = uct_ccbuf_ep_start_flush(ep, flags & UCT_FLUSH_FLAG_CANCEL,
-                                          NULL);
+        status = uct_ccbuf_ep_start_flush(ep, flags, NULL);
         if (ep->gate & UCT_CCBUF_GATE_FAILED) {
             status = ucs_list_is_empty(&ep->ops) ? UCS_OK : UCS_INPROGRESS;
         }

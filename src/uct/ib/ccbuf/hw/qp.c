@@ -47,7 +47,7 @@ static ucs_status_t uct_ccbuf_qp_modify(uct_ccbuf_qp_t *qp,
     return UCS_OK;
 }
 
-static ucs_status_t uct_ccbuf_qp_start(uct_ccbuf_qp_t *qp)
+static ucs_status_t uct_ccbuf_qp_start(uct_ccbuf_qp_t *qp, uint32_t qkey)
 {
     const uct_ccbuf_port_t *port = qp->cq->port;
     const int mask               = IBV_QP_PKEY_INDEX | IBV_QP_PORT;
@@ -65,7 +65,7 @@ static ucs_status_t uct_ccbuf_qp_start(uct_ccbuf_qp_t *qp)
                                    mask | IBV_QP_ACCESS_FLAGS);
     }
 
-    attr.qkey = UCT_CCBUF_QKEY;
+    attr.qkey = qkey;
     status = uct_ccbuf_qp_modify(qp, IBV_QPS_INIT, &attr, mask | IBV_QP_QKEY);
     if (status != UCS_OK) {
         return status;
@@ -178,7 +178,7 @@ ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
         goto err_destroy_qp;
     }
 
-    status = uct_ccbuf_qp_start(qp);
+    status = uct_ccbuf_qp_start(qp, params->qkey);
     if (status != UCS_OK) {
         goto err_destroy_qp;
     }
@@ -294,14 +294,15 @@ void uct_ccbuf_qp_post_receives(uct_ccbuf_qp_t *qp, unsigned count)
 }
 
 ucs_status_t uct_ccbuf_ah_init(uct_ccbuf_ah_t *ah, const uct_ccbuf_cq_t *cq,
-                               const uct_ccbuf_port_addr_t *peer)
+                               const uct_ccbuf_port_addr_t *peer, uint32_t qkey)
 {
     char name[UCT_CCBUF_ADDR_STRING_SIZE], call[2 * sizeof(name)];
     struct ibv_ah_attr attr;
     ucs_status_t status;
 
     uct_ccbuf_port_path(cq->port, peer, &attr);
-    ah->ah = ibv_create_ah(cq->port->device->pd, &attr);
+    ah->qkey = qkey;
+    ah->ah   = ibv_create_ah(cq->port->device->pd, &attr);
     if (ah->ah == NULL) {
         /* On RoCE the kernel looks for the peer's MAC address here */
         int error = errno;

@@ -22,7 +22,13 @@
 /* Room that a UD receive keeps at its start for the global routing header */
 #define UCT_CCBUF_GRH_SIZE 40
 
-#define UCT_CCBUF_QKEY          0x1cc0b0f1u
+/*
+ * A datagram that is longer than its receive buffer kills the queue pair, and
+ * one may be meant for an earlier owner of the number. So each size of buffer,
+ * by its logarithm, has a key of its own.
+ */
+#define UCT_CCBUF_QKEY(_log_size) (0x1cc0b000u + (_log_size))
+
 #define UCT_CCBUF_QP_TABLE_SIZE 1024
 
 
@@ -55,6 +61,7 @@ enum {
 /* An address handle, with mlx5's address vector for it */
 typedef struct {
     struct ibv_ah *ah;
+    uint32_t qkey;
     uint64_t av[6];
 } uct_ccbuf_ah_t;
 
@@ -179,6 +186,7 @@ typedef struct {
 
 typedef struct {
     int is_datagram;
+    uint32_t qkey;
     unsigned tx_length;
     unsigned max_inline;
     unsigned rx_length; /* A power of two */
@@ -239,7 +247,8 @@ unsigned uct_ccbuf_qp_max_reads(const uct_ccbuf_device_t *device);
 
 
 ucs_status_t uct_ccbuf_ah_init(uct_ccbuf_ah_t *ah, const uct_ccbuf_cq_t *cq,
-                               const uct_ccbuf_port_addr_t *peer);
+                               const uct_ccbuf_port_addr_t *peer,
+                               uint32_t qkey);
 
 
 void uct_ccbuf_ah_cleanup(uct_ccbuf_ah_t *ah);

@@ -114,7 +114,8 @@ static ucs_status_t uct_ccbuf_hub_init_dgram(uct_ccbuf_hub_t *hub)
         params.max_inline     = hub->params.max_inline;
     }
 
-    slot = (UCT_CCBUF_GRH_SIZE + hub->dgram.max_length + 63) & ~63ul;
+    params.qkey = UCT_CCBUF_QKEY(__builtin_ctzl(hub->dgram.max_length));
+    slot        = (UCT_CCBUF_GRH_SIZE + hub->dgram.max_length + 63) & ~63ul;
 
     status = uct_ccbuf_shmem_alloc(hub->port.device, slot * params.rx_length, 0,
                                    UCS_LOG_LEVEL_ERROR, "datagram buffers",
@@ -181,7 +182,10 @@ ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
     hub->deadline      = UCT_CCBUF_NEVER;
     hub->alarm         = UCT_CCBUF_NEVER;
     hub->port_deadline = UCT_CCBUF_NEVER;
-    uct_ccbuf_paths_init(&hub->paths, &hub->dgram.qp);
+    uct_ccbuf_paths_init(&hub->paths, &hub->dgram.qp,
+                         params->link_ops->has_rdma ?
+                                 __builtin_ctz(UCT_CCBUF_MAX_CONTROL) :
+                                 0);
     ucs_list_head_init(&hub->starved);
     ucs_list_head_init(&hub->noticed);
     ucs_list_head_init(&hub->timed);

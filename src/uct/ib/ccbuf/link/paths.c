@@ -16,9 +16,11 @@ __KHASH_IMPL(uct_ccbuf_paths, , uct_ccbuf_port_addr_t, uct_ccbuf_path_t *, 1,
              uct_ccbuf_port_hash, uct_ccbuf_port_equal)
 
 
-void uct_ccbuf_paths_init(uct_ccbuf_paths_t *paths, const uct_ccbuf_qp_t *qp)
+void uct_ccbuf_paths_init(uct_ccbuf_paths_t *paths, const uct_ccbuf_qp_t *qp,
+                          unsigned log_size)
 {
-    paths->qp = qp;
+    paths->qp       = qp;
+    paths->log_size = log_size;
     kh_init_inplace(uct_ccbuf_paths, &paths->latest);
     ucs_list_head_init(&paths->retired);
 }
@@ -70,7 +72,10 @@ static ucs_status_t uct_ccbuf_paths_renew(uct_ccbuf_paths_t *paths,
         return uct_ccbuf_device_error(cq->port->device, "allocating a path");
     }
 
-    status = uct_ccbuf_ah_init(&path->ah, cq, port);
+    status = uct_ccbuf_ah_init(&path->ah, cq, port,
+                               UCT_CCBUF_QKEY((paths->log_size != 0) ?
+                                                      paths->log_size :
+                                                      port->log_mtu));
     if (status != UCS_OK) {
         free(path);
         return status;

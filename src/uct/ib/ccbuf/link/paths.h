@@ -28,12 +28,15 @@ KHASH_DECLARE(uct_ccbuf_paths, uct_ccbuf_port_addr_t, uct_ccbuf_path_t *)
 
 typedef struct {
     const uct_ccbuf_qp_t *qp; /* That sends on them */
+    unsigned log_size; /* Of the peers' receive buffers; 0 if that is their MTU
+                        */
     khash_t(uct_ccbuf_paths) latest;
     ucs_list_link_t retired;
 } uct_ccbuf_paths_t;
 
 
-void uct_ccbuf_paths_init(uct_ccbuf_paths_t *paths, const uct_ccbuf_qp_t *qp);
+void uct_ccbuf_paths_init(uct_ccbuf_paths_t *paths, const uct_ccbuf_qp_t *qp,
+                          unsigned log_size);
 
 /* After the queue pair */
 void uct_ccbuf_paths_cleanup(uct_ccbuf_paths_t *paths);

@@ -199,13 +199,13 @@ void uct_ccbuf_ep_take_pending(uct_ccbuf_ep_t *ep, ucs_list_link_t *list)
     uct_ccbuf_ep_schedule(ep, 0);
 }
 
-ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, int is_cancel,
+ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, unsigned flags,
                                       uct_completion_t *comp)
 {
     uct_ccbuf_op_t *op;
-    int needs_mark;
+    int needs_mark, needs_read;
 
-    if (is_cancel) {
+    if (flags & UCT_FLUSH_FLAG_CANCEL) {
         uct_ccbuf_ep_stop(ep, UCS_ERR_CANCELED);
     } else if (ep->gate & UCT_CCBUF_GATE_FAILED) {
         return ep->status;
@@ -220,6 +220,13 @@ ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, int is_cancel,
         ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
         needs_mark = 0;
     }
+
+    /* A NIC acknowledges a write that is still on its way to memory, where one
+     * through another NIC could pass it. UCP's fence rests on this flag. */
+    needs_read = (flags == UCT_FLUSH_FLAG_REMOTE) && ep->has_written &&
+                 (ep->conn->link != NULL) &&
+                 uct_ccbuf_link_is_open(ep->conn->link);
+    needs_mark |= needs_read;
 
     if (!needs_mark && ucs_list_is_empty(&ep->ops)) {
         return UCS_OK;
@@ -236,6 +243,8 @@ ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, int is_cancel,
 
     if (needs_mark) {
         ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
+        ep->has_written &= !needs_read;
+        op->is_direct = needs_read;
         uct_ccbuf_watchdog_add(ep->conn);
         uct_ccbuf_issue_start(op);
     } else {

@@ -56,7 +56,7 @@ void uct_ccbuf_ep_take_pending(uct_ccbuf_ep_t *ep, ucs_list_link_t *list);
 
 
 /* UCS_OK, UCS_INPROGRESS or an error, as UCT's flush */
-ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, int is_cancel,
+ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, unsigned flags,
                                       uct_completion_t *comp);
 
 

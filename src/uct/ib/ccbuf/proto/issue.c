@@ -405,7 +405,10 @@ static int uct_ccbuf_issue_mark(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
         return 0;
     }
 
-    if (!uct_ccbuf_link_mark(conn->link, conn->engine->params.kind, piece)) {
+    if (op->is_direct ?
+                !uct_ccbuf_rc_read_back(conn->link, conn->engine->sink, piece) :
+                !uct_ccbuf_link_mark(conn->link, conn->engine->params.kind,
+                                     piece)) {
         uct_ccbuf_piece_finish(conn, piece);
         return 0;
     }

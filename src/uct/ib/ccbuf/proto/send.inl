@@ -109,16 +109,17 @@ uct_ccbuf_send_try_tiny_am(uct_ccbuf_engine_t *engine, uct_ccbuf_ep_t *ep,
 }
 
 static UCS_F_ALWAYS_INLINE int
-uct_ccbuf_send_try_put(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind,
+uct_ccbuf_send_try_put(uct_ccbuf_ep_t *ep, uct_ccbuf_kind_t kind,
                        const void *data, size_t length,
                        uct_ccbuf_remote_t remote)
 {
-    uct_ccbuf_wr_t wr = {.opcode         = UCT_CCBUF_WR_WRITE,
-                         .flags          = UCT_CCBUF_WR_INLINE,
-                         .data           = data,
-                         .length         = length,
-                         .remote_address = remote.address,
-                         .rkey           = remote.key->rkey};
+    uct_ccbuf_conn_t *conn = ep->conn;
+    uct_ccbuf_wr_t wr      = {.opcode         = UCT_CCBUF_WR_WRITE,
+                              .flags          = UCT_CCBUF_WR_INLINE,
+                              .data           = data,
+                              .length         = length,
+                              .remote_address = remote.address,
+                              .rkey           = remote.key->rkey};
 
     if (!uct_ccbuf_send_is_direct(kind, remote.key) ||
         ((length - 1) >= uct_ccbuf_rc_max_inline(conn->link)) ||
@@ -126,6 +127,7 @@ uct_ccbuf_send_try_put(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind,
         return 0;
     }
 
+    ep->has_written = 1;
     conn->engine->counters.by_rdma[0][1] += length;
 
     uct_ccbuf_rc_post(conn->link, uct_ccbuf_kind_backend(conn->link->hub, kind),

@@ -77,7 +77,8 @@ typedef struct {
     uct_ccbuf_conn_t *conn;
     unsigned gate;
     ucs_status_t status; /* Why it has failed */
-    int lacked_am_credit; /* What it was last refused for */
+    uint8_t has_written; /* By RDMA, since its last remote flush */
+    uint8_t lacked_am_credit; /* What it was last refused for */
     ucs_list_link_t ops; /* Oldest first, until their callbacks run */
     ucs_list_link_t pending; /* UCT's pending requests */
     ucs_list_link_t in_conn;

@@ -47,9 +47,10 @@ static ucs_status_t uct_ccbuf_rc_open(uct_ccbuf_link_t *link)
                                             .rx_length  = params->rx_length};
     ucs_status_t status;
 
-    status = uct_ccbuf_shmem_alloc(link->hub->port.device, params->ring_size,
-                                   UCS_REGION_PUT, UCS_LOG_LEVEL_ERROR,
-                                   "a connection's ring", &rc->ring);
+    status = uct_ccbuf_shmem_alloc(
+            link->hub->port.device, params->ring_size,
+            UCS_REGION_PUT | ((link->session == NULL) ? UCS_REGION_GET : 0),
+            UCS_LOG_LEVEL_ERROR, "a connection's ring", &rc->ring);
     if (status != UCS_OK) {
         return status;
     }
@@ -179,6 +180,27 @@ static int uct_ccbuf_rc_post_empty(uct_ccbuf_link_t *link,
 int uct_ccbuf_rc_mark(uct_ccbuf_link_t *link, void *context)
 {
     return uct_ccbuf_rc_post_empty(link, UCT_CCBUF_WR_MARK, context);
+}
+
+/* PCIe lets no read pass the writes before it */
+int uct_ccbuf_rc_read_back(uct_ccbuf_link_t *link,
+                           const uct_ccbuf_buffer_t *sink, void *context)
+{
+    uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
+    uct_ccbuf_wr_t wr       = {.opcode         = UCT_CCBUF_WR_READ,
+                               .data           = sink->address,
+                               .length         = 1,
+                               .lkey           = sink->lkey,
+                               .remote_address = rc->peer_ring,
+                               .rkey           = rc->peer_rkey,
+                               .context        = context};
+
+    if (!uct_ccbuf_rc_can_post(link, 1)) {
+        return 0;
+    }
+
+    uct_ccbuf_rc_post(link, link->hub->cq.backend, &wr);
+    return 1;
 }
 
 static void uct_ccbuf_rc_settle(uct_ccbuf_link_t *link)

@@ -55,6 +55,12 @@ void uct_ccbuf_rc_end_sealed(uct_ccbuf_link_t *link, size_t length,
 int uct_ccbuf_rc_mark(uct_ccbuf_link_t *link, void *context);
 
 
+/* The same, but earlier writes are then in the peer's memory, not just its NIC
+ */
+int uct_ccbuf_rc_read_back(uct_ccbuf_link_t *link,
+                           const uct_ccbuf_buffer_t *sink, void *context);
+
+
 static inline uct_ccbuf_rc_link_t *uct_ccbuf_rc(const uct_ccbuf_link_t *link)
 {
     return ucs_container_of(link, uct_ccbuf_rc_link_t, super);

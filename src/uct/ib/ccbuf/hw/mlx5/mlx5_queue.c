@@ -235,7 +235,7 @@ static ucs_status_t uct_ccbuf_mlx5_ah_adopt(uct_ccbuf_ah_t *ah)
 
     UCS_STATIC_ASSERT(sizeof(av) == sizeof(ah->av));
     av               = *dv.av;
-    av.key.qkey.qkey = htobe32(UCT_CCBUF_QKEY);
+    av.key.qkey.qkey = htobe32(ah->qkey);
     memcpy(ah->av, &av, sizeof(av));
     return UCS_OK;
 }

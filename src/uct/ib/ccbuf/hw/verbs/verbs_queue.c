@@ -173,7 +173,7 @@ void uct_ccbuf_verbs_post(uct_ccbuf_qp_t *qp, const uct_ccbuf_wr_t *wr,
         send.opcode            = IBV_WR_SEND;
         send.wr.ud.ah          = wr->ah->ah;
         send.wr.ud.remote_qpn  = wr->dest_qpn;
-        send.wr.ud.remote_qkey = UCT_CCBUF_QKEY;
+        send.wr.ud.remote_qkey = wr->ah->qkey;
         break;
     case UCT_CCBUF_WR_MARK: /* An empty write */
     case UCT_CCBUF_WR_WRITE:
