@@ -275,14 +275,16 @@ static void step(rig_t *rig, input_t *input)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    input_t input      = {data, size};
-    rig_t rig          = {.cq = {.backend    = UCT_CCBUF_BACKEND_MLX5,
-                                 .tx_credits = CQ_CREDITS,
-                                 .tx_low     = CQ_CREDITS / 2,
-                                 .size       = CQ_SIZE - 1}};
+    input_t input = {data, size};
+    rig_t rig     = {.cq = {.backend    = UCT_CCBUF_BACKEND_MLX5,
+                            .tx_credits = CQ_CREDITS,
+                            .tx_low     = CQ_CREDITS / 2,
+                            .size       = CQ_SIZE - 1}};
+    static const uct_ccbuf_port_t port;
     uct_ccbuf_cq_t *cq = &rig.cq;
     uint32_t i;
 
+    cq->port          = &port;
     cq->mlx5.entries  = allocate(CQ_SIZE * sizeof(struct mlx5_cqe64));
     cq->mlx5.doorbell = allocate(2 * BF_SIZE);
     cq->mlx5.dbrec    = rig.dbrec;
