@@ -13,7 +13,8 @@ SUBDIRS += test/mpi
 SUBDIRS += test/simnic
 
 EXTRA_DIST = LICENSE autogen.sh contrib/dev contrib/dev.d \
-	contrib/environment.txt test/clients test/dev test/perftest test/seal
+	contrib/environment.txt contrib/vm test/clients test/dev test/perftest \
+	test/seal test/vm
 
 # All but the tests, which take far longer to compile, plus TEST_DIRS.
 .PHONY: product

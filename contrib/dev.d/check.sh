@@ -28,6 +28,14 @@ check_job() {
         "$(totals "$file.results")" $((SECONDS - start))
 }
 
+# check_batches NAME PATTERN LIST: prints the matching cases of gtest's list, a
+# batch to a line.
+check_batches() {
+    awk '/^[^ ]+\.( |$)/ { suite = $1 } /^  [^ ]/ { print suite $1 }' "$3" |
+        sed "s|^|$1 |" | grep -E -- "$2" | cut -d ' ' -f 2 |
+        xargs -r -n "$check_batch_size"
+}
+
 # Runs one batch of gtest cases on each core.
 check_gtest() {
     local pattern=$1 flavour=$2 nic=$3 filter=$4 batch=0 cases
@@ -43,11 +51,7 @@ check_gtest() {
         batch=$((batch + 1))
         in_parallel check_job "$name/$batch" "$flavour" "$cases" \
             "${gtest[@]}" --gtest_filter="${cases// /:}"
-    done < <(
-        awk '/^[^ ]+\.( |$)/ { suite = $1 } /^  [^ ]/ { print suite $1 }' "$list" |
-            sed "s|^|$name |" | grep -E -- "$pattern" | cut -d ' ' -f 2 |
-            xargs -r -n "$check_batch_size"
-    )
+    done < <(check_batches "$name" "$pattern" "$list")
     wait
 }
 

@@ -4,16 +4,21 @@
 # Where the tests, the demo and the benchmark run: in an empty folder, without
 # the caller's settings, and with no network but loopback.
 
-# Call after building test/common in the release flavour.
-sandbox_init() {
-    local name reason
+sandbox_forget_settings() {
+    local name
 
     for name in $(compgen -e); do
         case $name in
         UCX_* | OMPI_* | PRTE_* | PMIX_* | SIMNIC_* | GTEST_*) unset "$name" ;;
         esac
     done
+}
 
+# Call after building test/common in the release flavour.
+sandbox_init() {
+    local reason
+
+    sandbox_forget_settings
     sandbox_prefix=("${build_root:?}/release/test/common/isolate")
     if ! reason=$("${sandbox_prefix[@]}" true 2>&1); then
         sandbox_prefix=()

@@ -12,6 +12,7 @@ source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 # shellcheck disable=SC2034
 transports=(rc_ccbuf ud_ccbuf) backends=(mlx5 verbs)
 device=mlx5_0:1
+launcher_link=lo
 
 # Open mode by choice, which spares the warning that the host can read it.
 export UCX_CCBUF_SEAL=off
@@ -128,7 +129,7 @@ perftest() {
 open_mpi_job() {
     on_nic coco "UCX_TLS=$3" "UCX_NET_DEVICES=$device" "$1" -np "$2" \
         --allow-run-as-root --host localhost --map-by :oversubscribe \
-        --bind-to none --prtemca prte_if_include lo --timeout 120 \
+        --bind-to none --prtemca prte_if_include "$launcher_link" --timeout 120 \
         --mca mpi_yield_when_idle 1 --mca btl self \
         --mca pml ucx --mca osc ucx --mca opal_common_ucx_tls "$3" \
         "${@:4}" </dev/null 2>&1 | tee mpi.out

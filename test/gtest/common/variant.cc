@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 #include "variant.h"
+#include "nic.h"
 
 #include <cctype>
 #include <cstdlib>
@@ -18,8 +19,13 @@ const std::vector<variant> &open_variants()
             {"ud_ccbuf", "mlx5", false, 0},  {"ud_ccbuf", "verbs", true, 0},
             {"ud_ccbuf", "mlx5", false, 1},  {"ud_ccbuf", "verbs", false, 10},
     };
+    /* A real NIC is neither late nor lossy on request */
+    static const std::vector<variant> real = {{"rc_ccbuf", "mlx5", false, 0},
+                                              {"rc_ccbuf", "verbs", false, 0},
+                                              {"ud_ccbuf", "mlx5", false, 0},
+                                              {"ud_ccbuf", "verbs", false, 0}};
 
-    return variants;
+    return nic::is_simulated() ? variants : real;
 }
 
 /* The open ones, and then the sample, or else each with each cipher */

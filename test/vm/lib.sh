@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+#
+# Points the common helpers at the guest's Soft-RoCE in place of the simulator.
+
+# shellcheck source=test/common/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../common/lib.sh"
+
+device=rxe0:1
+# mpirun ignores loopback where there is any other interface.
+# shellcheck disable=SC2034
+launcher_link=dummy0
+# shellcheck disable=SC2034
+modes=(open sealed)
+
+# Prints the counters of the device under test, as "NAME VALUE" lines.
+kernel_counters() {
+    (cd "/sys/class/infiniband/${device%:*}/ports/1/hw_counters" && grep . ./*) |
+        sed 's|^\./||; s/:/ /'
+}
+
+# on_nic MODE [VAR=VALUE...] CMD...: runs CMD, and keeps for nic_counter how far
+# it moved the kernel's counters. MODE means nothing to a real device.
+on_nic() {
+    kernel_counters >counters_before
+    env "${@:2}" || return
+    kernel_counters |
+        awk 'NR == FNR { old[$1] = $2; next } { print $1, $2 - old[$1] }' \
+            counters_before - >nic_counters
+}
+
+# expect_payload BYTES: enough packets arrived to have carried that much.
+expect_payload() {
+    expect_at_least "the kernel's packet count" "$(nic_counter rcvd_pkts)" \
+        $((($1 + 1023) / 1024))
+}
+
+# use_mode open|sealed
+use_mode() {
+    [[ $1 == sealed ]] || return 0
+    (umask 077 && od -An -v -tx1 -N32 /dev/urandom | tr -d ' \n' >job.key)
+    export UCX_CCBUF_SEAL=on UCX_CCBUF_KEY_FILE=$PWD/job.key
+}
