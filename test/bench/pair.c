@@ -23,13 +23,6 @@ void pair_check(const char *what, ucs_status_t status)
     }
 }
 
-void pair_expect(const char *what, int is_fine)
-{
-    if (!is_fine) {
-        pair_fail(what, "failed");
-    }
-}
-
 void pin_to_cpu(const char *number)
 {
     cpu_set_t set;

@@ -53,7 +53,12 @@ void pair_fail(const char *what, const char *why) __attribute__((noreturn));
 
 void pair_check(const char *what, ucs_status_t status);
 
-void pair_expect(const char *what, int is_fine);
+static inline void pair_expect(const char *what, int is_fine)
+{
+    if (!is_fine) {
+        pair_fail(what, "failed");
+    }
+}
 
 /* Keeps the calling thread, and those that it starts later, on one CPU */
 void pin_to_cpu(const char *number);

@@ -252,8 +252,13 @@ table_sweep() {
     for name in open "${ciphers[@]}"; do
         sweep_row "$name"
     done
-    for name in ud_ccbuf tcp rc_mlx5 rc_verbs ud_mlx5; do
+    for name in tcp rc_mlx5 rc_verbs; do
         other_bandwidth sweep "$name" "$(doublings 1024 "$max_size")"
+    done
+    # At a simulated doorbell for each datagram, more would take most of the run.
+    for name in ud_ccbuf ud_mlx5; do
+        other_bandwidth sweep "$name" \
+            "$(doublings 1024 $((max_size < 4 * bulk ? max_size : 4 * bulk)))"
     done
 }
 
