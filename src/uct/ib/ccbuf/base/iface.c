@@ -38,10 +38,11 @@ ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h md,
 
     count = 0;
     for (number = 1; number <= device->attr.phys_port_cnt; ++number) {
-        /* A setting that does not fit is reported if the port is then opened */
+        /* A bad setting or a limit is reported if the port is then opened */
         status = uct_ccbuf_port_init(&port, device, number,
                                      UCS_LOG_LEVEL_DEBUG);
-        if ((status == UCS_OK) || (status == UCS_ERR_INVALID_PARAM)) {
+        if ((status == UCS_OK) || (status == UCS_ERR_INVALID_PARAM) ||
+            (status == UCS_ERR_EXCEEDS_LIMIT)) {
             snprintf(devices[count].name, sizeof(devices[count].name), "%.31s",
                      port.name);
             devices[count].type         = UCT_DEVICE_TYPE_NET;

@@ -22,8 +22,7 @@
 #define UCT_CCBUF_TOPO_NAME_PRIORITY 20
 
 
-/* rdma-core reports a lack of descriptors as ENOMEM, so try to get some */
-static int uct_ccbuf_device_is_out_of_fds(void)
+int uct_ccbuf_device_is_out_of_fds(void)
 {
     int fds[UCT_CCBUF_DEVICE_SPARE_FDS];
     int count = 0;
@@ -188,6 +187,11 @@ void uct_ccbuf_device_for_each(uct_ccbuf_device_func_t func, void *arg)
     ibv_free_device_list(list);
 }
 
+static int uct_ccbuf_device_list_error(int error)
+{
+    return uct_ccbuf_device_is_out_of_fds() ? EMFILE : error;
+}
+
 static ucs_status_t
 uct_ccbuf_device_open_context(uct_ccbuf_device_t *device, ucs_log_level_t level)
 {
@@ -197,7 +201,8 @@ uct_ccbuf_device_open_context(uct_ccbuf_device_t *device, ucs_log_level_t level)
 
     if (list == NULL) {
         return uct_ccbuf_device_log_error(device, level,
-                                          "ibv_get_device_list()", errno);
+                                          "ibv_get_device_list()",
+                                          uct_ccbuf_device_list_error(errno));
     }
 
     for (entry = list; *entry != NULL; ++entry) {
@@ -206,7 +211,10 @@ uct_ccbuf_device_open_context(uct_ccbuf_device_t *device, ucs_log_level_t level)
         }
     }
 
-    if (*entry == NULL) {
+    if ((*entry == NULL) && uct_ccbuf_device_is_out_of_fds()) {
+        status = uct_ccbuf_device_log_error(device, level,
+                                            "ibv_get_device_list()", EMFILE);
+    } else if (*entry == NULL) {
         ucs_log(level, "%s: there is no such RDMA device", device->name);
         status = UCS_ERR_NO_DEVICE;
     } else {

@@ -72,6 +72,10 @@ uct_ccbuf_device_parent_domain(uct_ccbuf_device_t *device, struct ibv_td *td,
                                ucs_log_level_t level, struct ibv_pd **pd_p);
 
 
+/* rdma-core reports that as another error, or as an empty table */
+int uct_ccbuf_device_is_out_of_fds(void);
+
+
 /* scarce says what the call can run out of, and the remedy; it may be NULL */
 void uct_ccbuf_device_report(const uct_ccbuf_device_t *device,
                              ucs_log_level_t level, const char *call, int error,

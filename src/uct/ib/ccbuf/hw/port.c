@@ -159,6 +159,13 @@ static ucs_status_t uct_ccbuf_port_select(uct_ccbuf_port_t *port,
     }
 
     if (!uct_ccbuf_port_select_pkey(port, attr)) {
+        /* The table is read from files */
+        if (uct_ccbuf_device_is_out_of_fds()) {
+            uct_ccbuf_device_report(port->device, level, "ibv_query_pkey()",
+                                    EMFILE, NULL);
+            return UCS_ERR_EXCEEDS_LIMIT;
+        }
+
         if (wanted->pkey != UCS_HEXUNITS_AUTO) {
             ucs_log(level,
                     "%s: the port has no partition key 0x%x; change "
@@ -275,8 +282,10 @@ const char *uct_ccbuf_port_verify(const uct_ccbuf_port_t *port)
         return "the port has lost its address";
     }
 
-    if ((ibv_query_pkey(context, port->number, port->pkey_index, &pkey) != 0) ||
-        ((be16toh(pkey) ^ port->addr.pkey) & UCT_CCBUF_PKEY_NUMBER)) {
+    /* With no descriptor to read the table with, nothing speaks against it */
+    if ((ibv_query_pkey(context, port->number, port->pkey_index, &pkey) != 0) ?
+                !uct_ccbuf_device_is_out_of_fds() :
+                ((be16toh(pkey) ^ port->addr.pkey) & UCT_CCBUF_PKEY_NUMBER)) {
         return "the port has lost its partition key";
     }
 

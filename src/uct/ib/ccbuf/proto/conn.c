@@ -157,6 +157,8 @@ void uct_ccbuf_conn_follow(uct_ccbuf_engine_t *engine, uct_ccbuf_link_t *link)
 
     if (conn == NULL) {
         if (uct_ccbuf_conn_get(engine, &link->peer, &conn) != UCS_OK) {
+            /* The peer has been accepted, and would wait for its time-out */
+            uct_ccbuf_link_fail(link, UCS_ERR_NO_MEMORY, "there is no memory");
             uct_ccbuf_link_destroy(link);
             return;
         }
