@@ -71,6 +71,7 @@ typedef struct {
     } hostile;
     simnic_fault_t fault;
     simnic_limits_t limits;
+    bool reuses_qpns;
 } simnic_local_t;
 
 extern simnic_local_t simnic;

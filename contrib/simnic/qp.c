@@ -10,6 +10,14 @@
 #define SIMNIC_QPN_GENERATIONS ((1u << (24 - SIMNIC_SLOT_BITS)) - 2)
 
 
+static uint32_t simnic_qp_number(const simnic_object_t *object)
+{
+    uint32_t generation = simnic.reuses_qpns ? 0 : object->generation;
+
+    return ((1 + (generation % SIMNIC_QPN_GENERATIONS)) << SIMNIC_SLOT_BITS) |
+           object->slot;
+}
+
 simnic_qp_t *simnic_qp_find(uint32_t qpn)
 {
     simnic_qp_t *qp = simnic_object_get(SIMNIC_KIND_qp, qpn % SIMNIC_MAX_SLOTS);
@@ -200,9 +208,7 @@ int simnic_create_qp(simnic_cmd_t *cmd)
 
     draft.object = qp->object;
     *qp          = draft;
-    qp->qpn      = ((1 + (qp->object.generation % SIMNIC_QPN_GENERATIONS))
-               << SIMNIC_SLOT_BITS) |
-              qp->object.slot;
+    qp->qpn      = simnic_qp_number(&qp->object);
     simnic_qp_count_users(qp, 1);
 
     /* A register may have passed to a new user, who starts at either half */

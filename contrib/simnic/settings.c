@@ -140,6 +140,7 @@ static void simnic_settings_read_faults(void)
     }
 
     simnic.fault.announce = true;
+    simnic.reuses_qpns    = simnic_setting_number("SIMNIC_REUSE_QPNS") != 0;
 }
 
 void simnic_settings_read(void)
