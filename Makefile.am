@@ -5,12 +5,14 @@ ACLOCAL_AMFLAGS = -I config/m4
 SUBDIRS = .
 SUBDIRS += contrib/simnic
 SUBDIRS += src
+SUBDIRS += src/tools
 SUBDIRS += test/bench
 SUBDIRS += test/common
 SUBDIRS += test/fuzz
 SUBDIRS += test/gtest
 SUBDIRS += test/mpi
 SUBDIRS += test/simnic
+SUBDIRS += test/tools
 
 EXTRA_DIST = LICENSE autogen.sh contrib/dev contrib/dev.d \
 	contrib/environment.txt contrib/vm test/clients test/dev test/perftest \

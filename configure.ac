@@ -24,12 +24,14 @@ AC_CONFIG_FILES([
     Makefile
     contrib/simnic/Makefile
     src/Makefile
+    src/tools/Makefile
     test/bench/Makefile
     test/common/Makefile
     test/fuzz/Makefile
     test/gtest/Makefile
     test/mpi/Makefile
     test/simnic/Makefile
+    test/tools/Makefile
 ])
 AC_OUTPUT
 

@@ -7,7 +7,7 @@
 # run_enter FLAVOUR: lets UCX find and enable the module of a finished build.
 run_enter() {
     export CCBUF_BUILD=${build_root:?}/$1
-    export PATH=$CCBUF_BUILD/contrib/simnic:$PATH
+    export PATH=$CCBUF_BUILD/contrib/simnic:$CCBUF_BUILD/src/tools:$PATH
     export UCX_PLUGIN_PATH=$CCBUF_BUILD/src/.libs${UCX_PLUGIN_PATH:+:$UCX_PLUGIN_PATH}
     export UCX_CCBUF_ENABLE=${UCX_CCBUF_ENABLE:-y}
     export UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1}

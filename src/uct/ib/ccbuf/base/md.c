@@ -88,9 +88,11 @@ static uct_md_ops_t *uct_ccbuf_md_ops(void)
 }
 
 static ucs_status_t
-uct_ccbuf_md_choose_backend(uct_ccbuf_md_t *md, unsigned wanted)
+uct_ccbuf_md_choose_backend(uct_ccbuf_md_t *md,
+                            const uct_ccbuf_md_config_t *config)
 {
-    if ((wanted == UCT_CCBUF_CONFIG_BACKEND_MLX5) && !md->device->is_mlx5) {
+    if ((config->backend == UCT_CCBUF_CONFIG_BACKEND_MLX5) &&
+        !md->device->is_mlx5) {
         ucs_error(
                 "%s: UCX_CCBUF_BACKEND=mlx5 needs an mlx5 device, and a ccbuf "
                 "built with mlx5dv; use auto or verbs",
@@ -98,10 +100,7 @@ uct_ccbuf_md_choose_backend(uct_ccbuf_md_t *md, unsigned wanted)
         return UCS_ERR_UNSUPPORTED;
     }
 
-    md->backend = (md->device->is_mlx5 &&
-                   (wanted != UCT_CCBUF_CONFIG_BACKEND_VERBS)) ?
-                          UCT_CCBUF_BACKEND_MLX5 :
-                          UCT_CCBUF_BACKEND_VERBS;
+    md->backend = uct_ccbuf_config_backend(config, md->device);
     return UCS_OK;
 }
 
@@ -133,7 +132,7 @@ ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
         goto err_free;
     }
 
-    status = uct_ccbuf_md_choose_backend(md, config->backend);
+    status = uct_ccbuf_md_choose_backend(md, config);
     if (status != UCS_OK) {
         goto err_put_device;
     }
@@ -157,9 +156,7 @@ ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
     md->generation         = uct_ccbuf_md_generation;
     md->super.ops          = uct_ccbuf_md_ops();
     md->super.component    = component;
-    md->is_sealed          = (config->seal == UCS_CONFIG_ON) ||
-                    ((config->seal == UCS_CONFIG_AUTO) &&
-                     (config->key_file[0] != '\0'));
+    md->is_sealed          = uct_ccbuf_config_is_sealed(config);
     md->may_meet_cma = uct_ccbuf_abi_has_component("cma") && tls.allows_cma;
     *md_p            = &md->super;
     return UCS_OK;

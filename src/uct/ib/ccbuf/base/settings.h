@@ -112,4 +112,22 @@ ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
 
 size_t uct_ccbuf_config_max_shared(const uct_ccbuf_md_config_t *config);
 
+
+static inline int
+uct_ccbuf_config_is_sealed(const uct_ccbuf_md_config_t *config)
+{
+    return (config->seal == UCS_CONFIG_ON) ||
+           ((config->seal == UCS_CONFIG_AUTO) && (config->key_file[0] != '\0'));
+}
+
+static inline uct_ccbuf_backend_t
+uct_ccbuf_config_backend(const uct_ccbuf_md_config_t *config,
+                         const uct_ccbuf_device_t *device)
+{
+    return (device->is_mlx5 &&
+            (config->backend != UCT_CCBUF_CONFIG_BACKEND_VERBS)) ?
+                   UCT_CCBUF_BACKEND_MLX5 :
+                   UCT_CCBUF_BACKEND_VERBS;
+}
+
 #endif

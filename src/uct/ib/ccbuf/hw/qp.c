@@ -25,7 +25,7 @@ static size_t uct_ccbuf_qp_round_up_pow2(size_t value)
 }
 
 /* What libmlx5 takes for the rings: 64 bytes of headers, then whole blocks */
-static size_t uct_ccbuf_qp_ring_bytes(const uct_ccbuf_qp_params_t *params)
+size_t uct_ccbuf_qp_ring_bytes(const uct_ccbuf_qp_params_t *params)
 {
     size_t request = (64 + params->max_inline + 63) & ~63ul;
 

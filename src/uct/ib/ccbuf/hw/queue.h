@@ -242,6 +242,10 @@ void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp);
 void uct_ccbuf_qp_post_receives(uct_ccbuf_qp_t *qp, unsigned count);
 
 
+/* The shared memory of a queue pair's rings */
+size_t uct_ccbuf_qp_ring_bytes(const uct_ccbuf_qp_params_t *params);
+
+
 /* How many reads and atomics a queue pair of this device serves at once */
 unsigned uct_ccbuf_qp_max_reads(const uct_ccbuf_device_t *device);
 

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: BSD-3-Clause
+bin_PROGRAMS   = ccbuf_info
+dist_man1_MANS = ccbuf_info.1
+
+ccbuf_info_CPPFLAGS = -I$(top_srcdir)/src $(UCX_CPPFLAGS) \
+	-DCCBUF_MODULE_DIR='"$(libdir)/ucx"'
+ccbuf_info_CFLAGS   = $(BASE_CFLAGS)
+ccbuf_info_LDADD    = ../libccbuf.la $(UCP_LIBS)
+
+ccbuf_info_SOURCES = \
+	advice.c \
+	check.c \
+	check.h \
+	devices.c \
+	dump.c \
+	dump.h \
+	findings.c \
+	findings.h \
+	job.c \
+	job.h \
+	keygen.c \
+	keygen.h \
+	launch.c \
+	launch.h \
+	loopback.c \
+	loopback.h \
+	main.c \
+	model.c \
+	model.h \
+	module.c \
+	module.h \
+	options.c \
+	options.h \
+	output.c \
+	output.h \
+	pair.c \
+	pair.h \
+	plan.c \
+	plan.h \
+	site.c \
+	site.h

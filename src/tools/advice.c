@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Settings that defeat the user, judged by the lanes that a job would get */
+
+#include "config.h"
+
+#include "check.h"
+
+#include "findings.h"
+#include "launch.h"
+
+typedef struct {
+    const info_check_t *check;
+    int has_bounce;
+    int has_stock_on_bounce;
+} info_advice_t;
+
+
+static void info_advice_on_device(const char *name, int is_bounce, void *arg)
+{
+    info_advice_t *advice   = arg;
+    const info_site_t *site = advice->check->site;
+    const info_job_t *job   = &advice->check->job;
+    int has_stock           = 0;
+    unsigned i;
+
+    for (i = 0; i < job->count; ++i) {
+        has_stock |= !info_lane_is_ccbuf(&job->lanes[i]) &&
+                     info_lane_is_on(&job->lanes[i], name);
+    }
+
+    advice->has_bounce |= is_bounce;
+    if (has_stock && is_bounce) {
+        /* The launch settings replace a default, but not the user's choice */
+        advice->has_stock_on_bounce = 1;
+        info_findings_add((job->status != UCS_OK) &&
+                                  !info_site_has_default_tls(site),
+                          "%s: UCX_TLS allows UCX's own InfiniBand transports, "
+                          "which fail on a bounce device and keep a worker "
+                          "from starting; set UCX_TLS=" INFO_LAUNCH_TLS,
+                          name);
+    } else if (has_stock && site->is_sealed) {
+        info_warn("%s: UCX_TLS allows UCX's own InfiniBand transports beside "
+                  "sealing, and they send plaintext; set "
+                  "UCX_TLS=" INFO_LAUNCH_TLS,
+                  name);
+    }
+}
+
+static void info_advice_explain_absence(const info_advice_t *advice)
+{
+    const info_site_t *site = advice->check->site;
+
+    if (site->md.enable == UCS_NO) {
+        info_error("UCX_CCBUF_ENABLE=n hides every device from ccbuf; unset "
+                   "it");
+    } else if (!advice->has_bounce && (site->md.enable == UCS_AUTO) &&
+               info_site_has_default_tls(site)) {
+        info_warn("no device is a bounce device, so ccbuf stays out until "
+                  "UCX_TLS names it, as in UCX_TLS=" INFO_LAUNCH_TLS);
+    } else if (!info_findings_has_error(0)) {
+        info_error("a job would not use ccbuf: UCX_TLS (%s) or UCX_NET_DEVICES "
+                   "leaves it out; name " UCT_CCBUF_RC_NAME
+                   " or " UCT_CCBUF_UD_NAME ", and one of the ports above",
+                   site->tls);
+    }
+}
+
+void info_check_advise(const info_check_t *check)
+{
+    const info_job_t *job = &check->job;
+    info_advice_t advice  = {.check = check};
+
+    uct_ccbuf_device_for_each(info_advice_on_device, &advice);
+
+    if (check->site->is_sealed && (info_job_find(job, "tcp") != NULL)) {
+        info_warn("UCX_TLS allows tcp beside sealing, so UCP would send part "
+                  "of the data as plaintext; leave tcp out");
+    }
+
+    if (!check->site->is_sealed && (info_job_find(job, "cma") != NULL) &&
+        info_job_uses(job, UCT_CCBUF_RC_NAME, NULL)) {
+        info_warn("UCX_TLS allows cma, which cannot read shared memory and so "
+                  "costs zero copy; name posix,sysv,self in place of sm");
+    }
+
+    if (!info_job_uses(job, NULL, NULL)) {
+        info_advice_explain_absence(&advice);
+    }
+
+    if ((job->status != UCS_OK) && !advice.has_stock_on_bounce &&
+        !info_findings_has_error(0)) {
+        info_error("UCP cannot start a worker with these settings: %s",
+                   ucs_status_string(job->status));
+    }
+}

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Each device and port: what it is, and whether data crosses it */
+
+#include "config.h"
+
+#include "check.h"
+
+#include "findings.h"
+#include "loopback.h"
+#include "output.h"
+
+#include <uct/ib/ccbuf/hw/path.h>
+
+#define INFO_MAX_DEVICES 64
+
+
+typedef struct {
+    unsigned count;
+    struct {
+        char name[IBV_SYSFS_NAME_MAX];
+        int is_bounce;
+    } entries[INFO_MAX_DEVICES];
+} info_devices_t;
+
+
+/* A fault stops no job that has other lanes of ours, and not this one */
+static void info_devices_weigh(const info_check_t *check, unsigned mark,
+                               const char *transport, const char *device)
+{
+    if (info_job_uses(&check->job, NULL, NULL) &&
+        !info_job_uses(&check->job, transport, device)) {
+        info_findings_excuse(mark);
+    }
+}
+
+static void info_devices_transfer(const info_check_t *check,
+                                  const uct_ccbuf_port_t *port,
+                                  const char *transport)
+{
+    unsigned mark = info_findings_mark();
+    size_t checked;
+
+    info_output_object(NULL, transport);
+    checked = info_loopback_run(check->module.component, port->device->name,
+                                port->name, transport, check->timeout);
+    info_output_string("loopback", (checked > 0) ? "passed" : "failed");
+    info_output_size("data_checked", checked);
+    info_output_close();
+    info_devices_weigh(check, mark, transport, port->name);
+}
+
+static void info_devices_show_port(const info_check_t *check,
+                                   uct_ccbuf_device_t *device, unsigned number)
+{
+    static const char *const fabrics[] = {
+            [UCT_CCBUF_FABRIC_IB]      = "InfiniBand",
+            [UCT_CCBUF_FABRIC_ROCE_V1] = "RoCE v1",
+            [UCT_CCBUF_FABRIC_ROCE_V2] = "RoCE v2"};
+    unsigned mark = info_findings_mark();
+    char address[UCT_CCBUF_ADDR_STRING_SIZE];
+    uct_ccbuf_port_t port;
+    ucs_status_t status;
+
+    status = uct_ccbuf_port_init(&port, device, number, UCS_LOG_LEVEL_ERROR);
+    info_devices_weigh(check, mark, NULL, port.name);
+
+    info_output_object(NULL, port.name);
+    info_output_flag("usable", status == UCS_OK);
+    if (status == UCS_OK) {
+        info_output_string("fabric", "%s", fabrics[port.addr.fabric]);
+        info_output_string("address", "%s",
+                           uct_ccbuf_port_addr_string(&port.addr, 1, address,
+                                                      sizeof(address)));
+        info_output_number("mtu", UCS_BIT(port.addr.log_mtu));
+    }
+
+    info_output_list("transports");
+    if ((status == UCS_OK) && (check->module.component != NULL)) {
+        info_devices_transfer(check, &port, UCT_CCBUF_RC_NAME);
+        info_devices_transfer(check, &port, UCT_CCBUF_UD_NAME);
+    }
+
+    info_output_close();
+    info_output_close();
+}
+
+static void
+info_devices_show_open(const info_check_t *check, uct_ccbuf_device_t *device)
+{
+    uct_ccbuf_backend_t backend = uct_ccbuf_config_backend(&check->site->md,
+                                                           device);
+    unsigned number;
+
+    info_output_string("back_end",
+                       (backend == UCT_CCBUF_BACKEND_MLX5) ? "mlx5" : "verbs");
+    info_output_number("max_queue_pairs", device->attr.max_qp);
+    info_output_number("max_completions", device->attr.max_cqe);
+    info_output_number("max_memory_keys", device->attr.max_mr);
+
+    device->addressing = check->site->md.addressing;
+    info_output_list("ports");
+    for (number = 1; number <= device->attr.phys_port_cnt; ++number) {
+        info_devices_show_port(check, device, number);
+    }
+
+    info_output_close();
+}
+
+static void
+info_devices_show(const info_check_t *check, const char *name, int is_bounce)
+{
+    unsigned mark = info_findings_mark();
+    uct_ccbuf_device_t *device;
+    ucs_status_t status;
+
+    status = uct_ccbuf_device_open(name, UCS_LOG_LEVEL_ERROR, &device);
+    info_devices_weigh(check, mark, NULL, name);
+
+    info_output_object(NULL, name);
+    info_output_flag("bounce", is_bounce);
+    info_output_string("heap", !is_bounce         ? "not needed" :
+                               (status == UCS_OK) ? UCT_CCBUF_HEAP_NODE :
+                                                    "not reached");
+    if (status == UCS_OK) {
+        info_devices_show_open(check, device);
+        uct_ccbuf_device_put(device);
+    }
+
+    info_output_close();
+}
+
+static void info_devices_add(const char *name, int is_bounce, void *arg)
+{
+    info_devices_t *devices = arg;
+
+    if (devices->count < INFO_MAX_DEVICES) {
+        snprintf(devices->entries[devices->count].name, IBV_SYSFS_NAME_MAX,
+                 "%s", name);
+        devices->entries[devices->count++].is_bounce = is_bounce;
+    }
+}
+
+void info_check_devices(const info_check_t *check)
+{
+    info_devices_t devices = {0};
+    unsigned i;
+
+    /* The module passes over a device that does not open with a quiet line */
+    info_findings_take_diag(1);
+    uct_ccbuf_device_for_each(info_devices_add, &devices);
+    info_findings_take_diag(0);
+
+    if (devices.count == 0) {
+        info_error("no InfiniBand or RoCE device opens; give the guest a NIC, "
+                   "load its driver and ib_uverbs, install rdma-core's "
+                   "providers, and pass /dev/infiniband into the container");
+    }
+
+    info_output_list("devices");
+    for (i = 0; i < devices.count; ++i) {
+        info_devices_show(check, devices.entries[i].name,
+                          devices.entries[i].is_bounce);
+    }
+
+    info_output_close();
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Asking a running process for the state of its ifaces and connections */
+
+#ifndef INFO_DUMP_H_
+#define INFO_DUMP_H_
+
+#include <sys/types.h>
+
+/* timeout is in seconds */
+void info_dump_run(pid_t pid, unsigned timeout);
+
+#endif

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * What a job in this environment would get. UCP itself is asked, so that its
+ * aliases, UCX_NET_DEVICES and UCX_MODULES mean here what they mean to the job.
+ */
+
+#ifndef INFO_JOB_H_
+#define INFO_JOB_H_
+
+#include <uct/api/uct.h>
+
+typedef struct {
+    char transport[UCT_TL_NAME_MAX];
+    char device[UCT_DEVICE_NAME_MAX];
+} info_lane_t;
+
+
+typedef struct {
+    info_lane_t *lanes;
+    unsigned count;
+    ucs_status_t status; /* Of starting UCP and a worker */
+} info_job_t;
+
+
+/* Starts UCP and a worker, and closes them. What they log is a warning. */
+void info_job_try(info_job_t *job);
+
+
+void info_job_cleanup(info_job_t *job);
+
+
+/* The first lane of a transport, or NULL */
+const info_lane_t *info_job_find(const info_job_t *job, const char *transport);
+
+
+/* Whether a lane is ccbuf's and on this device or port; NULL matches any */
+int info_job_uses(const info_job_t *job, const char *transport,
+                  const char *device);
+
+
+int info_lane_is_ccbuf(const info_lane_t *lane);
+
+
+/* device is the name of a port, or of all the ports of a device */
+int info_lane_is_on(const info_lane_t *lane, const char *device);
+
+
+void info_job_show(const info_job_t *job);
+
+#endif

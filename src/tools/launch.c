@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "launch.h"
+
+#include "findings.h"
+#include "module.h"
+#include "output.h"
+
+#include <unistd.h>
+
+#define INFO_LAUNCH_MAX_SETTINGS 12
+#define INFO_LAUNCH_WIDTH        76
+
+/* With UCX forced and no other network, a job without the module stops */
+#define INFO_LAUNCH_OPEN_MPI \
+    "--mca pml ucx", "--mca osc ucx", "--mca btl self", \
+            ("--mca opal_common_ucx_tls " INFO_LAUNCH_BOTH), \
+            "--mca opal_common_ucx_devices any"
+
+
+typedef struct {
+    const char *name;
+    const char *value;
+} info_setting_t;
+
+
+typedef struct {
+    const char *name;
+    const char *note;
+    const char *launcher;
+    const char *option; /* What comes before a setting's name */
+    const char *equals; /* And after it */
+    info_setting_t settings[4];
+    const char *arguments[10];
+} info_client_t;
+
+
+typedef struct {
+    ucs_string_buffer_t text;
+    size_t column;
+} info_command_t;
+
+
+/* clang-format off */
+static const info_client_t info_clients[] = {
+    {"openmpi", "Open MPI", "mpirun", "-x ", "=",
+     {{"UCX_TLS", INFO_LAUNCH_TLS}},
+     {INFO_LAUNCH_OPEN_MPI, "PROGRAM"}},
+
+    {"openshmem", "Open MPI's OpenSHMEM", "oshrun", "-x ", "=",
+     {{"UCX_TLS", INFO_LAUNCH_TLS}},
+     {INFO_LAUNCH_OPEN_MPI, "--mca spml ucx", "PROGRAM"}},
+
+    {"ucc", "Open MPI with UCC's collectives", "mpirun", "-x ", "=",
+     {{"UCX_TLS", INFO_LAUNCH_TLS}, {"UCC_TLS", "ucp,self"}},
+     {INFO_LAUNCH_OPEN_MPI, "--mca coll_ucc_enable 1",
+      "--mca coll_ucc_priority 100", "PROGRAM"}},
+
+    {"mpich", "MPICH, built with ch4:ucx", "mpiexec", "-genv ", " ",
+     {{"UCX_TLS", INFO_LAUNCH_BOTH}, {"MPIR_CVAR_CH4_NETMOD", "ucx"}},
+     {"PROGRAM"}},
+
+    {"client-server", "Both sides of UCX's connection manager", "env", "", "=",
+     {{"UCX_TLS", UCT_CCBUF_RC_NAME}, {"UCX_CCBUF_CM_DEVICES", "all"},
+      {"UCX_SOCKADDR_TLS_PRIORITY", "tcp"}},
+     {"PROGRAM"}},
+
+    {"perftest", "ucx_perftest; the client adds the server's address", "env", "", "=",
+     {{"UCX_TLS", UCT_CCBUF_RC_NAME}},
+     {"ucx_perftest -t tag_bw"}},
+
+    {"nccl", "NCCL with its UCX plugin; this has never been run", "env", "", "=",
+     {{"UCX_TLS", UCT_CCBUF_RC_NAME ",cuda_copy"}, {"NCCL_PLUGIN_P2P", "ucx"},
+      {"NCCL_NET", "UCX"}},
+     {"PROGRAM"}},
+};
+/* clang-format on */
+
+
+static int info_launch_matches(const info_client_t *client, const char *name)
+{
+    return (strcmp(name, "all") == 0) || (strcmp(name, client->name) == 0);
+}
+
+int info_launch_knows(const char *client)
+{
+    unsigned i;
+
+    for (i = 0; i < ucs_static_array_size(info_clients); ++i) {
+        if (info_launch_matches(&info_clients[i], client)) {
+            return 1;
+        }
+    }
+
+    return 0;
+}
+
+/* Text goes on to a new line where it must; JSON keeps to one */
+static void info_launch_append(info_command_t *command, const char *words)
+{
+    size_t length = strlen(words) + 1;
+
+    if (!info_output_is_json() &&
+        ((command->column + length) > INFO_LAUNCH_WIDTH)) {
+        command->column = strlen("   ");
+        ucs_string_buffer_appendf(&command->text, " \\\n   ");
+    }
+
+    command->column += length;
+    ucs_string_buffer_appendf(&command->text, " %s", words);
+}
+
+static void info_launch_quote(ucs_string_buffer_t *text, const char *value)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyz"
+                                "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@";
+    const char *quote = (value[strspn(value, plain)] == '\0') ? "" : "'";
+
+    ucs_string_buffer_appendf(text, "%s", quote);
+    for (; *value != '\0'; ++value) {
+        ucs_string_buffer_appendf(text, (*value == '\'') ? "'\\%c'" : "%c",
+                                  *value);
+    }
+
+    ucs_string_buffer_appendf(text, "%s", quote);
+}
+
+static void info_launch_compose(const info_client_t *client,
+                                const info_setting_t *setting,
+                                info_command_t *command)
+{
+    ucs_string_buffer_t words;
+    const char *const *argument;
+
+    ucs_string_buffer_init(&command->text);
+    ucs_string_buffer_appendf(&command->text, "%s", client->launcher);
+    command->column = strlen(client->launcher);
+
+    for (; setting->name != NULL; ++setting) {
+        ucs_string_buffer_init(&words);
+        ucs_string_buffer_appendf(&words, "%s%s%s", client->option,
+                                  setting->name, client->equals);
+        info_launch_quote(&words, setting->value);
+        info_launch_append(command, ucs_string_buffer_cstr(&words));
+        ucs_string_buffer_cleanup(&words);
+    }
+
+    for (argument = client->arguments; *argument != NULL; ++argument) {
+        info_launch_append(command, *argument);
+    }
+}
+
+static void
+info_launch_show(const info_client_t *client, const info_setting_t *common)
+{
+    info_setting_t settings[INFO_LAUNCH_MAX_SETTINGS] = {0};
+    const info_setting_t *setting;
+    info_command_t command;
+    unsigned count = 0;
+
+    for (setting = client->settings; setting->name != NULL; ++setting) {
+        settings[count++] = *setting;
+    }
+
+    for (setting = common; setting->name != NULL; ++setting) {
+        settings[count++] = *setting;
+    }
+
+    info_launch_compose(client, settings, &command);
+    if (info_output_is_json()) {
+        info_output_object(NULL, client->name);
+        info_output_string("note", "%s", client->note);
+        info_output_object("environment", NULL);
+        for (setting = settings; setting->name != NULL; ++setting) {
+            info_output_string(setting->name, "%s", setting->value);
+        }
+
+        info_output_close();
+        info_output_string("command", "%s",
+                           ucs_string_buffer_cstr(&command.text));
+        info_output_close();
+    } else {
+        printf("# %s\n%s\n", client->note,
+               ucs_string_buffer_cstr(&command.text));
+    }
+
+    ucs_string_buffer_cleanup(&command.text);
+}
+
+/* Links stay, since a key may be rotated by moving one */
+static void info_launch_absolute(const char *path, ucs_string_buffer_t *result)
+{
+    char folder[PATH_MAX];
+
+    if ((path[0] != '/') && (path[0] != '\0') &&
+        (getcwd(folder, sizeof(folder)) != NULL)) {
+        ucs_string_buffer_appendf(result, "%s/", folder);
+    }
+
+    ucs_string_buffer_appendf(result, "%s", (path[0] != '\0') ? path : "KEY");
+}
+
+void info_launch_run(const info_site_t *site, const char *client)
+{
+    ucs_string_buffer_t key_file = UCS_STRING_BUFFER_INITIALIZER;
+    info_setting_t common[INFO_LAUNCH_MAX_SETTINGS] = {0};
+    info_setting_t *next                            = common;
+    info_module_t module;
+    unsigned i;
+
+    /* The commands name the folder, so they work where this process does not */
+    info_module_load(&module);
+    if (module.is_out_of_sight) {
+        info_findings_drop(0);
+    }
+
+    if (module.needs_plugin_path) {
+        *next++ = (info_setting_t){"UCX_PLUGIN_PATH", module.folder};
+    }
+
+    info_site_check_key(site);
+    if (site->is_sealed) {
+        info_launch_absolute(site->md.key_file, &key_file);
+        *next++ = (info_setting_t){"UCX_CCBUF_SEAL", "on"};
+        *next++ = (info_setting_t){"UCX_CCBUF_KEY_FILE",
+                                   ucs_string_buffer_cstr(&key_file)};
+        *next   = (info_setting_t){"UCX_CCBUF_CIPHER",
+                                   uct_ccbuf_cipher_names[site->md.cipher]};
+    } else if (site->md.seal == UCS_CONFIG_OFF) {
+        *next = (info_setting_t){"UCX_CCBUF_SEAL", "off"};
+    }
+
+    info_output_list("clients");
+    for (i = 0; i < ucs_static_array_size(info_clients); ++i) {
+        if (info_launch_matches(&info_clients[i], client)) {
+            info_launch_show(&info_clients[i], common);
+        }
+    }
+
+    info_output_close();
+    ucs_string_buffer_cleanup(&key_file);
+}

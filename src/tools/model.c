@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "model.h"
+
+#include <ucs/sys/math.h>
+
+/* What an iface starts with, while no setting is above the four that follow */
+#define INFO_MODEL_DESCRIPTORS 16
+#define INFO_MODEL_SHARED      (4.0 * UCS_MBYTE)
+#define INFO_MODEL_SLAB_SIZE   UCS_MBYTE
+#define INFO_MODEL_CONNECTIONS 1024
+#define INFO_MODEL_RX_LENGTH   128
+#define INFO_MODEL_RX_BUFFERS  512
+
+/* The most that each unit more takes; a completion queue grows by doubling */
+#define INFO_MODEL_PER_CONNECTION UCS_KBYTE
+#define INFO_MODEL_PER_RECEIVE    (2 * UCS_KBYTE)
+#define INFO_MODEL_PER_RX_BUFFER  (4.25 * UCS_KBYTE)
+
+/* Measured for a peer: slab that it leaves unused, and slabs that it adds */
+#define INFO_MODEL_RING_WASTE (1.0 / 16)
+#define INFO_MODEL_SLAB_SHARE 1.28
+
+/* Private memory of a peer; RC's is for a send queue of this length */
+#define INFO_MODEL_RC_PEER   (9.0 * UCS_KBYTE)
+#define INFO_MODEL_TX_LENGTH 64.0
+#define INFO_MODEL_UD_PEER   UCS_KBYTE
+
+/* What load adds */
+#define INFO_MODEL_SEND_BUFFERS (2.5 * UCS_MBYTE)
+#define INFO_MODEL_DATAGRAMS    (10.0 * UCS_MBYTE)
+#define INFO_MODEL_MIN_BACKLOG  UCS_KBYTE
+
+
+static double info_model_excess(double value, double usual)
+{
+    return (value > usual) ? (value - usual) : 0;
+}
+
+static double info_model_base(const info_site_t *site)
+{
+    return INFO_MODEL_SHARED +
+           info_model_excess(site->md.slab_size, INFO_MODEL_SLAB_SIZE);
+}
+
+static double
+info_model_backlog(const uct_ccbuf_iface_config_t *config, double peers)
+{
+    return ucs_max((double)config->am_backlog, peers * INFO_MODEL_MIN_BACKLOG);
+}
+
+ucs_status_t
+info_model_rc(const info_site_t *site, double peers, info_needs_t *needs)
+{
+    const uct_ccbuf_rc_config_t *config = &site->rc;
+    uct_ccbuf_qp_params_t qp         = {.tx_length  = config->super.tx_queue_len,
+                                        .rx_length  = config->super.rx_queue_len,
+                                        .max_inline = config->super.max_inline};
+    uct_ccbuf_engine_params_t engine = {0};
+    uct_ccbuf_hub_params_t hub       = {0};
+    double ring                      = config->ring_size;
+    double slabs, per_peer;
+    ucs_status_t status;
+
+    status = uct_ccbuf_config_resolve_rc(&config->super.super, &hub, &engine);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    slabs    = ucs_min(1.0, INFO_MODEL_SLAB_SHARE * ring / site->md.slab_size);
+    per_peer = (ring * (1 + INFO_MODEL_RING_WASTE)) +
+               uct_ccbuf_qp_ring_bytes(&qp);
+
+    needs->queue_pairs = 1 + peers;
+    needs->descriptors = INFO_MODEL_DESCRIPTORS + (peers * (1 + slabs));
+    needs->shared_idle = info_model_base(site) + (peers * per_peer) +
+                         (info_model_excess(config->max_connections,
+                                            INFO_MODEL_CONNECTIONS) *
+                          INFO_MODEL_PER_CONNECTION) +
+                         (info_model_excess(qp.rx_length,
+                                            INFO_MODEL_RX_LENGTH) *
+                          INFO_MODEL_PER_RECEIVE);
+    needs->shared_loaded = needs->shared_idle + INFO_MODEL_SEND_BUFFERS +
+                           (2.0 * config->staging_chunks * config->chunk_size);
+    needs->private_idle = peers * INFO_MODEL_RC_PEER *
+                          ucs_max(1.0, qp.tx_length / INFO_MODEL_TX_LENGTH);
+    needs->private_loaded = needs->private_idle +
+                            info_model_backlog(&config->super, peers);
+    return UCS_OK;
+}
+
+ucs_status_t
+info_model_ud(const info_site_t *site, double peers, info_needs_t *needs)
+{
+    const uct_ccbuf_ud_config_t *config = &site->ud;
+    uct_ccbuf_engine_params_t engine    = {0};
+    uct_ccbuf_hub_params_t hub          = {0};
+    ucs_status_t status;
+
+    status = uct_ccbuf_config_resolve_ud(&config->super.super, &hub, &engine);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    needs->queue_pairs = 1;
+    needs->descriptors = INFO_MODEL_DESCRIPTORS;
+    needs->shared_idle = info_model_base(site) +
+                         (info_model_excess(config->rx_buffers,
+                                            INFO_MODEL_RX_BUFFERS) *
+                          INFO_MODEL_PER_RX_BUFFER);
+    needs->shared_loaded  = needs->shared_idle + INFO_MODEL_SEND_BUFFERS;
+    needs->private_idle   = peers * INFO_MODEL_UD_PEER;
+    needs->private_loaded = needs->private_idle + INFO_MODEL_DATAGRAMS +
+                            info_model_backlog(&config->super, peers);
+    return UCS_OK;
+}

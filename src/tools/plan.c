@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "plan.h"
+
+#include "findings.h"
+#include "model.h"
+#include "output.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+static uint64_t info_plan_round(double value)
+{
+    return (value < (double)INT64_MAX) ? (uint64_t)(value + 0.5) : INT64_MAX;
+}
+
+static void
+info_plan_add(info_needs_t *sum, const info_needs_t *needs, double times)
+{
+    sum->queue_pairs += times * needs->queue_pairs;
+    sum->descriptors += times * needs->descriptors;
+    sum->shared_idle += times * needs->shared_idle;
+    sum->shared_loaded += times * needs->shared_loaded;
+    sum->private_idle += times * needs->private_idle;
+    sum->private_loaded += times * needs->private_loaded;
+}
+
+static void info_plan_show(const info_plan_t *plan, const char *name,
+                           const info_needs_t *worker)
+{
+    info_needs_t node = {0};
+
+    info_plan_add(&node, worker, (double)plan->per_node * plan->workers);
+    info_output_object(NULL, name);
+    info_output_number("queue_pairs", info_plan_round(node.queue_pairs));
+    info_output_number("descriptors_a_rank",
+                       info_plan_round(worker->descriptors * plan->workers));
+    info_output_size("shared_idle", info_plan_round(node.shared_idle));
+    info_output_size("shared_under_load", info_plan_round(node.shared_loaded));
+    info_output_size("private_idle", info_plan_round(node.private_idle));
+    info_output_size("private_under_load",
+                     info_plan_round(node.private_loaded));
+    info_output_close();
+}
+
+/* Ranks may be spread over the devices, so all of them count */
+static void info_plan_count_qps(const char *name, int is_bounce, void *arg)
+{
+    uct_ccbuf_device_t *device;
+
+    if (uct_ccbuf_device_open(name, UCS_LOG_LEVEL_WARN, &device) == UCS_OK) {
+        *(double *)arg += device->attr.max_qp;
+        uct_ccbuf_device_put(device);
+    }
+}
+
+static void info_plan_check_rank(const info_site_t *site,
+                                 const info_needs_t *rank, const char *other)
+{
+    double max_descriptors = info_site_rlimit(RLIMIT_NOFILE);
+    double max_shared      = uct_ccbuf_config_max_shared(&site->md);
+
+    if (rank->descriptors > max_descriptors) {
+        info_error("a rank needs %.0f descriptors beside its program's, and "
+                   "may open %.0f; raise 'ulimit -n'%s",
+                   rank->descriptors, max_descriptors, other);
+    }
+
+    /* Pools that cannot grow only slow a job down */
+    if (rank->shared_loaded > max_shared) {
+        info_findings_add(rank->shared_idle > max_shared,
+                          "a rank needs %.0f MiB of shared memory, %.0f under "
+                          "load, and may hold %.0f; raise "
+                          "UCX_CCBUF_MAX_SHARED%s",
+                          rank->shared_idle / UCS_MBYTE,
+                          rank->shared_loaded / UCS_MBYTE,
+                          max_shared / UCS_MBYTE, other);
+    }
+}
+
+static void info_plan_check_node(const info_needs_t *node, const char *other)
+{
+    double memory  = (double)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    double idle    = node->shared_idle + node->private_idle;
+    double max_qps = 0;
+
+    if (idle > memory) {
+        info_error("the node needs %.0f MiB of memory, and has %.0f; run fewer "
+                   "ranks on it%s",
+                   idle / UCS_MBYTE, memory / UCS_MBYTE, other);
+    }
+
+    uct_ccbuf_device_for_each(info_plan_count_qps, &max_qps);
+    if (max_qps == 0) {
+        info_warn("no RDMA device opens here, so the queue pairs were not "
+                  "checked against a limit");
+    } else if (node->queue_pairs > max_qps) {
+        info_error("the node needs %.0f queue pairs, and its devices have "
+                   "%.0f; run fewer ranks on it%s",
+                   node->queue_pairs, max_qps, other);
+    }
+}
+
+static void info_plan_check(const info_site_t *site, const info_plan_t *plan,
+                            const info_needs_t *worker, int is_rc)
+{
+    const char *other = is_rc ? ", or use " UCT_CCBUF_UD_NAME : "";
+    info_needs_t rank = {0}, node = {0};
+
+    if (is_rc && (plan->peers > site->rc.max_connections)) {
+        info_error("a rank has %lu peers, and may connect to %u; raise "
+                   "UCX_RC_CCBUF_MAX_CONNECTIONS%s",
+                   plan->peers, site->rc.max_connections, other);
+    }
+
+    info_plan_add(&rank, worker, plan->workers);
+    info_plan_add(&node, &rank, plan->per_node);
+    info_plan_check_rank(site, &rank, other);
+    info_plan_check_node(&node, other);
+}
+
+/* A UCX_TLS that names neither is taken to become the launch settings' */
+static int
+info_plan_allows(const info_site_t *site, const char *name, const char *other)
+{
+    int has_name = strstr(site->tls, name) != NULL;
+
+    return (site->tls[0] == '^') ? !has_name :
+                                   (has_name || !strstr(site->tls, other));
+}
+
+void info_plan_run(const info_site_t *site, const info_plan_t *plan)
+{
+    int has_rc = info_plan_allows(site, UCT_CCBUF_RC_NAME, UCT_CCBUF_UD_NAME);
+    int has_ud = info_plan_allows(site, UCT_CCBUF_UD_NAME, UCT_CCBUF_RC_NAME);
+    int is_rc  = has_rc &&
+                (!has_ud || (plan->ranks <= site->rc.super.super.max_num_eps));
+    info_needs_t rc, ud, unused, job;
+
+    if ((info_model_rc(site, plan->peers, &rc) != UCS_OK) ||
+        (info_model_ud(site, plan->peers, &ud) != UCS_OK) ||
+        ((is_rc ? info_model_ud : info_model_rc)(site, 0, &unused) != UCS_OK)) {
+        return;
+    }
+
+    info_output_object("job", NULL);
+    info_output_number("ranks", plan->ranks);
+    info_output_number("ranks_a_node", plan->per_node);
+    info_output_number("peers_a_rank", plan->peers);
+    info_output_number("workers_a_rank", plan->workers);
+    info_output_string("transport",
+                       is_rc ? UCT_CCBUF_RC_NAME : UCT_CCBUF_UD_NAME);
+    info_output_close();
+
+    info_output_list("node");
+    info_plan_show(plan, UCT_CCBUF_RC_NAME, &rc);
+    info_plan_show(plan, UCT_CCBUF_UD_NAME, &ud);
+
+    /* UCP opens an iface of the transport that it passes over, too */
+    job = is_rc ? rc : ud;
+    if (has_rc && has_ud) {
+        unused.shared_loaded  = unused.shared_idle;
+        unused.private_loaded = unused.private_idle;
+        info_plan_add(&job, &unused, 1);
+        info_plan_show(plan, UCT_CCBUF_RC_NAME "," UCT_CCBUF_UD_NAME, &job);
+    }
+
+    info_output_close();
+    info_plan_check(site, plan, &job, is_rc);
+}

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "site.h"
+
+#include "findings.h"
+#include "output.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+static ucs_config_field_t info_site_tls_table[] = {{"TLS", "all", "", 0,
+                                                    UCS_CONFIG_TYPE_STRING},
+                                                   {NULL}};
+
+
+static ucs_status_t
+info_site_fill(void *config, const char *prefix, ucs_config_field_t *table)
+{
+    ucs_config_global_list_entry_t entry = {.name   = prefix,
+                                            .prefix = prefix,
+                                            .table  = table};
+
+    return ucs_config_parser_fill_opts(config, &entry, "UCX_", 0);
+}
+
+ucs_status_t info_site_read(info_site_t *site)
+{
+    ucs_status_t status;
+
+    status = info_site_fill(&site->md, "CCBUF_", uct_ccbuf_md_config_table);
+    if (status != UCS_OK) {
+        goto err;
+    }
+
+    status = uct_ccbuf_config_check_md(&site->md);
+    if (status != UCS_OK) {
+        goto err_release_md;
+    }
+
+    status = info_site_fill(&site->rc, "RC_CCBUF_", uct_ccbuf_rc_config_table);
+    if (status != UCS_OK) {
+        goto err_release_md;
+    }
+
+    status = info_site_fill(&site->ud, "UD_CCBUF_", uct_ccbuf_ud_config_table);
+    if (status != UCS_OK) {
+        goto err_release_rc;
+    }
+
+    status = info_site_fill(&site->tls, "", info_site_tls_table);
+    if (status != UCS_OK) {
+        goto err_release_ud;
+    }
+
+    site->is_sealed = uct_ccbuf_config_is_sealed(&site->md);
+    return UCS_OK;
+
+err_release_ud:
+    ucs_config_parser_release_opts(&site->ud, uct_ccbuf_ud_config_table);
+err_release_rc:
+    ucs_config_parser_release_opts(&site->rc, uct_ccbuf_rc_config_table);
+err_release_md:
+    ucs_config_parser_release_opts(&site->md, uct_ccbuf_md_config_table);
+err:
+    if (!info_findings_has_error(0)) {
+        info_error("the settings cannot be read: %s",
+                   ucs_status_string(status));
+    }
+
+    return status;
+}
+
+void info_site_cleanup(info_site_t *site)
+{
+    ucs_config_parser_release_opts(&site->tls, info_site_tls_table);
+    ucs_config_parser_release_opts(&site->ud, uct_ccbuf_ud_config_table);
+    ucs_config_parser_release_opts(&site->rc, uct_ccbuf_rc_config_table);
+    ucs_config_parser_release_opts(&site->md, uct_ccbuf_md_config_table);
+}
+
+void info_site_check_key(const info_site_t *site)
+{
+    uct_ccbuf_seal_params_t params = {site->md.key_file, site->md.cipher,
+                                      site->md.key_limit};
+    uct_ccbuf_keyring_t *keyring;
+    struct stat file;
+
+    if (!site->is_sealed) {
+        if (params.path[0] != '\0') {
+            info_warn("UCX_CCBUF_SEAL=off, so the key file is not used and the "
+                      "traffic is plaintext");
+        }
+
+        return;
+    }
+
+    if (params.path[0] == '\0') {
+        info_error("there is no job key; make one with 'ccbuf_info --make-key "
+                   "FILE', and name it in UCX_CCBUF_KEY_FILE");
+        return;
+    }
+
+    if (uct_ccbuf_keyring_create(&params, &keyring) != UCS_OK) {
+        return;
+    }
+
+    uct_ccbuf_keyring_destroy(keyring);
+    if ((stat(params.path, &file) == 0) &&
+        (file.st_mode & (S_IROTH | S_IWOTH))) {
+        info_warn("the key file '%s' is open to all users; give it mode 0600",
+                  params.path);
+    }
+}
+
+uint64_t info_site_rlimit(int resource)
+{
+    struct rlimit limit;
+
+    return ((getrlimit(resource, &limit) != 0) ||
+            (limit.rlim_cur == RLIM_INFINITY)) ?
+                   UINT64_MAX :
+                   limit.rlim_cur;
+}
+
+void info_site_show(const info_site_t *site)
+{
+    info_output_object("process", NULL);
+    info_output_string("mode", site->is_sealed ? "sealed" : "open");
+    if (site->is_sealed) {
+        info_output_string("key_file", "%s", site->md.key_file);
+        info_output_string("cipher", "%s",
+                           uct_ccbuf_cipher_names[site->md.cipher]);
+    }
+
+    info_output_size("max_shared_memory",
+                     uct_ccbuf_config_max_shared(&site->md));
+    info_output_size("max_locked_memory", info_site_rlimit(RLIMIT_MEMLOCK));
+    info_output_number("max_descriptors", info_site_rlimit(RLIMIT_NOFILE));
+    info_output_number("max_rc_connections", site->rc.max_connections);
+    info_output_close();
+}
