@@ -36,12 +36,16 @@ check_batches() {
         xargs -r -n "$check_batch_size"
 }
 
-# Runs one batch of gtest cases on each core.
+# check_gtest PATTERN FLAVOUR NIC FILTER [SIMNIC_OPTION...]: runs one batch of
+# gtest cases on each core. With options, NIC is only a name.
 check_gtest() {
     local pattern=$1 flavour=$2 nic=$3 filter=$4 batch=0 cases
     local name=gtest/$flavour/$nic list=$check_dir/gtest.$flavour.$nic.list
+    local fabric=("${@:5}")
+
+    (($# > 4)) || fabric=(--nic "$nic")
     local gtest=(env ASAN_OPTIONS=detect_leaks=1
-        "LD_PRELOAD=$(run_preload "$flavour")" simnic --nic "$nic" --
+        "LD_PRELOAD=$(run_preload "$flavour")" simnic "${fabric[@]}" --
         "${build_root:?}/$flavour/test/gtest/gtest" --gtest_color=no)
 
     quietly "$list" sandbox "$flavour" timeout "$check_limit" "${gtest[@]}" \
@@ -111,9 +115,11 @@ cmd_check() {
     rm -rf "$check_dir"
     mkdir -p "$check_dir"
     for flavour in release asan; do
-        check_gtest "$pattern" "$flavour" coco '*'
+        check_gtest "$pattern" "$flavour" coco '-test_fabric*'
         check_gtest "$pattern" "$flavour" plain '*plain*'
     done
+    check_gtest "$pattern" asan site 'test_fabric*' \
+        --topology "$root/test/gtest/fabric/site.topology"
     check_gtest "$pattern" tsan coco "$check_tsan_filter"
     check_scripts "$pattern"
     check_report "$pattern"

@@ -66,7 +66,11 @@ int simnic_fault_take(const char *call, bool destroys)
                                     (simnic_list_has(fault->calls, "all") ||
                            simnic_list_has(fault->calls, call));
 
-    if ((fault->remaining == 0) || !counts || (--fault->remaining != 0)) {
+    if ((fault->remaining == 0) || !counts) {
+        return 0;
+    }
+
+    if (--fault->remaining != 0) {
         return 0;
     }
 

@@ -204,7 +204,7 @@ static const char *simnic_topology_parse(simnic_fabric_t *fabric, char *line,
     const char *word, *link;
     char *rest;
 
-    line[strcspn(line, "#")] = '\0';
+    *strchrnul(line, '#') = '\0';
     for (word = strtok_r(line, blanks, &rest);
          (word != NULL) && (expected == NULL);
          word = strtok_r(NULL, blanks, &rest)) {

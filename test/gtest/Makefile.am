@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
+EXTRA_DIST = fabric/site.topology
+
 if HAVE_GTEST
 noinst_PROGRAMS = gtest
 
@@ -24,6 +26,7 @@ gtest_SOURCES = \
 	common/test.h \
 	common/variant.cc \
 	common/variant.h \
+	fabric/test_fabric.cc \
 	hostile/host_test.cc \
 	hostile/host_test.h \
 	hostile/lane.cc \

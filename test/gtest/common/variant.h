@@ -20,6 +20,7 @@ struct variant {
     bool late; /* The simulated NIC delays and reorders what it may */
     unsigned faults; /* Percent of datagrams lost; as many doubled, and late */
     std::string cipher = {}; /* Empty in open mode */
+    std::string port   = {}; /* As in "mlx5_1:2"; if empty, the first */
 
     std::string name() const;
 

@@ -44,6 +44,14 @@ entity &cluster::add_entity(const settings &config)
     return m_entities.emplace_back(m_variant, config);
 }
 
+entity &cluster::add_entity_on(const std::string &port)
+{
+    variant placed = m_variant;
+
+    placed.port = port;
+    return m_entities.emplace_back(placed, settings());
+}
+
 unsigned cluster::progress()
 {
     unsigned count = 0;

@@ -21,6 +21,7 @@ public:
     cluster &operator=(const cluster &) = delete;
 
     entity &add_entity(const settings &config = {});
+    entity &add_entity_on(const std::string &port);
 
     /* Gives each entity one turn */
     unsigned progress();

@@ -121,7 +121,8 @@ std::vector<std::string> list_domains()
     return names;
 }
 
-ucs_status_t domain::open(const settings &config, uct_md_h *md_p)
+ucs_status_t
+domain::open(const settings &config, uct_md_h *md_p, const std::string &port)
 {
     static const std::vector<std::string> names = list_domains();
     uct_md_config_t *md_config;
@@ -144,7 +145,10 @@ ucs_status_t domain::open(const settings &config, uct_md_h *md_p)
     }
 
     if (status == UCS_OK) {
-        status = uct_md_open(component(), names[0].c_str(), md_config, md_p);
+        std::string name = port.empty() ? names[0] :
+                                          port.substr(0, port.find(':'));
+
+        status = uct_md_open(component(), name.c_str(), md_config, md_p);
     }
 
     uct_config_release(md_config);
@@ -154,7 +158,7 @@ ucs_status_t domain::open(const settings &config, uct_md_h *md_p)
 domain::domain(const variant &v) :
     m_shares_memory(nic::tracks_shared_memory() && !is_environment_sealed())
 {
-    require_ok(open({{"BACKEND", v.backend}}, &m_md));
+    require_ok(open({{"BACKEND", v.backend}}, &m_md, v.port));
 }
 
 domain::~domain()

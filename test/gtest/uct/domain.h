@@ -70,8 +70,10 @@ public:
     domain(const domain &)            = delete;
     domain &operator=(const domain &) = delete;
 
-    /* Settings are named without their prefix */
-    static ucs_status_t open(const settings &config, uct_md_h *md_p);
+    /* Settings are named without their prefix. With no port, the first
+     * domain is opened. */
+    static ucs_status_t
+    open(const settings &config, uct_md_h *md_p, const std::string &port = "");
 
     uct_md_h md() const;
     uct_md_attr_t md_attr() const;
