@@ -10,6 +10,8 @@
 
 #include "hostile.h"
 
+#include <string.h>
+
 #define SIMNIC_LATE_MIN_PAUSE (10 * SIMNIC_USEC)
 #define SIMNIC_LATE_MAX_PAUSE (200 * SIMNIC_USEC)
 #define SIMNIC_LATE_ODDS      4 /* against a pause between two steps */
@@ -202,6 +204,7 @@ static uint8_t
 simnic_sq_respond(simnic_qp_t *qp, simnic_wqe_t *wqe, simnic_cqe_t *cqe)
 {
     uint8_t syndrome = simnic_wqe_resolve(qp, wqe);
+    uint64_t word;
 
     --qp->sq.reads;
     if (syndrome != 0) {
@@ -215,7 +218,16 @@ simnic_sq_respond(simnic_qp_t *qp, simnic_wqe_t *wqe, simnic_cqe_t *cqe)
                           &wqe->local);
     }
 
-    return simnic_hostile_skips() ? 0 : simnic_rc_respond(qp, wqe);
+    syndrome = simnic_hostile_skips() ? 0 : simnic_rc_respond(qp, wqe);
+
+    /* The device gives host order in memory only; UCX swaps this copy */
+    if ((wqe->op == SIMNIC_OP_ATOMIC) && cqe->scattered) {
+        memcpy(&word, cqe->data, sizeof(word));
+        word = htobe64(word);
+        memcpy(cqe->data, &word, sizeof(word));
+    }
+
+    return syndrome;
 }
 
 static void simnic_sq_retire(simnic_qp_t *qp, simnic_wqe_t *wqe)

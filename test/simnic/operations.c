@@ -281,3 +281,18 @@ TEST(the_error_state_flushes_both_queues)
     post_receive(&a, 0, 1);
     CHECK_EQ(cq_wait_syndrome(&a.recv_cq), SYNDROME(WR_FLUSH));
 }
+
+TEST(a_scattered_atomic_result_is_big_endian)
+{
+    const uint64_t old = 0x0102030405060708;
+    struct mlx5_cqe64 cqe;
+    uint64_t result;
+
+    pair_with((options_t){.scatter = true}, (options_t){0});
+    memcpy(b.data, &old, sizeof(old));
+    post(&a, REQUEST(ATOMIC_FA, .length = sizeof(old), .operand = 1));
+    cqe = cq_wait(&a.send_cq);
+    memcpy(&result, &cqe, sizeof(result));
+    CHECK(cqe.op_own & MLX5_INLINE_SCATTER_32);
+    CHECK_EQ(be64toh(result), old);
+}
