@@ -293,3 +293,14 @@ int simnic_device_counters_get(const char *device, simnic_counters_t *counters)
     simnic_leave(&mask);
     return (index >= 0) ? 0 : ENODEV;
 }
+
+void simnic_while_idle(void (*function)(void *), void *arg)
+{
+    sigset_t mask;
+    bool entered = simnic_enter(&mask);
+
+    function(arg);
+    if (entered) {
+        simnic_leave(&mask);
+    }
+}

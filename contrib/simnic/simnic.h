@@ -164,6 +164,10 @@ SIMNIC_API void simnic_set_limits(const simnic_limits_t *limits);
 
 SIMNIC_API void simnic_objects_get(simnic_objects_t *objects);
 
+/* Calls the function while the simulator does nothing in this process, and so
+ * has no descriptor open for a moment. It must not use a device or allocate. */
+SIMNIC_API void simnic_while_idle(void (*function)(void *), void *arg);
+
 /* Takes a port of a device such as "mlx5_0" down or up, for all processes. */
 SIMNIC_API int simnic_set_port_state(const char *device, unsigned port, int up);
 

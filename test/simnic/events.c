@@ -98,3 +98,17 @@ TEST(unread_events_go_with_their_queue)
     CHECK(!is_readable(b.host->channel->fd));
     CHECK(!is_readable(b.host->context->async_fd));
 }
+
+static void post_and_see_nothing(void *arg)
+{
+    post(&a, REQUEST(RDMA_WRITE, .length = 1));
+    settle();
+    CHECK(cq_peek(&a.send_cq) == NULL);
+}
+
+TEST_ON(the_simulators_thread_can_be_held_idle, "coco", "thread", "")
+{
+    pair();
+    simnic_while_idle(post_and_see_nothing, NULL);
+    CHECK_EQ(cq_wait_syndrome(&a.send_cq), 0);
+}

@@ -203,9 +203,11 @@ unsigned count_descriptors()
         abort_test(std::string("/proc/self/fd: ") + strerror(errno));
     }
 
-    while (readdir(dir) != nullptr) {
-        ++count;
-    }
+    nic::while_idle([&] {
+        while (readdir(dir) != nullptr) {
+            ++count;
+        }
+    });
 
     closedir(dir);
     return count;

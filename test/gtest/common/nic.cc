@@ -119,4 +119,15 @@ void set_datagram_faults(double percent, uint64_t seed)
     }
 }
 
+void while_idle(std::function<void()> body)
+{
+    static const auto hold = SIMNIC_FUNCTION(simnic_while_idle);
+
+    if (hold == nullptr) {
+        body();
+    } else {
+        hold([](void *arg) { (*static_cast<decltype(body) *>(arg))(); }, &body);
+    }
+}
+
 } // namespace ccbuf::nic

@@ -12,6 +12,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 namespace ccbuf::nic {
 
@@ -31,6 +32,9 @@ simnic_counters_t counters();
 bool is_shared(const void *address, size_t length);
 void set_late(uint64_t seed);
 void set_datagram_faults(double percent, uint64_t seed);
+
+/* The simulator's thread opens descriptors for a moment, but not meanwhile */
+void while_idle(std::function<void()> body);
 
 } // namespace ccbuf::nic
 
