@@ -124,6 +124,25 @@ TEST_P(test_iface, peers_are_distinct_and_reachable)
             reinterpret_cast<uct_iface_addr_t *>(peer.iface.data())));
 }
 
+TEST_P(test_iface, intra_node_off_declines_this_node_and_nic_atomics)
+{
+    scoped_environment off(settings{{"UCX_CCBUF_INTRA_NODE", "n"}});
+    entity &self       = add_entity();
+    iface_address peer = add_entity().address();
+    auto is_reachable  = [&] {
+        return uct_iface_is_reachable(
+                self.iface(),
+                reinterpret_cast<uct_device_addr_t *>(peer.device.data()),
+                reinterpret_cast<uct_iface_addr_t *>(peer.iface.data()));
+    };
+
+    EXPECT_FALSE(is_reachable());
+    peer.iface.back() ^= 1; /* The node's id ends the address */
+    EXPECT_TRUE(is_reachable());
+    EXPECT_TRUE(self.attr().cap.flags & UCT_IFACE_FLAG_ATOMIC_CPU);
+    EXPECT_FALSE(self.attr().cap.flags & UCT_IFACE_FLAG_ATOMIC_DEVICE);
+}
+
 TEST_P(test_iface, settings_show_in_the_attributes)
 {
     const settings config = {{"SEG_SIZE", "64k"},

@@ -52,16 +52,15 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     uct_ccbuf_iface_t *iface   = uct_ccbuf_iface(tl_iface);
     const uct_ccbuf_hub_t *hub = &iface->engine.hub;
     int has_rdma               = hub->params.link_ops->has_rdma;
-    int has_nic_atomics        = has_rdma && (hub->keyring == NULL) &&
-                          (hub->port.device->attr.atomic_cap !=
-                           IBV_ATOMIC_NONE);
+
     double copy_bandwidth = iface->copy_bandwidth;
 
     uct_base_iface_query(&iface->engine.super, attr);
 
     /* UCP then never serves one word by both a NIC and a CPU */
-    attr->cap.flags = has_nic_atomics ? UCT_IFACE_FLAG_ATOMIC_DEVICE :
-                                        UCT_IFACE_FLAG_ATOMIC_CPU;
+    attr->cap.flags = hub->params.has_nic_atomics ?
+                              UCT_IFACE_FLAG_ATOMIC_DEVICE :
+                              UCT_IFACE_FLAG_ATOMIC_CPU;
     attr->cap.flags |= UCT_IFACE_FLAG_AM_SHORT | UCT_IFACE_FLAG_AM_BCOPY |
                        UCT_IFACE_FLAG_AM_ZCOPY | UCT_IFACE_FLAG_PUT_SHORT |
                        UCT_IFACE_FLAG_PUT_BCOPY | UCT_IFACE_FLAG_PUT_ZCOPY |

@@ -39,6 +39,7 @@ typedef struct {
     const uct_ccbuf_link_ops_t *link_ops;
     uct_ccbuf_backend_t backend;
     int use_blueflame;
+    int has_nic_atomics;
     unsigned max_inline;
     unsigned tx_length; /* Per link */
     unsigned rx_length; /* Per link; a power of two */

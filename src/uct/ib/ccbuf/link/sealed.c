@@ -87,7 +87,7 @@ size_t uct_ccbuf_sealed_wrap(uct_ccbuf_link_t *link, uint32_t context,
                              (const char *)frame + header_length,
                              bounce + header_length, length - header_length};
 
-    memmove(bounce, frame, header_length);
+    ucs_copy(bounce, frame, header_length);
     uct_ccbuf_sealed_seal(link, context, &text, bounce + length);
     return length + link->seal_size;
 }

@@ -23,7 +23,10 @@ int uct_ccbuf_sealed_check(uct_ccbuf_hub_t *hub, const uct_ccbuf_link_t *link,
                            uct_ccbuf_reject_t *reason_p);
 
 
-/* Seal a frame, its header first, into the bounce buffer; returns the length */
+/*
+ * Seal a frame into the bounce buffer, and return the length. Its header stays
+ * readable. A frame with none may lie in that buffer already.
+ */
 size_t uct_ccbuf_sealed_wrap(uct_ccbuf_link_t *link, uint32_t context,
                              const void *frame, size_t header_length,
                              size_t length);

@@ -91,7 +91,7 @@ uct_ccbuf_rc_offer(const uct_ccbuf_link_t *link, uct_ccbuf_offer_t *offer)
     offer->ring_size    = rc->ring.length;
     offer->frames       = rc->first_window;
     offer->max_reads    = uct_ccbuf_qp_max_reads(device);
-    offer->has_atomics  = device->attr.atomic_cap != IBV_ATOMIC_NONE;
+    offer->has_atomics  = link->hub->params.has_nic_atomics;
 }
 
 static ucs_status_t
@@ -116,8 +116,7 @@ uct_ccbuf_rc_bind(uct_ccbuf_link_t *link, const uct_ccbuf_offer_t *offer)
         return UCS_ERR_INVALID_PARAM;
     }
 
-    link->has_atomics = offer->has_atomics && (link->session == NULL) &&
-                        (hub->port.device->attr.atomic_cap != IBV_ATOMIC_NONE);
+    link->has_atomics   = offer->has_atomics && hub->params.has_nic_atomics;
     rc->peer_ring       = offer->ring_address;
     rc->peer_rkey       = offer->ring_rkey;
     rc->tx.size         = offer->ring_size / UCT_CCBUF_RC_UNIT;
@@ -228,10 +227,11 @@ void uct_ccbuf_rc_end_sealed(uct_ccbuf_link_t *link, size_t length,
     uct_ccbuf_hub_t *hub = link->hub;
     uct_ccbuf_link_tx_t tx;
 
+    /* The header is encrypted too: associated data would cost a call more */
     length = uct_ccbuf_sealed_wrap(link,
                                    UCT_CCBUF_SEAL_RC_FRAME |
                                            uct_ccbuf_rc(link)->tx.sent,
-                                   hub->bounce, header, header + length);
+                                   hub->bounce, 0, header + length);
     uct_ccbuf_rc_find_space(link, hub->cq.backend, length, hub->bounce, &tx);
     if (tx.data != hub->bounce) {
         ucs_copy(tx.data, hub->bounce, length);

@@ -178,8 +178,8 @@ static UCS_F_ALWAYS_INLINE uct_ccbuf_event_type_t uct_ccbuf_rc_receive(
     if (is_sealed) {
         length = uct_ccbuf_sealed_unwrap(&rc->super,
                                          UCT_CCBUF_SEAL_RC_FRAME | wc->imm,
-                                         buffer, sizeof(credit), length, 0);
-        if (ucs_unlikely(length == 0)) {
+                                         buffer, 0, length, 0);
+        if (ucs_unlikely(length < sizeof(credit))) {
             uct_ccbuf_link_violation(&rc->super,
                                      "a frame failed authentication");
             return UCT_CCBUF_EVENT_CONTROL;
