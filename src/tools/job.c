@@ -156,6 +156,9 @@ void info_job_try(info_job_t *job)
         }
 
         ucp_cleanup(context);
+    } else if (job->status == UCS_ERR_NO_DEVICE) {
+        /* UCP recommends its own transports; the other checks find the cause */
+        info_findings_drop(mark);
     }
 
     info_findings_excuse(mark);

@@ -152,6 +152,17 @@ static void info_launch_compose(const info_client_t *client,
     }
 }
 
+static int info_launch_overrides(const info_client_t *client, const char *name)
+{
+    const info_setting_t *setting = client->settings;
+
+    while ((setting->name != NULL) && (strcmp(setting->name, name) != 0)) {
+        ++setting;
+    }
+
+    return setting->name != NULL;
+}
+
 static void
 info_launch_show(const info_client_t *client, const info_setting_t *common)
 {
@@ -165,7 +176,9 @@ info_launch_show(const info_client_t *client, const info_setting_t *common)
     }
 
     for (setting = common; setting->name != NULL; ++setting) {
-        settings[count++] = *setting;
+        if (!info_launch_overrides(client, setting->name)) {
+            settings[count++] = *setting;
+        }
     }
 
     info_launch_compose(client, settings, &command);
@@ -223,6 +236,7 @@ void info_launch_run(const info_site_t *site, const char *client)
     info_site_check_key(site);
     if (site->is_sealed) {
         info_launch_absolute(site->md.key_file, &key_file);
+        *next++ = (info_setting_t){"UCX_CCBUF_CM_DEVICES", "none"};
         *next++ = (info_setting_t){"UCX_CCBUF_SEAL", "on"};
         *next++ = (info_setting_t){"UCX_CCBUF_KEY_FILE",
                                    ucs_string_buffer_cstr(&key_file)};

@@ -306,7 +306,8 @@ size_t info_loopback_run(uct_component_h component, const char *device,
         info_error("%s on %s: the loopback transfer delivered wrong data; do "
                    "not use this device",
                    transport, port);
-    } else if (status == UCS_ERR_TIMED_OUT) {
+    } else if ((status == UCS_ERR_TIMED_OUT) &&
+               !info_findings_has_error(mark)) {
         info_error("%s on %s: %s did not arrive in %u s; check the port's "
                    "partition and GID, or raise --timeout",
                    transport, port, test.step, timeout);

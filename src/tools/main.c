@@ -54,6 +54,11 @@ int main(int argc, char **argv)
         info_run_with_settings(&options);
     }
 
+    /* What the other commands print may be fed to a shell */
+    if (options.command != INFO_COMMAND_CHECK) {
+        info_output_divert();
+    }
+
     is_ok = info_findings_finish();
     if (!options.is_json && (options.command == INFO_COMMAND_CHECK)) {
         puts(is_ok ? "A job can run, with the settings of 'ccbuf_info --launch "

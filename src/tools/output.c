@@ -15,6 +15,7 @@
 
 
 static struct {
+    FILE *stream;
     int is_json;
     int is_first; /* Nothing is in the innermost object or list yet */
     int depth;
@@ -60,25 +61,28 @@ static void info_output_escape(const char *text, size_t size)
     for (; data < end; data += (length > 0) ? length : 1) {
         length = info_output_utf8_length(data, end - data);
         if ((length == 2) && (data[0] == 0xc2) && (data[1] < 0xa0)) {
-            printf("\\u%04x", data[1]);
+            fprintf(info_output.stream, "\\u%04x", data[1]);
         } else if (length > 0) {
-            fwrite(data, 1, length, stdout);
+            fwrite(data, 1, length, info_output.stream);
         } else if (!info_output.is_json) {
-            printf(((*data < ' ') || (*data > '~')) ? "\\x%02x" : "%c", *data);
+            fprintf(info_output.stream,
+                    ((*data < ' ') || (*data > '~')) ? "\\x%02x" : "%c", *data);
         } else if ((*data < ' ') || (*data > '~')) {
-            printf("\\u%04x", (*data < 0x80) ? *data : 0xfffd);
+            fprintf(info_output.stream, "\\u%04x",
+                    (*data < 0x80) ? *data : 0xfffd);
         } else {
-            printf(((*data == '"') || (*data == '\\')) ? "\\%c" : "%c", *data);
+            fprintf(info_output.stream,
+                    ((*data == '"') || (*data == '\\')) ? "\\%c" : "%c", *data);
         }
     }
 }
 
 static void info_output_json_key(const char *key)
 {
-    printf("%s\n%*s", info_output.is_first ? "" : ",", 2 * info_output.depth,
-           "");
+    fprintf(info_output.stream, "%s\n%*s", info_output.is_first ? "" : ",",
+            2 * info_output.depth, "");
     if (key != NULL) {
-        printf("\"%s\": ", key);
+        fprintf(info_output.stream, "\"%s\": ", key);
     }
 
     info_output.is_first = 0;
@@ -87,10 +91,10 @@ static void info_output_json_key(const char *key)
 /* Returns the column that it has reached */
 static int info_output_text_key(const char *key)
 {
-    int column = printf("%*s", 2 * info_output.indent, "");
+    int column = fprintf(info_output.stream, "%*s", 2 * info_output.indent, "");
 
     for (; (key != NULL) && (*key != '\0'); ++key, ++column) {
-        putchar((*key == '_') ? ' ' : *key);
+        fputc((*key == '_') ? ' ' : *key, info_output.stream);
     }
 
     return column;
@@ -107,26 +111,26 @@ static void info_output_begin_value(const char *key)
 
     column = info_output_text_key(key);
     if (key != NULL) {
-        printf(":%*s",
-               ((info_output.indent == 0) ||
-                (column >= INFO_OUTPUT_VALUE_COLUMN)) ?
-                       1 :
-                       (INFO_OUTPUT_VALUE_COLUMN - column),
-               "");
+        fprintf(info_output.stream, ":%*s",
+                ((info_output.indent == 0) ||
+                 (column >= INFO_OUTPUT_VALUE_COLUMN)) ?
+                        1 :
+                        (INFO_OUTPUT_VALUE_COLUMN - column),
+                "");
     }
 }
 
 static void info_output_end_value(void)
 {
     if (!info_output.is_json) {
-        putchar('\n');
+        fputc('\n', info_output.stream);
     }
 }
 
 static void info_output_push(char opener, char closer)
 {
     if (info_output.is_json) {
-        putchar(opener);
+        fputc(opener, info_output.stream);
     }
 
     info_output.closers[info_output.depth++] = closer;
@@ -135,6 +139,7 @@ static void info_output_push(char opener, char closer)
 
 void info_output_start(int is_json)
 {
+    info_output.stream  = stdout;
     info_output.is_json = is_json;
     info_output_push('{', '}');
 }
@@ -143,10 +148,18 @@ int info_output_finish(void)
 {
     if (info_output.is_json) {
         info_output_close();
-        putchar('\n');
+        fputc('\n', info_output.stream);
     }
 
     return (fflush(stdout) == 0) && !ferror(stdout);
+}
+
+void info_output_divert(void)
+{
+    if (!info_output.is_json) {
+        fflush(stdout);
+        info_output.stream = stderr;
+    }
 }
 
 int info_output_is_json(void)
@@ -164,7 +177,7 @@ void info_output_object(const char *key, const char *name)
             info_output_escape(name, strlen(name));
         }
 
-        putchar('\n');
+        fputc('\n', info_output.stream);
     }
 
     info_output_push('{', '}');
@@ -189,10 +202,10 @@ void info_output_close(void)
 
     if (info_output.is_json) {
         if (!info_output.is_first) {
-            printf("\n%*s", 2 * info_output.depth, "");
+            fprintf(info_output.stream, "\n%*s", 2 * info_output.depth, "");
         }
 
-        putchar(closer);
+        fputc(closer, info_output.stream);
     }
 
     info_output.indent -= closer == '}';
@@ -204,9 +217,9 @@ void info_output_data(const char *key, const char *data, size_t length)
     const char *quote = info_output.is_json ? "\"" : "";
 
     info_output_begin_value(key);
-    fputs(quote, stdout);
+    fputs(quote, info_output.stream);
     info_output_escape(data, length);
-    fputs(quote, stdout);
+    fputs(quote, info_output.stream);
     info_output_end_value();
 }
 
@@ -232,9 +245,9 @@ void info_output_number(const char *key, uint64_t value)
 {
     info_output_begin_value(key);
     if (value == UINT64_MAX) {
-        fputs(info_output.is_json ? "null" : "unlimited", stdout);
+        fputs(info_output.is_json ? "null" : "unlimited", info_output.stream);
     } else {
-        printf("%" PRIu64, value);
+        fprintf(info_output.stream, "%" PRIu64, value);
     }
 
     info_output_end_value();
@@ -262,6 +275,6 @@ void info_output_flag(const char *key, int value)
     static const char *const words[2][2] = {{"no", "yes"}, {"false", "true"}};
 
     info_output_begin_value(key);
-    fputs(words[info_output.is_json][value != 0], stdout);
+    fputs(words[info_output.is_json][value != 0], info_output.stream);
     info_output_end_value();
 }

@@ -20,6 +20,10 @@ void info_output_start(int is_json);
 int info_output_finish(void);
 
 
+/* The rest of a text report goes to stderr */
+void info_output_divert(void);
+
+
 int info_output_is_json(void);
 
 

@@ -11,6 +11,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+/* The standard streams, and the pipes and event set of UCX itself */
+#define INFO_PLAN_OTHER_DESCRIPTORS 8
+
+
 static uint64_t info_plan_round(double value)
 {
     return (value < (double)INT64_MAX) ? (uint64_t)(value + 0.5) : INT64_MAX;
@@ -59,13 +63,14 @@ static void info_plan_count_qps(const char *name, int is_bounce, void *arg)
 static void info_plan_check_rank(const info_site_t *site,
                                  const info_needs_t *rank, const char *other)
 {
+    double descriptors     = rank->descriptors + INFO_PLAN_OTHER_DESCRIPTORS;
     double max_descriptors = info_site_rlimit(RLIMIT_NOFILE);
     double max_shared      = uct_ccbuf_config_max_shared(&site->md);
 
-    if (rank->descriptors > max_descriptors) {
+    if (descriptors > max_descriptors) {
         info_error("a rank needs %.0f descriptors beside its program's, and "
                    "may open %.0f; raise 'ulimit -n'%s",
-                   rank->descriptors, max_descriptors, other);
+                   descriptors, max_descriptors, other);
     }
 
     /* Pools that cannot grow only slow a job down */
@@ -121,6 +126,19 @@ static void info_plan_check(const info_site_t *site, const info_plan_t *plan,
     info_plan_check_node(&node, other);
 }
 
+static void info_plan_check_cm_devices(const info_site_t *site)
+{
+    const ucs_config_names_array_t *names = &site->md.cm_devices;
+
+    if ((ucs_config_names_search(names, "auto") >= 0) ?
+                (site->is_sealed && !uct_ccbuf_config_read_tls().allows_tcp) :
+                (ucs_config_names_search(names, "none") < 0)) {
+        info_warn("the plan leaves out the small ifaces that a worker opens "
+                  "for each network interface; only the connection manager "
+                  "needs them, and UCX_CCBUF_CM_DEVICES=none spares them");
+    }
+}
+
 /* A UCX_TLS that names neither is taken to become the launch settings' */
 static int
 info_plan_allows(const info_site_t *site, const char *name, const char *other)
@@ -169,4 +187,5 @@ void info_plan_run(const info_site_t *site, const info_plan_t *plan)
 
     info_output_close();
     info_plan_check(site, plan, &job, is_rc);
+    info_plan_check_cm_devices(site);
 }
