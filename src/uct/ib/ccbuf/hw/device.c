@@ -47,7 +47,8 @@ void uct_ccbuf_device_report(const uct_ccbuf_device_t *device,
 {
     int is_shortage = (error == ENOMEM) || (error == ENOSPC) ||
                       (error == EAGAIN);
-    char remedy[160] = "";
+    int may_be_memlock = is_shortage || (error == EPERM); /* For a limit of 0 */
+    char remedy[160]   = "";
     struct rlimit limit;
 
     if (((error == EMFILE) ||
@@ -58,7 +59,7 @@ void uct_ccbuf_device_report(const uct_ccbuf_device_t *device,
                  "or use ud_ccbuf, which takes none for a peer",
                  (unsigned long)limit.rlim_cur);
         scarce = NULL;
-    } else if (is_shortage && (scarce != NULL) && !device->is_bounce &&
+    } else if (may_be_memlock && (scarce != NULL) && !device->is_bounce &&
                (getrlimit(RLIMIT_MEMLOCK, &limit) == 0) &&
                (limit.rlim_cur != RLIM_INFINITY)) {
         snprintf(remedy, sizeof(remedy),

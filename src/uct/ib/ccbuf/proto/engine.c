@@ -331,6 +331,19 @@ static void uct_ccbuf_engine_linger(uct_ccbuf_engine_t *engine)
              (uct_ccbuf_now() < end));
 }
 
+/* A datagram peer that is not told has only its long time-out to go by */
+static void uct_ccbuf_engine_drop_links(uct_ccbuf_engine_t *engine)
+{
+    uct_ccbuf_link_t *link;
+
+    kh_foreach_value(
+            &engine->hub.links, link,
+            uct_ccbuf_link_fail(link, UCS_ERR_CONNECTION_RESET,
+                                "this iface closes, and has waited "
+                                "for it long enough (UCX_CCBUF_LINGER)"))
+        ;
+}
+
 void uct_ccbuf_engine_cleanup(uct_ccbuf_engine_t *engine)
 {
     uct_ccbuf_message_t *message;
@@ -338,6 +351,11 @@ void uct_ccbuf_engine_cleanup(uct_ccbuf_engine_t *engine)
     uct_ccbuf_conn_t *conn;
 
     uct_ccbuf_engine_linger(engine);
+    if (kh_size(&engine->hub.links) > 0) {
+        uct_ccbuf_engine_drop_links(engine);
+        uct_ccbuf_engine_linger(engine);
+    }
+
     kh_foreach_value(&engine->conns, conn, uct_ccbuf_conn_destroy(conn))
         ;
     kh_destroy_inplace(uct_ccbuf_conns, &engine->conns);
