@@ -10,7 +10,7 @@ check_batch_size=40
 
 # What ThreadSanitizer runs: the files with cases in which threads meet, and
 # those cases. To compile the other files would take longer than this run.
-check_tsan_files=(ucp/test_ucp uct/test_async uct/test_event)
+check_tsan_files=(survival/test_threads ucp/test_ucp uct/test_async uct/test_event)
 check_tsan_filter='*thread*:*test_async.*:*test_event.*-*_late:*_loss10'
 
 # check_job NAME FLAVOUR CASES CMD...: CASES are the gtest cases that CMD must

@@ -43,6 +43,17 @@ gtest_SOURCES = \
 	seal/test_rotation.cc \
 	seal/test_secrecy.cc \
 	seal/test_ucp_sealed.cc \
+	survival/conditions.cc \
+	survival/conditions.h \
+	survival/failing_calls.cc \
+	survival/failing_calls.h \
+	survival/survival_test.h \
+	survival/test_limits.cc \
+	survival/test_outage.cc \
+	survival/test_peer_mode.cc \
+	survival/test_report.cc \
+	survival/test_sweep.cc \
+	survival/test_threads.cc \
 	ucp/test_ucp.cc \
 	ucp/ucp_test.cc \
 	ucp/ucp_test.h \
