@@ -263,7 +263,8 @@ void info_output_size(const char *key, uint64_t bytes)
         return;
     }
 
-    for (; value >= 1024; value /= 1024) {
+    while (value >= 1024) {
+        value /= 1024;
         ++unit;
     }
 
