@@ -19,6 +19,7 @@ CCBUF_CHECK_UCX
 CCBUF_CHECK_VERBS
 CCBUF_CHECK_CRYPTO
 CCBUF_CHECK_TEST_TOOLS
+CCBUF_INSTALL_OPTIONS
 
 AC_CONFIG_FILES([
     Makefile
@@ -35,4 +36,7 @@ AC_CONFIG_FILES([
 ])
 AC_OUTPUT
 
-AC_MSG_NOTICE([mlx5 back end: $have_mlx5dv; libsodium: $have_sodium; gtest: $have_gtest; Open MPI: $have_openmpi; valgrind: $have_valgrind; sanitizer: $enable_sanitizer])
+AC_MSG_NOTICE([UCX $ucx_version in $ucx_prefix; installing in $prefix])
+AC_MSG_NOTICE([mlx5 back end: $have_mlx5dv; libsodium: $have_sodium; simulated NIC: $enable_simnic])
+AS_IF([test "$enable_tests" = yes],
+    [AC_MSG_NOTICE([gtest: $have_gtest; Open MPI: $have_openmpi; valgrind: $have_valgrind; sanitizer: $enable_sanitizer])])

@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-# UCX finds the module only under this very name, with the .0
+# UCX finds the module only under this very name, with the .0, and with no
+# suffix but its own.
 moduledir          = $(libdir)/ucx
 module_LTLIBRARIES = libuct_ccbuf.la
 
 libuct_ccbuf_la_SOURCES =
 libuct_ccbuf_la_LIBADD  = libccbuf.la
-libuct_ccbuf_la_LDFLAGS = $(BASE_CFLAGS) -version-info 0:0:0 \
+libuct_ccbuf_la_LDFLAGS = $(BASE_CFLAGS) -version-info 0:0:0 $(UCX_LT_RELEASE) \
 	-export-symbols-regex '^ucs_module_global_init$$'
 
 # The unit tests link this too

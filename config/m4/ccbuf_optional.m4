@@ -2,11 +2,12 @@
 #
 # CCBUF_OPTIONAL(name, purpose, probe): adds --with-name and the conditional
 # HAVE_NAME. The probe sets have_name=yes when the dependency is usable. Its
-# absence is an error only if the user asked for it.
+# absence is an error only if the user asked for it. While
+# ccbuf_optional_default is "no", nothing is probed unless it is asked for.
 AC_DEFUN([CCBUF_OPTIONAL], [
 AC_ARG_WITH([$1],
     [AS_HELP_STRING([--with-$1], [build $2 (default: if $1 is found)])],
-    [], [with_$1=check])
+    [], [with_$1=${ccbuf_optional_default:-check}])
 have_$1=no
 AS_CASE([$with_$1],
     [yes|check], [$3],

@@ -3,6 +3,13 @@
 # CCBUF_CHECK_TEST_TOOLS: finds what only the tests need. Sets GTEST_LIBS,
 # MPI_CPPFLAGS and MPI_LIBS, and HAVE_GTEST, HAVE_OPENMPI and HAVE_VALGRIND.
 AC_DEFUN([CCBUF_CHECK_TEST_TOOLS], [
+AC_ARG_ENABLE([tests],
+    [AS_HELP_STRING([--enable-tests],
+        [also build the test programs and the simulated NIC])],
+    [], [enable_tests=no])
+AM_CONDITIONAL([BUILD_TESTS], [test "$enable_tests" = yes])
+AS_IF([test "$enable_tests" != yes], [ccbuf_optional_default=no])
+
 CCBUF_OPTIONAL([gtest], [the gtest suite],
     [AC_LANG_PUSH([C++])
      ccbuf_save_CXXFLAGS=$CXXFLAGS

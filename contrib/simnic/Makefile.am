@@ -1,14 +1,20 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-# Built, but not installed. -rpath makes libtool build a shared library anyway.
+if INSTALL_SIMNIC
+pkglib_LTLIBRARIES = libsimnic.la
+bin_PROGRAMS       = simnic
+else
+# -rpath makes libtool build a shared library that it will not install.
 noinst_LTLIBRARIES = libsimnic.la
 noinst_PROGRAMS    = simnic
+shared_anyway      = -rpath $(abs_builddir)
+endif
 
 # Never with a sanitizer: the library is preloaded into programs that have none.
 AM_CPPFLAGS = -D_GNU_SOURCE
 AM_CFLAGS   = $(filter-out -fsanitize%,$(BASE_CFLAGS)) -fvisibility=hidden
 
-libsimnic_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir) -Wl,-z,now
+libsimnic_la_LDFLAGS = -module -avoid-version $(shared_anyway) -Wl,-z,now
 libsimnic_la_LIBADD  = -ldl -lpthread
 libsimnic_la_SOURCES = \
 	command.c command.h cq.c device.c dma.c event.c fabric.c fabric.h fault.c \
@@ -17,6 +23,6 @@ libsimnic_la_SOURCES = \
 	simnic.h sq.c stop.c tamper.c tap.c topology.c trap.c uar.c uar.h ud.c \
 	worker.c wqe.c x86.c
 
-simnic_CFLAGS  = $(AM_CFLAGS)
+simnic_CFLAGS  = $(AM_CFLAGS) -DSIMNIC_LIBRARY_DIR='"$(pkglibdir)"'
 simnic_LDADD   = -lpthread
 simnic_SOURCES = create.c fabric.c launcher.c topology.c

@@ -76,7 +76,7 @@ static int simnic_stats(const char *device)
     return 0;
 }
 
-/* The library lies beside the launcher, or where libtool builds it. */
+/* The library lies where libtool builds it, or where it was installed. */
 static int simnic_find_library(char library[PATH_MAX])
 {
     char self[PATH_MAX / 2] = {0};
@@ -89,7 +89,7 @@ static int simnic_find_library(char library[PATH_MAX])
     folder = dirname(self);
     snprintf(library, PATH_MAX, "%s/.libs/libsimnic.so", folder);
     if (access(library, R_OK) != 0) {
-        snprintf(library, PATH_MAX, "%s/libsimnic.so", folder);
+        snprintf(library, PATH_MAX, "%s/libsimnic.so", SIMNIC_LIBRARY_DIR);
     }
 
     if (access(library, R_OK) != 0) {

@@ -17,7 +17,7 @@ check_sealed() {
 fails_without_the_module() {
     seal_with aes256gcm
     # mpirun's complaint ends in a NUL, which would hide the case's verdict.
-    if mpi_job 2 "$1" UCX_PLUGIN_PATH= UCX_NET_DEVICES=all "$program" -m 1 p2p |
+    if mpi_job 2 "$1" UCX_MODULES=^ccbuf UCX_NET_DEVICES=all "$program" -m 1 p2p |
         tr -d '\0'; then
         fail "the job ran"
     fi

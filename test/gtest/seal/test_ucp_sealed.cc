@@ -244,7 +244,7 @@ TEST_P(test_seal_ucp, no_usable_key_means_no_worker)
 
 TEST_P(test_seal_ucp, without_the_module_nothing_falls_back)
 {
-    if (in_fresh_process({{"UCX_PLUGIN_PATH", ""}})) {
+    if (in_fresh_process({{"UCX_MODULES", "^ccbuf"}})) {
         EXPECT_EQ(UCS_ERR_NO_DEVICE, open(m_client, m_key.variables()));
         m_log.expect(GetParam().transport + ".* not available");
         m_log.allow("no usable transports");

@@ -45,9 +45,12 @@ void uct_ccbuf_abi_observe(uct_ccbuf_abi_facts_t *facts)
         }
     }
 
-    /* MPI libraries may load libucp outside the global scope */
-    libucp      = dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD);
-    get_version = dlsym(RTLD_DEFAULT, "ucp_get_version");
+    /* MPI libraries may load libucp outside the global scope. A UCX has a
+     * suffix in order to share a process with another, which may own it. */
+    libucp      = dlopen("libucp" UCX_SUFFIX ".so.0", RTLD_LAZY | RTLD_NOLOAD);
+    get_version = (UCX_SUFFIX[0] == '\0') ?
+                          dlsym(RTLD_DEFAULT, "ucp_get_version") :
+                          NULL;
     if ((get_version == NULL) && (libucp != NULL)) {
         get_version = dlsym(libucp, "ucp_get_version");
     }
