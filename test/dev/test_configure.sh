@@ -18,12 +18,12 @@ wrong_prefix() {
         "--with-ucx=$PWD/nowhere"
 }
 
-old_ucx() {
+# ucx_headers MINOR MESSAGE: a UCX 1.MINOR that has no libraries.
+ucx_headers() {
     mkdir -p ucx/include/uct/api
     touch ucx/include/uct/api/uct.h
-    printf '#define %s\n' 'UCT_VERSION(a, b) ((a) << 24 | (b) << 16)' \
-        'UCT_API UCT_VERSION(1, 21)' >ucx/include/uct/api/version.h
-    expect_refusal 'older than 1.22' "--with-ucx=$PWD/ucx"
+    echo "#define UCT_API (1 << 24 | $1 << 16)" >ucx/include/uct/api/version.h
+    expect_refusal "$2" "--with-ucx=$PWD/ucx"
 }
 
 old_rdma_core() {
@@ -32,5 +32,7 @@ old_rdma_core() {
 }
 
 test_case "a wrong --with-ucx" wrong_prefix
-test_case "UCX 1.21" old_ucx
+test_case "UCX 1.21" ucx_headers 21 'UCX 1.21 in .* is older than 1.22'
+test_case "UCX 1.99" ucx_headers 99 'UCX 1.99 in .* is newer than'
+test_case "UCX without its libraries" ucx_headers 22 'libuct.so is in no lib folder'
 test_case "rdma-core 64" old_rdma_core
