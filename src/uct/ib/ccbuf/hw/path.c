@@ -129,6 +129,34 @@ static const char *uct_ccbuf_path_check_subnet(const uct_ccbuf_port_t *port,
                       "(UCX_IB_ROCE_REACHABILITY_MODE)";
 }
 
+/* Whether no interface has a longer route. UCX's own function for this has a
+ * different name in each release. */
+static int uct_ccbuf_path_is_best_route(int netdev, const uct_ccbuf_ip_t *peer)
+{
+    struct if_nameindex *list, *entry;
+    int is_best = 1;
+    int ours, other;
+
+    if (!ucs_netlink_route_exists(netdev, &peer->any, &ours)) {
+        return 0;
+    }
+
+    /* With nothing to compare, the route that the port has will do */
+    list = if_nameindex();
+    if (list == NULL) {
+        return 1;
+    }
+
+    for (entry = list; is_best && (entry->if_index != 0); ++entry) {
+        is_best = !ucs_netlink_route_exists((int)entry->if_index, &peer->any,
+                                            &other) ||
+                  (other <= ours);
+    }
+
+    if_freenameindex(list);
+    return is_best;
+}
+
 const char *uct_ccbuf_port_check_route(const uct_ccbuf_port_t *port,
                                        const uct_ccbuf_port_addr_t *peer)
 {
@@ -146,7 +174,7 @@ const char *uct_ccbuf_port_check_route(const uct_ccbuf_port_t *port,
 
     /* The verdict of UCX's own transports. Under a VRF, a route may be listed
      * for the loopback interface, or as a local one. */
-    return (ucs_netlink_is_best_route(port->netdev, &ip.any) ||
+    return (uct_ccbuf_path_is_best_route(port->netdev, &ip) ||
             ucs_netlink_route_exists(if_nametoindex("lo"), &ip.any, NULL) ||
             (ucs_netlink_get_local_route_ndev_index(&ip.any) >= 0)) ?
                    NULL :
