@@ -10,19 +10,12 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* libmlx5 reaches the heap through these functions of libibverbs, which some
- * builds of that library leave empty. Ours take their place. */
-struct ibv_dmabuf_heap;
-SIMNIC_EXPORT struct ibv_dmabuf_heap *ibv_dmabuf_heap_cc_shared_init(void);
-SIMNIC_EXPORT void ibv_dmabuf_heap_destroy(struct ibv_dmabuf_heap *heap);
-SIMNIC_EXPORT void *
-ibv_dmabuf_heap_alloc(struct ibv_dmabuf_heap *heap, size_t size, int *fd_p);
-SIMNIC_EXPORT void ibv_dmabuf_heap_free(void *address, size_t size, int fd);
+/* Allocated by this thread, which has yet to say where it mapped it */
+static __thread simnic_buffer_t *simnic_newest_buffer;
 
 
 void simnic_fill_garbage(void *data, size_t size, uint64_t seed)
@@ -201,34 +194,6 @@ int simnic_is_shared(const void *address, size_t length)
     return shared;
 }
 
-/* The handle is a descriptor, plus one so that it is never NULL. */
-struct ibv_dmabuf_heap *ibv_dmabuf_heap_cc_shared_init(void)
-{
-    char path[PATH_MAX];
-    sigset_t mask;
-    int error;
-
-    if (!simnic_enter(&mask)) {
-        return NULL;
-    }
-
-    error = simnic_fault_take("heap_open", false);
-    error = (error != 0) ? error : simnic.limits.heap_error;
-    simnic_leave(&mask);
-    if (error != 0) {
-        errno = error;
-        return NULL;
-    }
-
-    return simnic_pointer(
-            open(simnic_path(path, "heap"), O_RDONLY | O_CLOEXEC) + 1);
-}
-
-void ibv_dmabuf_heap_destroy(struct ibv_dmabuf_heap *heap)
-{
-    close((int)(uintptr_t)heap - 1);
-}
-
 static int simnic_heap_admit(size_t size)
 {
     uint64_t held = SIMNIC_AT(process, simnic.self)->counters.shared_bytes;
@@ -268,12 +233,10 @@ static int simnic_buffer_create(size_t size, simnic_buffer_t **buffer_p)
     return fd;
 }
 
-void *
-ibv_dmabuf_heap_alloc(struct ibv_dmabuf_heap *heap, size_t size, int *fd_p)
+int simnic_heap_allocate(size_t size)
 {
     const size_t page_size  = sysconf(_SC_PAGESIZE);
     const size_t whole      = (size + page_size - 1) & ~(page_size - 1);
-    void *address           = MAP_FAILED;
     simnic_buffer_t *buffer = NULL;
     void *own               = NULL;
     sigset_t mask;
@@ -281,58 +244,77 @@ ibv_dmabuf_heap_alloc(struct ibv_dmabuf_heap *heap, size_t size, int *fd_p)
 
     if (whole == 0) {
         errno = EINVAL;
-        return NULL;
+        return -1;
     }
 
     if (!simnic_enter(&mask)) {
-        return NULL;
+        return -1;
     }
 
     fd = simnic_buffer_create(whole, &buffer);
     simnic_leave(&mask);
     if (fd < 0) {
-        return NULL;
+        return -1;
     }
 
-    /* Outside the lock: this is slow, and the program may have hooked mmap() */
+    /* Outside the lock, since this is slow */
     if (posix_fallocate(fd, 0, (off_t)whole) == 0) {
         own = simnic_dma_map(fd, whole);
     }
 
     if (own != NULL) {
         simnic_fill_garbage(own, whole, (uintptr_t)own);
-        address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     }
 
     simnic_enter(&mask);
-    buffer->address      = (uintptr_t)own;
-    buffer->user_address = (address != MAP_FAILED) ? (uintptr_t)address : 0;
-    simnic_buffer_destroy_if_unused(buffer);
-    simnic_leave(&mask);
-    if (address == MAP_FAILED) {
-        close(fd);
-        errno = ENOMEM;
-        return NULL;
+    buffer->address = (uintptr_t)own;
+    if (own == NULL) {
+        simnic_buffer_destroy_if_unused(buffer);
     }
 
-    *fd_p = fd;
-    return address;
+    simnic_leave(&mask);
+    if (own == NULL) {
+        close(fd);
+        errno = ENOMEM;
+        return -1;
+    }
+
+    simnic_newest_buffer = buffer;
+    return fd;
 }
 
-void ibv_dmabuf_heap_free(void *address, size_t size, int fd)
+void simnic_heap_expect_mapping(void)
+{
+    simnic_newest_buffer = NULL;
+}
+
+void simnic_heap_mapped(void *address)
+{
+    const int error = errno;
+    sigset_t mask;
+
+    if ((simnic_newest_buffer != NULL) && simnic_enter(&mask)) {
+        simnic_newest_buffer->user_address = (uintptr_t)address;
+        simnic_buffer_destroy_if_unused(simnic_newest_buffer);
+        simnic_leave(&mask);
+    }
+
+    errno = error;
+}
+
+void simnic_heap_unmapped(int fd)
 {
     simnic_buffer_t *buffer;
     sigset_t mask;
 
-    if (simnic_enter(&mask)) {
-        if ((simnic_buffer_by_fd(fd, &buffer) == 0) && (buffer != NULL)) {
-            buffer->user_address = 0;
-            simnic_buffer_destroy_if_unused(buffer);
-        }
-
-        simnic_leave(&mask);
+    if (!simnic_enter(&mask)) {
+        return;
     }
 
-    munmap(address, size);
-    close(fd);
+    if ((simnic_buffer_by_fd(fd, &buffer) == 0) && (buffer != NULL)) {
+        buffer->user_address = 0;
+        simnic_buffer_destroy_if_unused(buffer);
+    }
+
+    simnic_leave(&mask);
 }

@@ -35,7 +35,17 @@
             va_end(args); \
         } \
 \
-        return SIMNIC_NEXT(_name)(simnic_redirect(file), oflag, mode); \
+        return simnic_is_heap_node(file) ? \
+                       simnic_heap_open(oflag) : \
+                       SIMNIC_NEXT(_name)(simnic_redirect(file), oflag, mode); \
+    }
+
+#define SIMNIC_DEFINE_FORTIFIED_OPEN(_name) \
+    SIMNIC_EXPORT int _name(const char *file, int oflag) \
+    { \
+        return simnic_is_heap_node(file) ? \
+                       simnic_heap_open(oflag) : \
+                       SIMNIC_NEXT(_name)(simnic_redirect(file), oflag); \
     }
 
 /* For a function whose arguments are a path and one more */
@@ -112,8 +122,8 @@ simnic_refuses_pinning(pid_t pid, const struct iovec *iov, size_t count)
 
 SIMNIC_DEFINE_OPEN(open)
 SIMNIC_DEFINE_OPEN(open64)
-SIMNIC_DEFINE_PATH_CALL(__open_2, file, int, oflag)
-SIMNIC_DEFINE_PATH_CALL(__open64_2, file, int, oflag)
+SIMNIC_DEFINE_FORTIFIED_OPEN(__open_2)
+SIMNIC_DEFINE_FORTIFIED_OPEN(__open64_2)
 SIMNIC_DEFINE_PATH_CALL(access, name, int, type)
 SIMNIC_DEFINE_PATH_CALL(stat, file, struct stat *, buf)
 SIMNIC_DEFINE_PATH_CALL(stat64, file, struct stat64 *, buf)
@@ -152,6 +162,10 @@ SIMNIC_EXPORT int ioctl(int fd, unsigned long request, ...)
     va_start(args, request);
     argument = va_arg(args, void *);
     va_end(args);
+
+    if ((request == SIMNIC_HEAP_IOCTL) && simnic_is_heap_fd(fd)) {
+        return simnic_heap_ioctl(argument);
+    }
 
     if (request != RDMA_VERBS_IOCTL) {
         return SIMNIC_NEXT(ioctl)(fd, request, argument);

@@ -76,7 +76,39 @@ int simnic_sg_copy(const simnic_sg_t *to, const simnic_sg_t *from,
                    uint64_t offset, uint64_t length);
 
 
+/* heap_node.c. What returns an int does so as its system call does. */
+
+/* As <linux/dma-heap.h> has them, which older systems lack */
+typedef struct {
+    uint64_t length;
+    uint32_t fd;
+    uint32_t fd_flags;
+    uint64_t heap_flags;
+} simnic_heap_request_t;
+
+#define SIMNIC_HEAP_IOCTL _IOWR('H', 0, simnic_heap_request_t)
+
+bool simnic_is_heap_node(const char *path);
+
+int simnic_heap_open(int flags);
+
+bool simnic_is_heap_fd(int fd);
+
+int simnic_heap_ioctl(simnic_heap_request_t *request);
+
+
 /* heap.c */
+
+/* Returns a new buffer's descriptor, or -1 with errno set. */
+int simnic_heap_allocate(size_t size);
+
+/* These two enclose an allocation and its mapping, which is NULL if either
+ * failed. The descriptor may be closed by then, so it cannot name the buffer. */
+void simnic_heap_expect_mapping(void);
+
+void simnic_heap_mapped(void *address);
+
+void simnic_heap_unmapped(int fd);
 
 /* Holds a range of the heap buffer behind a descriptor, until it is put.
  * Returns 0 or an errno value. */

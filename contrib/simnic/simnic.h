@@ -36,6 +36,7 @@ extern "C" {
     _macro(read_bytes) \
     _macro(write_bytes) \
     _macro(shared_bytes) /* heap memory now held */ \
+    _macro(heap_ioctls) /* buffers allocated through the heap's node */ \
     _macro(violations)
 /* clang-format on */
 

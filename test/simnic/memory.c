@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 
@@ -116,6 +117,31 @@ TEST_NIC(heap_memory_is_garbage_and_costs_a_descriptor, "coco")
     descriptors = count_descriptors();
     end_create(&b, host, (options_t){0});
     CHECK_EQ(count_descriptors(), descriptors + 3);
+}
+
+TEST_NIC(the_heap_has_a_node, "coco")
+{
+    struct {
+        uint64_t length;
+        uint32_t fd, fd_flags;
+        uint64_t heap_flags;
+    } request = {1, 0, O_RDWR | O_CLOEXEC, 0};
+    const unsigned long allocate = _IOWR('H', 0, request);
+    const host_t *host           = host_open();
+    const uint64_t before        = counters().heap_ioctls;
+    const int heap               = open("/dev/dma_heap/system_cc_shared", O_RDWR);
+    const uint8_t *data;
+
+    CHECK((heap >= 0) && (ioctl(heap, allocate, &request) == 0));
+    data = mmap(NULL, 4096, PROT_READ, MAP_SHARED, (int)request.fd, 0);
+    CHECK((data != MAP_FAILED) && (memchr(data, 0, 4096) == NULL));
+    CHECK(ibv_reg_dmabuf_mr(host->pd, 0, 4096, 0, (int)request.fd, 0) != NULL);
+
+    /* The kernel wants the descriptor's field clear, and a length */
+    CHECK((ioctl(heap, allocate, &request) < 0) && (errno == EINVAL));
+    request.length = request.fd = 0;
+    CHECK((ioctl(heap, allocate, &request) < 0) && (errno == EINVAL));
+    CHECK_EQ(counters().heap_ioctls, before + 1);
 }
 
 TEST_NIC(an_exported_buffer_works_elsewhere_and_outlives_its_owner, "coco")
