@@ -46,8 +46,10 @@ cp -r README.md docs %{buildroot}%{_docdir}/%{name}
 
 %files
 %license LICENSE
+%{_bindir}/ccbuf_info
 %{_docdir}/%{name}
 %{_libdir}/ucx/libuct_ccbuf.so.*
+%{_mandir}/man1/ccbuf_info.1*
 %{_mandir}/man7/ccbuf.7*
 %{_prefix}/lib/udev/rules.d/60-ccbuf.rules
 

@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #define INFO_MODULE_NAME "ccbuf"
-#define INFO_MODULE_FILE "libuct_" INFO_MODULE_NAME ".so.0"
+#define INFO_MODULE_FILE "libuct_" INFO_MODULE_NAME UCX_SUFFIX ".so.0"
 
 
 static uct_component_h info_module_find_component(void)

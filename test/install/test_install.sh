@@ -64,10 +64,12 @@ installs_beside_ucx() {
     list_files "$ucx" | comm -13 before - >installed
     expect_match installed '^lib/udev/rules\.d/60-ccbuf\.rules$'
     expect_match installed '^share/man/man7/ccbuf\.7$'
+    expect_match installed '^share/man/man1/ccbuf_info\.1$'
     ! grep simnic installed || fail "it installed the simulator"
 
     # The sample is all the settings that a program needs.
     without_source expect_transfer "$ucx" "HOME=$ucx/share/doc/ccbuf"
+    without_source step info.log simnic -- "$ucx/bin/ccbuf_info"
 
     step uninstall.log make -C "$top/source" uninstall
     list_files "$ucx" | diff before - || fail "uninstall left a difference"
@@ -80,6 +82,8 @@ installs_elsewhere() {
     setting=$(sed -n 's/^export //p' install.log)
     expect_equal "the setting" "$setting" "UCX_PLUGIN_PATH=$PWD/other/lib/ucx"
     without_source expect_transfer "$ucx" "$setting" UCX_TLS=ud_ccbuf
+    ! simnic -- other/bin/ccbuf_info >info.log 2>&1 || fail "UCX found the module"
+    expect_match info.log "$setting"
 
     step uninstall.log make -C "$top/source" uninstall "prefix=$PWD/other"
     expect_equal "what uninstall left" "$(list_files other)" ''

@@ -68,6 +68,7 @@ builds_a_lean_clone() {
     expect_match needed 'libuct-site\.so\.0'
     ! grep -E 'libuc.\.so|libmlx5|libsodium' needed || fail "it needs too much"
     expect_transfer "$ucx" UCX_TLS=rc_ccbuf
+    step info.log simnic -- ccbuf_info
 
     # The version is that of the module's own UCX, whatever else is loaded.
     echo 'void ucp_get_version(int *a, int *b) { *a = 1, *b = 99; }' |

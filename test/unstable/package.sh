@@ -10,6 +10,8 @@ holds_the_product() {
     dpkg --listfiles ccbuf >files
     expect_match files '/ucx/libuct_ccbuf\.so\.0$'
     expect_match files '/udev/rules\.d/60-ccbuf\.rules$'
+    expect_match files '^/usr/bin/ccbuf_info$'
+    expect_match files '/man1/ccbuf_info\.1'
     expect_match files '/man7/ccbuf\.7'
     expect_match files '/ucx\.conf$'
     ! grep -E '/(lib)?simnic(\.so)?$' files || fail "it holds the simulator"
@@ -30,6 +32,11 @@ uses_the_library_heap() {
     expect_at_least "the heap's ioctls" "$(nic_counter heap_ioctls)" 2
 }
 
+passes_its_own_check() {
+    simnic -- ccbuf_info || fail "ccbuf_info says that a job could not run"
+}
+
 test_case "the package holds the product and no simulator" holds_the_product
 test_case "this UCX has every symbol of the module's" finds_every_symbol
 test_case "libibverbs' own heap code serves the module" uses_the_library_heap
+test_case "ccbuf_info passes" passes_its_own_check
