@@ -9,6 +9,7 @@ SUBDIRS += contrib/simnic
 endif
 if BUILD_TESTS
 SUBDIRS += test/bench
+SUBDIRS += test/clients
 SUBDIRS += test/common
 SUBDIRS += test/fuzz
 SUBDIRS += test/gtest

@@ -27,6 +27,7 @@ AC_CONFIG_FILES([
     src/Makefile
     src/tools/Makefile
     test/bench/Makefile
+    test/clients/Makefile
     test/common/Makefile
     test/fuzz/Makefile
     test/gtest/Makefile

@@ -110,6 +110,7 @@ cmd_check() {
     cmd_build release asan
     check_build_tsan
     [[ fuzz/test_fuzz =~ $pattern ]] && fuzz_build
+    [[ clients/test_mpich =~ $pattern ]] && env_add_mpich
     sandbox_init
     lock_until_exit "$check_dir.lock"
     rm -rf "$check_dir"

@@ -48,6 +48,26 @@ env_enter() {
     [[ $PATH == "$env_dir/bin:"* ]] || export PATH=$env_dir/bin:$PATH
 }
 
+env_install_mpich() {
+    local stamp=$CCBUF_MPICH/ccbuf-packages.txt packages
+
+    mapfile -t packages < <(env_packages | grep -E '^(ucx|rdma-core)=')
+    packages+=(mpich=5.0.2)
+    stamp_is "$stamp" "${packages[*]}" && return
+
+    note "installing MPICH in $CCBUF_MPICH"
+    conda_install "$CCBUF_MPICH" "${packages[@]}" ||
+        die "could not install ${packages[*]}"
+    echo "${packages[*]}" >"$stamp"
+}
+
+# MPICH and Open MPI exclude each other, so MPICH has an environment of its own,
+# with the same UCX and rdma-core. CCBUF_MPICH names it to the tests.
+env_add_mpich() {
+    export CCBUF_MPICH=$env_dir-mpich
+    locked "$CCBUF_MPICH.lock" env_install_mpich
+}
+
 cmd_env() {
     (($# == 0)) || usage_error "env takes no arguments"
     env_enter

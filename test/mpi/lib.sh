@@ -10,16 +10,25 @@
 program=$CCBUF_BUILD/test/mpi/mpi_check \
     shared_first=UCX_ALLOC_PRIO=md:ccbuf,md:sysv,md:posix,mmap,heap
 
-# check_job RANKS TLS [VAR=VALUE...] PROGRAM ARG...
-check_job() {
-    mpi_job "$@"
+# expect_checked RANKS: the job in mpi.out ran to its end.
+expect_checked() {
     expect_no_ucx_complaint mpi.out
     expect_match mpi.out "^checked [1-9][0-9]* bytes between $1 ranks"
 }
 
-# The same, and every byte that the program checked must have crossed the NIC.
-check_job_on_nic() {
-    check_job "$@"
+# Every byte that the job checked must have crossed the NIC.
+expect_checked_on_nic() {
     expect_at_least "the NIC's byte count" "$(nic_counter bytes)" \
         "$(awk '$1 == "checked" { print $2 }' mpi.out)"
+}
+
+# check_job RANKS TLS [VAR=VALUE...] PROGRAM ARG...
+check_job() {
+    mpi_job "$@"
+    expect_checked "$1"
+}
+
+check_job_on_nic() {
+    check_job "$@"
+    expect_checked_on_nic
 }

@@ -39,8 +39,9 @@ static void __attribute__((noreturn)) usage(const char *bad_argument)
     if (job.rank == 0) {
         fprintf(stderr,
                 "mpi_check: bad argument '%s'\n"
-                "Usage: mpi_check [-m MIB] [SECTION...]\n"
-                "  -m MIB         the largest message, 1 to %d (%d)\n",
+                "Usage: mpi_check [-m MIB] [-s] [SECTION...]\n"
+                "  -m MIB         the largest message, 1 to %d (%d)\n"
+                "  -s             name the source of every receive\n",
                 bad_argument, LIMIT_MAX_MIB, DEFAULT_MAX_MIB);
         for (i = 0; i < ARRAY_SIZE(sections); ++i) {
             fprintf(stderr, "  %-14s %s\n", sections[i].name,
@@ -73,7 +74,13 @@ static unsigned parse_arguments(int argc, char **argv)
     char *end;
     int i;
 
+    job.any_source = MPI_ANY_SOURCE;
     for (i = 1; i < argc; ++i) {
+        if (strcmp(argv[i], "-s") == 0) {
+            job.any_source = job.previous;
+            continue;
+        }
+
         if ((strcmp(argv[i], "-m") != 0) || (i + 1 == argc)) {
             selected |= section_bit(argv[i]);
             continue;

@@ -20,6 +20,7 @@ typedef struct {
     int size;
     int next; /* Neighbours on a ring of all ranks */
     int previous;
+    int any_source; /* MPI_ANY_SOURCE, or the previous rank instead */
     size_t max_length; /* Of the largest message */
     /* A lower bound on the bytes that this rank had from other ranks */
     uint64_t received;

@@ -109,7 +109,7 @@ static void shift_burst(char *recv)
 
     MPI_Barrier(MPI_COMM_WORLD);
     for (i = 0; i < BURST_COUNT; ++i) {
-        MPI_Recv(recv, job.max_length, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG,
+        MPI_Recv(recv, job.max_length, MPI_BYTE, job.any_source, MPI_ANY_TAG,
                  MPI_COMM_WORLD, &status);
         expect_value("the order of a burst's message", status.MPI_TAG, i);
         data_expect("burst", recv, burst_length(i), job.previous, i);

@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: BSD-3-Clause
+AM_CPPFLAGS = -I$(top_srcdir)/src $(UCX_CPPFLAGS)
+AM_CFLAGS = $(BASE_CFLAGS)
+
+# UCX loads it as a plugin, and the programs link with it as with a GPU's
+# driver. libtool builds an uninstalled library as a shared one only with -rpath.
+noinst_LTLIBRARIES = libuct_mockgpu.la
+
+libuct_mockgpu_la_CFLAGS = $(AM_CFLAGS)
+libuct_mockgpu_la_LDFLAGS = -rpath $(abs_builddir) -version-info 0:0:0 \
+	-export-symbols-regex '^(mockgpu_.*|ucs_module_global_init)$$'
+libuct_mockgpu_la_LIBADD = $(UCX_LIBS) -ldl -lpthread
+libuct_mockgpu_la_SOURCES = \
+	../../src/uct/ib/ccbuf/abi/abi.c \
+	mockgpu/device.c \
+	mockgpu/device.h \
+	mockgpu/iface.c \
+	mockgpu/iface.h \
+	mockgpu/md.c
+
+noinst_PROGRAMS = nccl_calls ucp_check
+
+AM_LDFLAGS = -no-install
+LDADD = libuct_mockgpu.la $(UCP_LIBS) $(UCX_LIBS) -lpthread
+common = buffer.c buffer.h pair.c pair.h
+
+nccl_calls_SOURCES = nccl_calls.c $(common)
+ucp_check_SOURCES = ucp_check.c $(common)
+
+# The tests compile shmem_check.c themselves, as not every MPI has OpenSHMEM.
+EXTRA_DIST = lib.sh shmem_check.c test_gpu.sh test_io_demo.sh test_mix.sh \
+	test_mpich.sh test_nccl_calls.sh test_ordinary_nic.sh test_shmem.sh \
+	test_ucc.sh

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# The UCP calls and the settings of NCCL's UCX plugin, on host and GPU buffers.
+
+# shellcheck source=test/clients/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+on_host() {
+    check_pair "$1" "${@:2}" nccl_calls "$device" host
+
+    # RNDV_SCHEME=get_zcopy has the receiver fetch, and most bytes are bulk.
+    if [[ $1 == rc_ccbuf ]]; then
+        expect_at_least "the bytes read by RDMA" "$(nic_counter read_bytes)" \
+            $(($(pair_total checked) / 2))
+    fi
+}
+
+on_gpu() {
+    check_pair "$1,mockgpu" nccl_calls "$device" gpu
+    expect_at_least "the bytes that UCX copied on the GPU" \
+        "$(pair_total gpu_bytes)" $((2 * $(pair_total checked)))
+}
+
+# By default the plugin keeps CUDA's transports out of UCX_TLS.
+crashes_without_gpu_transport() {
+    if pair_job "$1" nccl_calls "$device" gpu; then
+        fail "the job ran"
+    fi
+    expect_match pair.out 'died of signal 11'
+}
+
+for transport in "${transports[@]}"; do
+    test_case "$transport, host buffers" on_host "$transport"
+    test_case "$transport, host buffers, late NIC with seed 1" on_host \
+        "$transport" SIMNIC_LATE=1
+    test_case "$transport, GPU buffers" on_gpu "$transport"
+    test_case "$transport, sealed, host buffers" sealed on_host "$transport"
+    test_case "$transport, sealed, GPU buffers" sealed on_gpu "$transport"
+done
+
+test_case "GPU buffers need the GPU's transport" crashes_without_gpu_transport \
+    rc_ccbuf
+test_case "the job fails without the module" without_module \
+    'ucp_init.*No such device' pair_job rc_ccbuf nccl_calls "$device" host
