@@ -32,7 +32,7 @@ typedef struct {
     const char *launcher;
     const char *option; /* What comes before a setting's name */
     const char *equals; /* And after it */
-    info_setting_t settings[4];
+    info_setting_t settings[5];
     const char *arguments[10];
 } info_client_t;
 
@@ -73,7 +73,7 @@ static const info_client_t info_clients[] = {
 
     {"nccl", "NCCL with its UCX plugin; this has never been run", "env", "", "=",
      {{"UCX_TLS", UCT_CCBUF_RC_NAME ",cuda_copy"}, {"NCCL_PLUGIN_P2P", "ucx"},
-      {"NCCL_NET", "UCX"}},
+      {"NCCL_NET", "UCX"}, {"NCCL_UCX_CUDA_DISABLE", "0"}},
      {"PROGRAM"}},
 };
 /* clang-format on */

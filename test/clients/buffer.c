@@ -67,7 +67,8 @@ uint8_t buffer_byte(size_t offset, unsigned label)
     return ((word ^ (word >> 32)) * odd) >> 56;
 }
 
-static uint8_t *make_image(const buffer_t *buffer, size_t length, unsigned label)
+static uint8_t *
+make_image(const buffer_t *buffer, size_t length, unsigned label)
 {
     uint8_t *image = allocate(UCS_MEMORY_TYPE_HOST, buffer->length);
     size_t i;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Private host memory or the mock GPU's, registered with UCP, with known data */
+/* Private host memory or the mock GPU's, registered with UCP, with known data
+ */
 
 #ifndef BUFFER_H_
 #define BUFFER_H_

@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CHANNELS 2
 #define STEPS    8 /* Messages in flight on a connection, as in NCCL */
@@ -41,23 +42,27 @@ static ucs_memory_type_t type;
 
 static void open_worker(void)
 {
+    const char *cuda_disable = getenv("NCCL_UCX_CUDA_DISABLE");
     ucp_config_t *config;
 
     pair_check(ucp_config_read("NCCL", NULL, &config));
     pair_check(ucp_config_modify(config, "NET_DEVICES", device));
-    pair_check(ucp_config_modify(config, "RNDV_THRESH", "0"));
-    pair_check(ucp_config_modify(config, "RNDV_SCHEME", "get_zcopy"));
-    pair_check(ucp_config_modify(config, "MEMTYPE_REG_WHOLE_ALLOC_TYPES",
-                                 "unknown"));
+    if ((cuda_disable == NULL) || (strcmp(cuda_disable, "0") != 0)) {
+        pair_check(ucp_config_modify(config, "RNDV_THRESH", "0"));
+        pair_check(ucp_config_modify(config, "RNDV_SCHEME", "get_zcopy"));
+        pair_check(ucp_config_modify(config, "MEMTYPE_REG_WHOLE_ALLOC_TYPES",
+                                     "unknown"));
+    }
+
     pair_open(config, UCP_FEATURE_TAG | UCP_FEATURE_RMA, UCS_THREAD_MODE_MULTI);
     ucp_config_release(config);
 }
 
 static ucp_ep_h connect_to(const void *address)
 {
-    const ucp_ep_params_t params = {
-            .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
-            .address    = address};
+    const ucp_ep_params_t params = {.field_mask =
+                                            UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                                    .address = address};
     ucp_ep_h ep;
 
     pair_check(ucp_ep_create(pair.worker, &params, &ep));
@@ -202,7 +207,8 @@ make_label(const channel_t *channel, int sender, unsigned round, unsigned step)
            sender;
 }
 
-/* All messages of a connection have one tag, so only their order matches them */
+/* All messages of a connection have one tag, so only their order matches them
+ */
 static void run_round(channel_t *channel, unsigned round)
 {
     const ucp_tag_t tag = CHANNELS + channel->index;
@@ -215,9 +221,9 @@ static void run_round(channel_t *channel, unsigned round)
         buffer_fill(&slot->buffer, 0, 0);
         params         = slot_prepare(slot);
         params.cb.recv = on_received;
-        slot_started(slot, ucp_tag_recv_nbx(pair.worker, slot->buffer.address,
-                                            MAX_LENGTH, tag, UINT64_MAX,
-                                            &params));
+        slot_started(slot,
+                     ucp_tag_recv_nbx(pair.worker, slot->buffer.address,
+                                      MAX_LENGTH, tag, UINT64_MAX, &params));
 
         slot = &channel->sends[step];
         buffer_fill(&slot->buffer, lengths[step],

@@ -106,7 +106,8 @@ void pair_close(void)
     const mockgpu_counters_t *gpu = &mockgpu_ucx_counters;
 
     pair_barrier();
-    printf("side %d: checked=%zu gpu_copies=%zu gpu_bytes=%zu gpu_longest=%zu\n",
+    printf("side %d: checked=%zu gpu_copies=%zu gpu_bytes=%zu "
+           "gpu_longest=%zu\n",
            pair.rank, pair.checked, gpu->copies, gpu->bytes, gpu->longest);
     ucp_worker_destroy(pair.worker);
     ucp_cleanup(pair.context);

@@ -124,7 +124,7 @@ static void check_atomics(symmetric_t *data)
     if (pe == 0) {
         expect("the tickets' sum", data->ticket_sum, total * (total - 1) / 2);
         expect("the 32-bit counter", data->counter32, 3 * total);
-        expect("the PEs' bits", data->bits, (1l << pes) - 1);
+        expect("the PEs' bits", data->bits, (1L << pes) - 1);
         expect("the count of winners", data->winners, 1);
     }
 }

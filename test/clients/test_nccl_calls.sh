@@ -17,7 +17,7 @@ on_host() {
 }
 
 on_gpu() {
-    check_pair "$1,mockgpu" nccl_calls "$device" gpu
+    check_pair "$1,mockgpu" "${@:2}" nccl_calls "$device" gpu
     expect_at_least "the bytes that UCX copied on the GPU" \
         "$(pair_total gpu_bytes)" $((2 * $(pair_total checked)))
 }
@@ -30,13 +30,18 @@ crashes_without_gpu_transport() {
     expect_match pair.out 'died of signal 11'
 }
 
+with_cuda=NCCL_UCX_CUDA_DISABLE=0
+
 for transport in "${transports[@]}"; do
     test_case "$transport, host buffers" on_host "$transport"
     test_case "$transport, host buffers, late NIC with seed 1" on_host \
         "$transport" SIMNIC_LATE=1
     test_case "$transport, GPU buffers" on_gpu "$transport"
+    test_case "$transport, GPU buffers, $with_cuda" on_gpu "$transport" \
+        "$with_cuda"
     test_case "$transport, sealed, host buffers" sealed on_host "$transport"
-    test_case "$transport, sealed, GPU buffers" sealed on_gpu "$transport"
+    test_case "$transport, sealed, GPU buffers" sealed on_gpu "$transport" \
+        "$with_cuda"
 done
 
 test_case "GPU buffers need the GPU's transport" crashes_without_gpu_transport \

@@ -9,12 +9,13 @@
 unset UCX_CCBUF_ENABLE UCX_CCBUF_SEAL
 
 # observe PLUGIN_PATH [VAR=VALUE...] CMD...: prints CMD's output and UCX's log,
-# less what differs between any two runs.
+# less what differs between any two runs. posix may allocate /dev/shm's free space.
 observe() {
     on_nic plain "UCX_PLUGIN_PATH=$1" UCX_LOG_LEVEL=info timeout --verbose 120 \
         env "${@:2}" 2>&1 |
         sed -E -e 's/^\[[0-9.]+\] \[[^]]*\] *//' -e 's/0x[0-9a-f]+/ADDRESS/g' \
-            -e 's/(peer: ).*/\1/' -e 's/UCX_PLUGIN_PATH=[^ ]*//' | sort
+            -e 's/(peer: ).*/\1/' -e 's/UCX_PLUGIN_PATH=[^ ]*//' \
+            -e 's/(allocate: <=) .*/\1/' | sort
 }
 
 # is_unchanged REGEX [VAR=VALUE...] CMD...: REGEX is a line that must be there.

@@ -7,7 +7,7 @@
 . "$(dirname "$0")/lib.sh"
 
 ucc=(OMPI_MCA_coll_ucc_enable=1 OMPI_MCA_coll_ucc_priority=100
-    'UCC_CL_BASIC_TLS=ucp,self')
+    'UCC_TLS=ucp,self')
 
 # Open MPI hands whatever UCC refuses to its own algorithms, in silence.
 runs_collectives() {

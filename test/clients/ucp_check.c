@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * An ordinary UCP program that sends, puts and gets between host or GPU buffers,
- * and checks every byte. Side 0 starts each operation. UCP is not told where a
- * buffer is.
+ * An ordinary UCP program that sends, puts and gets between host or GPU
+ * buffers, and checks every byte. Side 0 starts each operation. UCP is not told
+ * where a buffer is.
  */
 
 #include "buffer.h"
@@ -20,7 +20,7 @@ static const size_t lengths[] = {1, 200, 8000, 8300, 70001, MAX_LENGTH};
 static const ucp_request_param_t no_params;
 
 static ucp_err_handling_mode_t err_mode = UCP_ERR_HANDLING_MODE_NONE;
-static uint64_t features = UCP_FEATURE_RMA;
+static uint64_t features                = UCP_FEATURE_RMA;
 static int prints_lanes;
 static ucs_memory_type_t types[2];
 static char **operation_names;
@@ -99,20 +99,19 @@ typedef struct {
     void (*check)(size_t length, unsigned label);
 } operation_t;
 
-static const operation_t operations[] = {
-        {"send", UCP_FEATURE_TAG, check_send},
-        {"put", UCP_FEATURE_RMA, check_put},
-        {"get", UCP_FEATURE_RMA, check_get},
-        {"atomic", UCP_FEATURE_AMO64, check_atomic}};
+static const operation_t operations[] = {{"send", UCP_FEATURE_TAG, check_send},
+                                         {"put", UCP_FEATURE_RMA, check_put},
+                                         {"get", UCP_FEATURE_RMA, check_get},
+                                         {"atomic", UCP_FEATURE_AMO64,
+                                          check_atomic}};
 
 static void __attribute__((noreturn)) usage(void)
 {
-    fprintf(stderr,
-            "Usage: ucp_check [-e] [-l] MEMORY MEMORY OPERATION...\n"
-            "  -e         peer error mode\n"
-            "  -l         print side 0's lanes\n"
-            "  MEMORY     host or gpu, on side 0 and on side 1\n"
-            "  OPERATION  send, put, get or atomic\n");
+    fprintf(stderr, "Usage: ucp_check [-e] [-l] MEMORY MEMORY OPERATION...\n"
+                    "  -e         peer error mode\n"
+                    "  -l         print side 0's lanes\n"
+                    "  MEMORY     host or gpu, on side 0 and on side 1\n"
+                    "  OPERATION  send, put, get or atomic\n");
     exit(EXIT_FAILURE);
 }
 
@@ -137,11 +136,11 @@ static void on_error(void *arg, ucp_ep_h failed_ep, ucs_status_t status)
 static void connect_sides(void)
 {
     ucp_worker_attr_t attr = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS};
-    ucp_ep_params_t params = {
-            .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
-                          UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE,
-            .err_mode       = err_mode,
-            .err_handler.cb = on_error};
+    ucp_ep_params_t params = {.field_mask =
+                                      UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
+                                      UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE,
+                              .err_mode       = err_mode,
+                              .err_handler.cb = on_error};
     void *address;
 
     if (err_mode == UCP_ERR_HANDLING_MODE_PEER) {

@@ -126,7 +126,8 @@ iface_flush(uct_iface_h iface, unsigned flags, uct_completion_t *comp)
                                                             UCS_INPROGRESS;
 }
 
-static ucs_status_t ep_flush(uct_ep_h ep, unsigned flags, uct_completion_t *comp)
+static ucs_status_t
+ep_flush(uct_ep_h ep, unsigned flags, uct_completion_t *comp)
 {
     ucs_status_t status = iface_flush(ep->iface, flags, NULL);
 
@@ -242,30 +243,29 @@ static void iface_vfs_refresh(uct_iface_h iface)
 {
 }
 
-static ucs_status_t iface_open(uct_md_h md, uct_worker_h worker,
-                               const uct_iface_params_t *params,
-                               const uct_iface_config_t *config,
-                               uct_iface_h *iface_p)
+static ucs_status_t
+iface_open(uct_md_h md, uct_worker_h worker, const uct_iface_params_t *params,
+           const uct_iface_config_t *config, uct_iface_h *iface_p)
 {
     static ucs_init_once_t once = UCS_INIT_ONCE_INITIALIZER;
     static uct_iface_ops_t ops  = {
-            .ep_put_short             = ep_put_short,
-            .ep_put_zcopy             = ep_put_zcopy,
-            .ep_get_short             = ep_get_short,
-            .ep_get_zcopy             = ep_get_zcopy,
-            .ep_pending_purge         = ep_pending_purge,
-            .ep_flush                 = ep_flush,
-            .ep_create                = ep_create,
-            .ep_destroy               = ep_destroy,
-            .iface_flush              = iface_flush,
-            .iface_progress_enable    = uct_base_iface_progress_enable,
-            .iface_progress_disable   = uct_base_iface_progress_disable,
-            .iface_progress           = iface_progress,
-            .iface_close              = iface_close,
-            .iface_query              = iface_query,
-            .iface_get_device_address = iface_get_device_address,
-            .iface_get_address        = iface_get_address,
-            .iface_is_reachable       = uct_base_iface_is_reachable};
+             .ep_put_short             = ep_put_short,
+             .ep_put_zcopy             = ep_put_zcopy,
+             .ep_get_short             = ep_get_short,
+             .ep_get_zcopy             = ep_get_zcopy,
+             .ep_pending_purge         = ep_pending_purge,
+             .ep_flush                 = ep_flush,
+             .ep_create                = ep_create,
+             .ep_destroy               = ep_destroy,
+             .iface_flush              = iface_flush,
+             .iface_progress_enable    = uct_base_iface_progress_enable,
+             .iface_progress_disable   = uct_base_iface_progress_disable,
+             .iface_progress           = iface_progress,
+             .iface_close              = iface_close,
+             .iface_query              = iface_query,
+             .iface_get_device_address = iface_get_device_address,
+             .iface_get_address        = iface_get_address,
+             .iface_is_reachable       = uct_base_iface_is_reachable};
     static uct_ccbuf_abi_iface_ops_t internal_ops = {
             .iface_query_v2        = uct_iface_base_query_v2,
             .iface_estimate_perf   = iface_estimate_perf,
@@ -320,11 +320,11 @@ static ucs_config_field_t config_table[] = {
         {"", "", NULL, 0, UCS_CONFIG_TYPE_TABLE(uct_iface_config_table)},
         {NULL}};
 
-uct_ccbuf_abi_tl_t uct_mockgpu_tl = {
-        .name          = "mockgpu",
-        .query_devices = query_devices,
-        .iface_open    = iface_open,
-        .config        = {.name   = "mockgpu transport",
-                          .prefix = "MOCKGPU_",
-                          .table  = config_table,
-                          .size   = sizeof(uct_iface_config_t)}};
+uct_ccbuf_abi_tl_t uct_mockgpu_tl = {.name          = "mockgpu",
+                                     .query_devices = query_devices,
+                                     .iface_open    = iface_open,
+                                     .config = {.name   = "mockgpu transport",
+                                                .prefix = "MOCKGPU_",
+                                                .table  = config_table,
+                                                .size   = sizeof(
+                                                        uct_iface_config_t)}};

@@ -91,7 +91,8 @@ static ucs_status_t md_mem_query(uct_md_h md, const void *address,
 }
 
 static ucs_status_t md_mkey_pack(uct_md_h md, uct_mem_h memh, void *address,
-                                 size_t length, const void *params, void *buffer)
+                                 size_t length, const void *params,
+                                 void *buffer)
 {
     return UCS_OK;
 }
