@@ -30,18 +30,19 @@ crashes_without_gpu_transport() {
     expect_match pair.out 'died of signal 11'
 }
 
-with_cuda=NCCL_UCX_CUDA_DISABLE=0
+# UCX takes the plugin's setting for a misspelt one of its own.
+with_cuda=(NCCL_UCX_CUDA_DISABLE=0 UCX_WARN_UNUSED_ENV_VARS=n)
 
 for transport in "${transports[@]}"; do
     test_case "$transport, host buffers" on_host "$transport"
     test_case "$transport, host buffers, late NIC with seed 1" on_host \
         "$transport" SIMNIC_LATE=1
     test_case "$transport, GPU buffers" on_gpu "$transport"
-    test_case "$transport, GPU buffers, $with_cuda" on_gpu "$transport" \
-        "$with_cuda"
+    test_case "$transport, GPU buffers, CUDA allowed" on_gpu "$transport" \
+        "${with_cuda[@]}"
     test_case "$transport, sealed, host buffers" sealed on_host "$transport"
     test_case "$transport, sealed, GPU buffers" sealed on_gpu "$transport" \
-        "$with_cuda"
+        "${with_cuda[@]}"
 done
 
 test_case "GPU buffers need the GPU's transport" crashes_without_gpu_transport \
