@@ -8,6 +8,7 @@ noinst_LTLIBRARIES = libuct_mockgpu.la
 
 libuct_mockgpu_la_CFLAGS = $(AM_CFLAGS)
 libuct_mockgpu_la_LDFLAGS = -rpath $(abs_builddir) -version-info 0:0:0 \
+	$(UCX_LT_RELEASE) \
 	-export-symbols-regex '^(mockgpu_.*|ucs_module_global_init)$$'
 libuct_mockgpu_la_LIBADD = $(UCX_LIBS) -ldl -lpthread
 libuct_mockgpu_la_SOURCES = \
@@ -27,7 +28,5 @@ common = buffer.c buffer.h pair.c pair.h
 nccl_calls_SOURCES = nccl_calls.c $(common)
 ucp_check_SOURCES = ucp_check.c $(common)
 
-# The tests compile shmem_check.c themselves, as not every MPI has OpenSHMEM.
-EXTRA_DIST = lib.sh shmem_check.c test_gpu.sh test_io_demo.sh test_mix.sh \
-	test_mpich.sh test_nccl_calls.sh test_ordinary_nic.sh test_shmem.sh \
-	test_ucc.sh
+# Its test compiles this itself, as not every MPI has OpenSHMEM.
+EXTRA_DIST = shmem_check.c
