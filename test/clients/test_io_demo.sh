@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 #
 # UCX's own client and server, which use the connection manager and the peer
-# error mode, with validated data and without tcp.
+# error mode, with validated data and without tcp. CCBUF_IO_DEMO_SECONDS says
+# for how long each of the last cases kills their peers.
 
 # shellcheck source=test/common/lib.sh
 . "$(dirname "$0")/../common/lib.sh"
@@ -37,7 +38,20 @@ serves() {
     fi
 }
 
+# survives TRANSPORT VAR=VALUE...
+survives() {
+    head -c 32 /dev/urandom >key
+    on_nic coco "UCX_TLS=$1" "UCX_CCBUF_KEY_FILE=$PWD/key" "${@:2}" \
+        "$source_dir/test/clients/io_demo_churn" "${CCBUF_IO_DEMO_SECONDS:-5}"
+}
+
 test_case "sealed on rc_ccbuf" serves rc_ccbuf UCX_CCBUF_SEAL=on
 test_case "sealed on ud_ccbuf" serves ud_ccbuf UCX_CCBUF_SEAL=on
 test_case "open, when asked for the devices" serves rc_ccbuf \
     UCX_CCBUF_CM_DEVICES=lo
+test_case "peers are killed, on rc_ccbuf" survives rc_ccbuf \
+    UCX_CCBUF_CM_DEVICES=lo UCX_RC_TIMEOUT=100ms
+test_case "peers are killed, sealed on rc_ccbuf" survives rc_ccbuf \
+    UCX_CCBUF_SEAL=on UCX_RC_TIMEOUT=100ms
+test_case "peers are killed, sealed on ud_ccbuf" survives ud_ccbuf \
+    UCX_CCBUF_SEAL=on UCX_UD_CCBUF_TIMEOUT=5s
