@@ -6,6 +6,12 @@
 # shellcheck source=test/clients/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+ompi_info --parsable >components
+if ! grep -q '^mca:coll:ucc:' components; then
+    echo "this Open MPI was built without UCC"
+    exit 77
+fi
+
 ucc=(OMPI_MCA_coll_ucc_enable=1 OMPI_MCA_coll_ucc_priority=100
     'UCC_TLS=ucp,self')
 
