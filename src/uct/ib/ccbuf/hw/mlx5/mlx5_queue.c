@@ -108,7 +108,10 @@ static ucs_status_t uct_ccbuf_mlx5_cq_arm(uct_ccbuf_cq_t *cq)
 
     cq->mlx5.dbrec[UCT_CCBUF_MLX5_ARM_DBR] = htobe32(command);
     uct_ccbuf_barrier_doorbell();
-    *doorbell = htobe64(((uint64_t)command << 32) | cq->mlx5.cqn);
+    /* All queues of a context share this register, and need no lock for it */
+    __atomic_store_n(doorbell,
+                     htobe64(((uint64_t)command << 32) | cq->mlx5.cqn),
+                     __ATOMIC_RELAXED);
     uct_ccbuf_barrier_doorbell();
     return UCS_OK;
 }
