@@ -3,8 +3,8 @@
 #
 # addresses.sh short|all: the kernel's own GID tables and routes.
 
-# shellcheck source=test/vm/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=test/hardware/lib.sh
+. "$(dirname "$0")/../hardware/lib.sh"
 
 # add_device NAME MTU ADDRESS...: a Soft-RoCE device on an interface of its own,
 # until the case ends.

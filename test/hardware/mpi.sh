@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# mpi.sh short|all: Open MPI on Soft-RoCE, with checked data.
+# mpi.sh short|all: Open MPI on a real device, with checked data.
 
 # shellcheck source=test/mpi/lib.sh
 . "$(dirname "$0")/../mpi/lib.sh"
-# shellcheck source=test/vm/lib.sh
-. "$source_dir/test/vm/lib.sh"
+# shellcheck source=test/hardware/lib.sh
+. "$source_dir/test/hardware/lib.sh"
 
 # check_mode MODE RANKS TLS [VAR=VALUE...] PROGRAM ARG...
 check_mode() {

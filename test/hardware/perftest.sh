@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# perftest.sh short|all: ucx_perftest on Soft-RoCE. One pair of processes makes
+# perftest.sh short|all: ucx_perftest on a real device. One pair of processes makes
 # many runs, since it is their start that is slow under emulation.
 
-# shellcheck source=test/vm/lib.sh
+# shellcheck source=test/hardware/lib.sh
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=test/perftest/runs.sh
 . "$source_dir/test/perftest/runs.sh"
@@ -33,13 +33,13 @@ check_runs() {
     use_mode "$2"
     read -ra settings <<<"$(buffer_settings "$3" "$1")"
     "$4" "$1" "${@:5}" | awk '{ print "run" NR, $0 }' | tee runs
-    perftest real "UCX_TLS=$1" "${settings[@]}" -- -n 10 -w 0 -f -v -b runs
+    perftest real "UCX_TLS=$1" "UCX_NET_DEVICES=$device" "${settings[@]}" -- \
+        -n 10 -w 0 -f -v -b runs
 
     expect_no_ucx_complaint client.out server.out
     expect_equal "the number of finished runs" \
         "$(grep -c '^run[0-9]*, *10,' client.out)" "$(wc -l <runs)"
-    expect_at_least "the kernel's packet count" "$(nic_counter rcvd_pkts)" \
-        "$(wc -l <runs)"
+    expect_packets "$(wc -l <runs)"
 }
 
 # check_setup TRANSPORT MODE BUFFERS

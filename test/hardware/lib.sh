@@ -1,20 +1,27 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
 #
-# Points the common helpers at the guest's Soft-RoCE in place of the simulator.
+# Points the common helpers at a real device, in place of the simulator.
 
 # shellcheck source=test/common/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../common/lib.sh"
 
-device=rxe0:1
+device=${CCBUF_TEST_DEVICE:?}
 # mpirun ignores loopback where there is any other interface.
 # shellcheck disable=SC2034
-launcher_link=dummy0
+launcher_link=$(awk '$1 != "Iface" { print $1; exit }' /proc/net/route)
+launcher_link=${launcher_link:-lo}
 # shellcheck disable=SC2034
 modes=(open sealed)
 
+# Only Soft-RoCE is sure to count the packets that a port sends to itself.
+has_kernel_counters() {
+    [[ -f /sys/class/infiniband/${device%:*}/ports/1/hw_counters/rcvd_pkts ]]
+}
+
 # Prints the counters of the device under test, as "NAME VALUE" lines.
 kernel_counters() {
+    has_kernel_counters || return 0
     (cd "/sys/class/infiniband/${device%:*}/ports/1/hw_counters" && grep . ./*) |
         sed 's|^\./||; s/:/ /'
 }
@@ -29,10 +36,15 @@ on_nic() {
             counters_before - >nic_counters
 }
 
+# expect_packets COUNT
+expect_packets() {
+    has_kernel_counters || return 0
+    expect_at_least "the kernel's packet count" "$(nic_counter rcvd_pkts)" "$1"
+}
+
 # expect_payload BYTES: enough packets arrived to have carried that much.
 expect_payload() {
-    expect_at_least "the kernel's packet count" "$(nic_counter rcvd_pkts)" \
-        $((($1 + 1023) / 1024))
+    expect_packets $((($1 + 1023) / 1024))
 }
 
 # use_mode open|sealed
