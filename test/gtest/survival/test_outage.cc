@@ -75,6 +75,38 @@ TEST_P(test_lost_peer, a_stopped_one_is_logged_once_and_not_given_up)
 }
 
 /* Only the message with id 1 is meant for the second process */
+TEST_P(test_lost_peer, one_that_only_sent_to_us_gives_its_queue_pair_back)
+{
+    CCBUF_NEEDS_SIMULATOR();
+    CCBUF_NEEDS_PEER_QUEUES();
+    if (is_fresh_process()) {
+        entity &self = add_entity();
+        endpoint &ep = self.connect(iface_address::receive(line_to_parent()));
+
+        run(ep, operation::am(method::SHORT, {self.alloc(memory::PRIVATE, 8)}));
+        flush(ep);
+        line_to_parent().send();
+        line_to_parent().receive();
+        return;
+    }
+
+    entity &to = add_entity({{"CONNECT_TIMEOUT", "2s"}, {"TIMEOUT", "20ms"}});
+    child sender;
+    auto queue_pairs = [] {
+        simnic_objects_t objects;
+
+        simnic_objects_get(&objects);
+        return objects.qps;
+    };
+    const uint64_t before = queue_pairs();
+
+    to.address().send(sender.line());
+    sender.line().receive();
+    EXPECT_EQ(before + 1, queue_pairs());
+    sender.kill();
+    wait_until([&] { return queue_pairs() == before; });
+}
+
 TEST_P(test_lost_peer, a_restarted_one_gets_no_old_frame)
 {
     if (is_fresh_process()) {
@@ -185,6 +217,23 @@ protected:
 
         domain own(GetParam());
         own.alloc(memory::SHARED, MIB).write(bytes(MIB, 0xff));
+
+        /* The refusal comes before the worker or the device is looked at */
+        uct_iface_params_t params = {};
+        uct_iface_config_t *config;
+        uct_iface_h iface;
+
+        params.field_mask = UCT_IFACE_PARAM_FIELD_OPEN_MODE |
+                            UCT_IFACE_PARAM_FIELD_DEVICE;
+        params.open_mode   = UCT_IFACE_OPEN_MODE_DEVICE;
+        params.mode.device = {GetParam().transport.c_str(), "any"};
+        require_ok(uct_md_iface_config_read(own.md(),
+                                            params.mode.device.tl_name, nullptr,
+                                            nullptr, &config));
+        EXPECT_EQ(UCS_ERR_REJECTED,
+                  uct_iface_open(own.md(), nullptr, &params, config, &iface));
+        log_tally::expect_one("can open no ccbuf iface");
+        uct_config_release(config);
     }
 };
 

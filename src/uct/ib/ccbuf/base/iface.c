@@ -237,6 +237,11 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
         return uct_ccbuf_md_refuse_child(md);
     }
 
+    status = uct_ccbuf_process_check();
+    if (status != UCS_OK) {
+        return status;
+    }
+
     status = uct_ccbuf_sealing_prepare(md, &hub_params.seal);
     if (status != UCS_OK) {
         return status;

@@ -16,8 +16,7 @@ unsigned uct_ccbuf_md_generation = 0;
 
 ucs_status_t uct_ccbuf_md_refuse_child(const uct_ccbuf_md_t *md)
 {
-    ucs_error("%s: a forked child cannot use its parent's domain; open one of "
-              "its own",
+    ucs_error("%s: a forked child cannot use its parent's domain",
               md->device->name);
     return UCS_ERR_REJECTED;
 }

@@ -23,6 +23,7 @@ static struct {
     pthread_mutex_t list_lock;
     ucs_list_link_t ifaces;
     int socket;
+    int has_inherited_ifaces;
 } uct_ccbuf_process = {
         .socket_lock = PTHREAD_MUTEX_INITIALIZER,
         .list_lock   = PTHREAD_MUTEX_INITIALIZER,
@@ -48,6 +49,7 @@ static void uct_ccbuf_process_become_child(void)
 
     ucs_list_for_each(iface, &uct_ccbuf_process.ifaces, in_process) {
         uct_ccbuf_inherited_disown(iface);
+        uct_ccbuf_process.has_inherited_ifaces = 1;
     }
 
     if (uct_ccbuf_process.socket >= 0) {
@@ -71,6 +73,17 @@ ucs_status_t uct_ccbuf_process_init(void)
         ucs_error("ccbuf stays out: pthread_atfork() failed: %s",
                   strerror(ret));
         return UCS_ERR_NO_MEMORY;
+    }
+
+    return UCS_OK;
+}
+
+ucs_status_t uct_ccbuf_process_check(void)
+{
+    if (uct_ccbuf_process.has_inherited_ifaces) {
+        ucs_error("a forked child cannot use its parent's async thread, and so "
+                  "can open no ccbuf iface; exec a program first");
+        return UCS_ERR_REJECTED;
     }
 
     return UCS_OK;

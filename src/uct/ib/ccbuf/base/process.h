@@ -6,7 +6,9 @@
  *
  * A forked child shares its parent's queues and shared memory, so even closing
  * them would disturb the parent. In the child each inherited domain and iface
- * refuses work, and closes without touching the device. It may open its own.
+ * refuses work, and closes without touching the device. It may open domains of
+ * its own, but no iface: it has its parent's set of async descriptors, and no
+ * thread to serve them.
  */
 
 #ifndef UCT_CCBUF_PROCESS_H_
@@ -15,6 +17,9 @@
 #include "iface.h"
 
 ucs_status_t uct_ccbuf_process_init(void);
+
+/* Logs why, if this process can open no iface */
+ucs_status_t uct_ccbuf_process_check(void);
 
 void uct_ccbuf_process_add(uct_ccbuf_iface_t *iface, int wants_socket);
 

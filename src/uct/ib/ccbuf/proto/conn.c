@@ -10,6 +10,7 @@
 #include "links.inl"
 #include "op.h"
 #include "target.h"
+#include "watchdog.h"
 
 /* The NIC starts on this many frames while we copy the next ones */
 #define UCT_CCBUF_CONN_BATCH 8
@@ -259,6 +260,10 @@ static void uct_ccbuf_conn_update_link(uct_ccbuf_conn_t *conn)
                           0 :
                           UCT_CCBUF_GATE_NOT_UP) |
                  (ucs_list_is_empty(&conn->queue) ? 0 : UCT_CCBUF_GATE_QUEUE);
+
+    if (conn->live_eps == 0) {
+        uct_ccbuf_watchdog_add_unheld(conn->engine);
+    }
 
     /* Its last work must get it pumped again, to let the link go */
     conn->is_stalled |= (conn->live_eps == 0) && !is_unused;

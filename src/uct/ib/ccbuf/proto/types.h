@@ -287,6 +287,8 @@ struct uct_ccbuf_engine {
     ucs_list_link_t runnable; /* Conns to pump */
     ucs_list_link_t watched; /* Conns that may be waiting for their peer */
     uct_ccbuf_time_t watch_at;
+    uct_ccbuf_time_t
+            sweep_at; /* When links with no endpoint are probed; or 0 */
 
     /* What waits for the owner */
     ucs_list_link_t backlog; /* Messages */

@@ -133,9 +133,30 @@ static void uct_ccbuf_watchdog_look(uct_ccbuf_conn_t *conn)
     }
 }
 
+/* A stopped peer's NIC still answers, so only a dead one loses its link */
+static void uct_ccbuf_watchdog_sweep(uct_ccbuf_engine_t *engine)
+{
+    uct_ccbuf_conn_t *conn;
+
+    engine->sweep_at = 0;
+    kh_foreach_value(&engine->conns, conn, {
+        if ((conn->live_eps == 0) && (conn->link != NULL) &&
+            (conn->link->handshake.state == UCT_CCBUF_STATE_UP)) {
+            uct_ccbuf_watchdog_probe(conn);
+            uct_ccbuf_watchdog_add_unheld(engine);
+        }
+    })
+}
+
 void uct_ccbuf_watchdog_expire(uct_ccbuf_engine_t *engine, uct_ccbuf_time_t now)
 {
     uct_ccbuf_conn_t *conn, *next;
+
+    if (engine->sweep_at > now) {
+        uct_ccbuf_hub_wake_at(&engine->hub, engine->sweep_at);
+    } else if (engine->sweep_at != 0) {
+        uct_ccbuf_watchdog_sweep(engine);
+    }
 
     if (now >= engine->watch_at) {
         engine->watch_at = now + uct_ccbuf_watchdog_interval(engine);

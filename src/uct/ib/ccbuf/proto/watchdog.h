@@ -4,7 +4,8 @@
  * A conn that only waits, for a reply, a lease or credit, has nothing in flight
  * that could fail, and so would never learn that its peer is gone. While it
  * waits, it is made to send something now and then. If it gets no further for
- * long, its state is logged. An idle conn costs nothing.
+ * long, its state is logged. An idle conn is left alone, unless it holds a
+ * queue pair for the peer's sake only: no user would ever find that peer dead.
  */
 
 #ifndef UCT_CCBUF_WATCHDOG_H_
@@ -36,6 +37,16 @@ uct_ccbuf_watchdog_interval(const uct_ccbuf_engine_t *engine)
 
     return (share < UCT_CCBUF_WATCHDOG_INTERVAL) ? share :
                                                    UCT_CCBUF_WATCHDOG_INTERVAL;
+}
+
+/* A conn with no endpoints keeps its link, because the peer has a use for it */
+static inline void uct_ccbuf_watchdog_add_unheld(uct_ccbuf_engine_t *engine)
+{
+    if ((engine->sweep_at == 0) &&
+        (engine->hub.params.link_ops->probe != NULL)) {
+        engine->sweep_at = uct_ccbuf_now() + engine->hub.params.connect_timeout;
+        uct_ccbuf_hub_wake_at(&engine->hub, engine->sweep_at);
+    }
 }
 
 /* The conn has begun to wait for its peer */
