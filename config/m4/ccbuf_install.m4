@@ -12,6 +12,10 @@ AC_ARG_ENABLE([simnic],
     [AS_HELP_STRING([--enable-simnic], [build and install the simulated NIC])],
     [], [enable_simnic=no])
 AM_CONDITIONAL([INSTALL_SIMNIC], [test "$enable_simnic" = yes])
-AM_CONDITIONAL([BUILD_SIMNIC],
-    [test "$enable_simnic" = yes || test "$enable_tests" = yes])
+
+build_simnic=no
+AS_IF([test "$enable_simnic" = yes || test "$enable_tests" = yes],
+    [AC_CHECK_HEADER([infiniband/mlx5dv.h], [build_simnic=yes],
+        [AC_MSG_ERROR([the simulated NIC needs rdma-core's infiniband/mlx5dv.h; install that, or leave out --enable-simnic and --enable-tests])])])
+AM_CONDITIONAL([BUILD_SIMNIC], [test "$build_simnic" = yes])
 ])

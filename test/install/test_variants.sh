@@ -36,10 +36,10 @@ add_suffix() {
     done
 }
 
-# The host's compiler knows nothing of the pinned tools, and gets neither
-# mlx5dv.h nor their libsodium. It finds UCX by ucx_info.
+# The host's compiler knows nothing of the pinned tools, and at first gets no
+# mlx5dv.h. configure finds UCX by its ucx_info.
 builds_a_lean_clone() {
-    local ucx=$PWD/ucx
+    local ucx=$PWD/ucx options
 
     copy_ucx "$ucx"
     add_suffix "$ucx" site
@@ -48,16 +48,24 @@ builds_a_lean_clone() {
     rm rdma/include/infiniband/mlx5dv.h
     cp -s "$tools"/lib/libibverbs.so* rdma/lib
 
+    options=(--enable-werror --without-sodium CFLAGS=-O1 CXX=false
+        "CPPFLAGS=-I$PWD/rdma/include"
+        "LDFLAGS=-L$PWD/rdma/lib -Wl,-rpath-link,$tools/lib")
+
     git clone --quiet "file://$source_dir" source
     cd source
     step autogen.log ./autogen.sh
     PATH=$ucx/bin:/usr/bin:/bin
-    step configure.log ./configure --enable-werror --enable-simnic \
-        --enable-tests --without-sodium --without-gtest --without-openmpi \
-        --without-valgrind CFLAGS=-O1 CXX=false \
-        "CPPFLAGS=-I$PWD/../rdma/include" \
-        "LDFLAGS=-L$PWD/../rdma/lib -Wl,-rpath-link,$tools/lib"
+    step configure.log ./configure "${options[@]}"
     expect_match configure.log 'mlx5 back end: no; libsodium: no'
+    step make.log make -j "$(nproc)"
+
+    ! ./configure "${options[@]}" --enable-simnic >refusal 2>&1 ||
+        fail "configure accepted a simulator that cannot be built"
+    expect_match refusal '^configure: error: the simulated NIC needs .*mlx5dv'
+    cp "$tools/include/infiniband/mlx5dv.h" ../rdma/include/infiniband
+    step configure.log ./configure "${options[@]}" --enable-simnic \
+        --without-mlx5dv --enable-tests --without-gtest --without-openmpi
     step make.log make -j "$(nproc)"
     step install.log make install
     cd ..
@@ -76,6 +84,6 @@ builds_a_lean_clone() {
     LD_PRELOAD=$PWD/other.so has_module "$ucx" || fail "$(<info)"
 }
 
-test_case "a clone, with the host's gcc, no options and a suffixed UCX" \
+test_case "a clone, with the host's gcc, no optional library and a suffixed UCX" \
     builds_a_lean_clone
 test_case "make distcheck" passes_distcheck
