@@ -43,6 +43,23 @@ ucs_log_func_rc_t keep_line(const char *file, unsigned line,
                                            UCS_LOG_FUNC_RC_STOP;
 }
 
+/* Steps over guard pages, which a recent glibc puts inside a stack's mapping.
+ * Returns how many bytes it read. */
+size_t read_mapping(int memory, size_t start, std::string &data)
+{
+    size_t offset = 0, total = 0;
+
+    while (offset < data.size()) {
+        ssize_t length = pread(memory, &data[offset], data.size() - offset,
+                               start + offset);
+
+        total  += (length > 0) ? length : 0;
+        offset += (length > 0) ? length : getpagesize();
+    }
+
+    return total;
+}
+
 /* The mappings of a process, without the dd flag, that hold any of these */
 std::string find_in_dump(pid_t pid, const std::vector<std::string> &needles)
 {
@@ -66,8 +83,7 @@ std::string find_in_dump(pid_t pid, const std::vector<std::string> &needles)
                                       nullptr, 16);
             std::string data(end - start, '\0');
 
-            EXPECT_GT(pread(memory, data.data(), data.size(), start), 0)
-                    << mapping;
+            EXPECT_GT(read_mapping(memory, start, data), 0u) << mapping;
             for (const std::string &needle : needles) {
                 if (memmem(data.data(), data.size(), needle.data(),
                            needle.size()) != nullptr) {

@@ -126,6 +126,21 @@ uintptr_t dynamic_entry(const link_map &module, ElfW(Sxword) tag)
     return 0;
 }
 
+/* As the loader does: the program need not link with all that the module does */
+function resolve(const char *module, const char *name)
+{
+    void *symbol = dlsym(RTLD_DEFAULT, name);
+
+    if (symbol == nullptr) {
+        void *handle = dlopen(module, RTLD_LAZY | RTLD_NOLOAD);
+
+        symbol = dlsym(handle, name);
+        dlclose(handle);
+    }
+
+    return reinterpret_cast<function>(symbol);
+}
+
 /* The page stays writable, which the module cannot tell */
 void *replace(void **slot, void *value)
 {
@@ -169,9 +184,7 @@ failing_calls::failing_calls()
 
             for (size_t i = 0; i < std::size(IMPORTS); ++i) {
                 if (strcmp(name, IMPORTS[i].name) == 0) {
-                    /* This program links with all that the module does */
-                    originals[i] = reinterpret_cast<function>(
-                            dlsym(RTLD_DEFAULT, name));
+                    originals[i] = resolve(info.dli_fname, name);
                     EXPECT_NE(nullptr, originals[i]) << name;
                     m_slots.emplace_back(slot,
                                          replace(slot, reinterpret_cast<void *>(
