@@ -43,6 +43,8 @@ builds_a_lean_clone() {
 
     copy_ucx "$ucx"
     add_suffix "$ucx" site
+    # The pinned UCX's own modules would bring in its libraries as well.
+    export UCX_MODULE_DIR=$ucx/lib/ucx
     mkdir -p rdma/{include,lib}
     cp -r "$tools"/include/{infiniband,rdma} rdma/include
     rm rdma/include/infiniband/mlx5dv.h

@@ -10,6 +10,13 @@
 cp -r /usr/share/doc/rdma-core/tests .
 gunzip tests/*.gz
 
+# The tests ask iproute2 for a port's network interface. It would ask the real
+# kernel, and the simulated InfiniBand port has none.
+mkdir bin
+printf '#!/bin/sh\necho []\n' >bin/rdma
+chmod +x bin/rdma
+PATH=$PWD/bin:$PATH
+
 # run_file NIC FILE: reports each of the file's cases, and prints those that skip
 # themselves with their reasons.
 run_file() {
