@@ -30,3 +30,4 @@ ucp_check_SOURCES = ucp_check.c $(common)
 
 # Its test compiles this itself, as not every MPI has OpenSHMEM.
 EXTRA_DIST = shmem_check.c
+EXTRA_DIST += io_demo_churn
