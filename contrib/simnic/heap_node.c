@@ -2,8 +2,9 @@
 
 /*
  * How a program reaches the shared heap: the kernel's node with its ioctl, and
- * the four functions of libibverbs that use them. Ours wrap those to learn where
- * a buffer is mapped, and do their work where a build has left them empty.
+ * the four functions of libibverbs that use them. Ours wrap those to learn
+ * where a buffer is mapped, and do their work where a build has left them
+ * empty.
  */
 
 #include "memory.h"

@@ -103,7 +103,8 @@ int simnic_heap_ioctl(simnic_heap_request_t *request);
 int simnic_heap_allocate(size_t size);
 
 /* These two enclose an allocation and its mapping, which is NULL if either
- * failed. The descriptor may be closed by then, so it cannot name the buffer. */
+ * failed. The descriptor may be closed by then, so it cannot name the buffer.
+ */
 void simnic_heap_expect_mapping(void);
 
 void simnic_heap_mapped(void *address);

@@ -125,11 +125,11 @@ TEST_NIC(the_heap_has_a_node, "coco")
         uint64_t length;
         uint32_t fd, fd_flags;
         uint64_t heap_flags;
-    } request = {1, 0, O_RDWR | O_CLOEXEC, 0};
+    } request                    = {1, 0, O_RDWR | O_CLOEXEC, 0};
     const unsigned long allocate = _IOWR('H', 0, request);
     const host_t *host           = host_open();
     const uint64_t before        = counters().heap_ioctls;
-    const int heap               = open("/dev/dma_heap/system_cc_shared", O_RDWR);
+    const int heap = open("/dev/dma_heap/system_cc_shared", O_RDWR);
     const uint8_t *data;
 
     CHECK((heap >= 0) && (ioctl(heap, allocate, &request) == 0));

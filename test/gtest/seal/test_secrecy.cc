@@ -53,7 +53,7 @@ size_t read_mapping(int memory, size_t start, std::string &data)
         ssize_t length = pread(memory, &data[offset], data.size() - offset,
                                start + offset);
 
-        total  += (length > 0) ? length : 0;
+        total += (length > 0) ? length : 0;
         offset += (length > 0) ? length : getpagesize();
     }
 

@@ -126,7 +126,8 @@ uintptr_t dynamic_entry(const link_map &module, ElfW(Sxword) tag)
     return 0;
 }
 
-/* As the loader does: the program need not link with all that the module does */
+/* As the loader does: the program need not link with all that the module does
+ */
 function resolve(const char *module, const char *name)
 {
     void *symbol = dlsym(RTLD_DEFAULT, name);
