@@ -9,7 +9,6 @@ AC_ARG_WITH([ucx],
         [prefix of the installed UCX (default: the one that the compiler finds, or else that of ucx_info on PATH)])],
     [], [with_ucx=yes])
 
-AC_MSG_CHECKING([for UCX])
 AS_CASE([$with_ucx],
     [no], [AC_MSG_ERROR([ccbuf is a UCX plugin and cannot be built without UCX])],
     [yes],
@@ -24,7 +23,7 @@ AS_CASE([$with_ucx],
      AS_IF([test -f "$ucx_prefix/include/uct/api/uct.h"], [],
         [AC_MSG_ERROR([--with-ucx: $with_ucx/include/uct/api/uct.h does not exist; give the prefix that UCX was installed to, with its development files])])])
 ucx_prefix=$(CDPATH= cd "$ucx_prefix" && pwd)
-AC_MSG_RESULT([$ucx_prefix])
+AC_MSG_NOTICE([UCX is in $ucx_prefix])
 ])
 
 # The module mirrors UCX's private layout; abi/abi.c checks the same range at run
@@ -32,7 +31,8 @@ AC_MSG_RESULT([$ucx_prefix])
 AC_DEFUN([CCBUF_UCX_VERSION], [
 AC_MSG_CHECKING([UCX's version])
 AC_COMPUTE_INT([ucx_api], [UCT_API], [[#include <uct/api/version.h>]],
-    [AC_MSG_ERROR([$ucx_prefix/include/uct/api/version.h does not compile; see config.log])])
+    [AC_MSG_RESULT([unknown])
+     AC_MSG_ERROR([$ucx_prefix/include/uct/api/version.h does not compile; see config.log])])
 ucx_version=$((ucx_api >> 24)).$((ucx_api >> 16 & 255))
 AC_MSG_RESULT([$ucx_version])
 AS_CASE([$ucx_version],
@@ -57,7 +57,8 @@ for ucx_libdir in lib64 ${ucx_multiarch:+"lib/$ucx_multiarch"} lib; do
     done
 done
 AS_IF([test -z "$ucx_library"],
-    [AC_MSG_ERROR([UCX's headers are in $ucx_prefix, but libuct.so is in no lib folder there; ccbuf needs UCX's shared libraries])])
+    [AC_MSG_RESULT([no])
+     AC_MSG_ERROR([UCX's headers are in $ucx_prefix, but libuct.so is in no lib folder there; ccbuf needs UCX's shared libraries])])
 ucx_libdir=$ucx_prefix/$ucx_libdir
 ucx_suffix=${ucx_library%%.so*}
 ucx_suffix=${ucx_suffix@%:@libuct}
