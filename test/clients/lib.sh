@@ -26,7 +26,7 @@ sealed() {
 without_module() {
     seal_with aes256gcm
     # mpirun's complaint ends in a NUL, which would hide the case's verdict.
-    if UCX_PLUGIN_PATH='' device=all "${@:2}" 2>&1 | tr -d '\0' >job.out; then
+    if UCX_MODULES=^ccbuf device=all "${@:2}" 2>&1 | tr -d '\0' >job.out; then
         fail "the job ran: $(<job.out)"
     fi
     expect_match job.out "$1"
@@ -36,7 +36,8 @@ without_module() {
 # simulated confidential guest that has the mock GPU. The output is printed, and
 # kept in pair.out.
 pair_job() {
-    on_nic coco "UCX_TLS=$1" "UCX_PLUGIN_PATH=$UCX_PLUGIN_PATH:$programs/.libs" \
+    on_nic coco "UCX_TLS=$1" \
+        "UCX_PLUGIN_PATH=${UCX_PLUGIN_PATH:+$UCX_PLUGIN_PATH:}$programs/.libs" \
         "PATH=$programs:$PATH" timeout --verbose 120 env "${@:2}" 2>&1 |
         tee pair.out
 }

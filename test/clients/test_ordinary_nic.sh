@@ -6,6 +6,7 @@
 # shellcheck source=test/clients/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+has_stock_ib || exit 77
 unset UCX_CCBUF_ENABLE UCX_CCBUF_SEAL
 
 # observe PLUGIN_PATH [VAR=VALUE...] CMD...: prints CMD's output and UCX's log,

@@ -97,6 +97,14 @@ seal_with() {
     export UCX_CCBUF_SEAL=on UCX_CCBUF_KEY_FILE=$PWD/key UCX_CCBUF_CIPHER=$1
 }
 
+# Whether this UCX was built with its own InfiniBand transports, as Debian's is not.
+has_stock_ib() {
+    local modules
+
+    modules=$(ucx_info -b | grep uct_MODULES) || fail "ucx_info lists no modules"
+    [[ $modules =~ :ib[:\"] ]]
+}
+
 # Prints the ciphers that the module was built with.
 list_ciphers() {
     echo aes256gcm

@@ -64,12 +64,7 @@ for engine in trap thread; do
 done
 test_case "coco ibv_rc_pingpong fails" pingpong_fails
 
-ucx_info -b >ucx_build
-if ! grep -Eq 'uct_MODULES .*:ib[:"]' ucx_build; then
-    expect_match ucx_build uct_MODULES
-    echo "# this UCX was built without its own InfiniBand transports"
-    exit
-fi
+has_stock_ib || exit 0
 
 # The RC transports connect with the help of a UD one.
 for stock in rc_verbs,ud_verbs:sends rc_mlx5,ud_mlx5:sends ud_verbs:datagrams \

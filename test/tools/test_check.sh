@@ -97,6 +97,7 @@ plaintext_beside_sealing() {
     seal_with aes256gcm
     info 0 coco UCX_TLS=rc_ccbuf,tcp,sm
     expect_only warnings 'tcp beside sealing'
+    has_stock_ib || return 0
     info 0 plain UCX_TLS=rc_ccbuf,ud_v UCX_IB_MLX5_DEVX=n
     expect_match report '^warnings .*InfiniBand transports beside sealing'
 }
@@ -144,7 +145,9 @@ test_case "little locked memory" under_limit -l 64 \
 test_case "datagrams vanish" datagrams_vanish
 test_case "a port without an address" an_unused_port_only_warns
 
-test_case "stock transports on a bounce device" stock_transports
+if has_stock_ib; then
+    test_case "stock transports on a bounce device" stock_transports
+fi
 test_case "plaintext lanes beside sealing" plaintext_beside_sealing
 test_case "cma costs zero copy" cma_costs_zero_copy
 test_case "UCX_TLS leaves ccbuf out" finds coco 'would not use ccbuf' UCX_TLS=self
