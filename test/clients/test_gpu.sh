@@ -7,7 +7,13 @@
 . "$(dirname "$0")/lib.sh"
 
 segment=8256 fragment=524288
-pipeline=(UCX_RNDV_PIPELINE_ERROR_HANDLING=y UCX_RMA_PPLN_ENABLE=y)
+
+# UCX 1.23 pipelines put and get by default, and has no setting for it.
+rma_pipeline=() rma_moves=moves_in_fragments
+if [[ $(ucx_info -c) == *UCX_RMA_PPLN_ENABLE* ]]; then
+    rma_pipeline=(UCX_RMA_PPLN_ENABLE=y) rma_moves=moves_in_messages
+fi
+pipeline=(UCX_RNDV_PIPELINE_ERROR_HANDLING=y "${rma_pipeline[@]}")
 
 # moves TRANSPORT [VAR=VALUE...] PROGRAM ARG...
 moves() {
@@ -43,10 +49,10 @@ touched='the CPU touched GPU memory'
 for transport in "${transports[@]}"; do
     test_case "$transport, send" moves_in_fragments "$transport" \
         ucp_check gpu gpu send
-    test_case "$transport, put and get" moves_in_messages "$transport" \
+    test_case "$transport, put and get" "$rma_moves" "$transport" \
         ucp_check gpu gpu put get
     test_case "$transport, put and get, pipelined" moves_in_fragments \
-        "$transport" UCX_RMA_PPLN_ENABLE=y ucp_check gpu gpu put get
+        "$transport" "${rma_pipeline[@]}" ucp_check gpu gpu put get
     test_case "$transport, peer error mode" moves_in_messages "$transport" \
         ucp_check -e gpu gpu send put get
     test_case "$transport, peer error mode, send, pipelined" \
@@ -54,7 +60,7 @@ for transport in "${transports[@]}"; do
     test_case "$transport, peer error mode, put and get, pipelined" \
         moves_in_fragments "$transport" "${pipeline[@]}" \
         ucp_check -e gpu gpu put get
-    test_case "$transport, NCCL's settings" moves_in_messages "$transport" \
+    test_case "$transport, NCCL's settings" "$rma_moves" "$transport" \
         "UCX_NET_DEVICES=$device" UCX_RNDV_THRESH=0 UCX_RNDV_SCHEME=get_zcopy \
         ucp_check gpu gpu send put get
     test_case "$transport, from host to GPU" moves "$transport" \

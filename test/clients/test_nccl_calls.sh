@@ -27,7 +27,8 @@ crashes_without_gpu_transport() {
     if pair_job "$1" nccl_calls "$device" gpu; then
         fail "the job ran"
     fi
-    expect_match pair.out 'died of signal 11'
+    # A UCX with assertions stops before it touches the memory.
+    expect_match pair.out 'died of signal 11|Assertion .*memh->mem_type=cuda'
 }
 
 # UCX takes the plugin's setting for a misspelt one of its own.

@@ -182,6 +182,8 @@ static ucs_status_t iface_query(uct_iface_h iface, uct_iface_attr_t *attr)
 static ucs_status_t
 iface_estimate_perf(uct_iface_h iface, uct_ccbuf_abi_perf_attr_t *attr)
 {
+    ucs_status_t status;
+
     /* Host memory is registered too, but only to be one side of a copy */
     const uint64_t both_types = UCS_BIT(1) | UCS_BIT(2);
 
@@ -191,7 +193,11 @@ iface_estimate_perf(uct_iface_h iface, uct_ccbuf_abi_perf_attr_t *attr)
         return UCS_ERR_UNSUPPORTED;
     }
 
-    return uct_base_iface_estimate_perf(iface, attr);
+    status = uct_base_iface_estimate_perf(iface, attr);
+
+    /* UCP asserts that a copy is one-sided */
+    attr->recv_overhead = 0;
+    return status;
 }
 
 static ucs_status_t iface_get_address(uct_iface_h iface, uct_iface_addr_t *addr)
