@@ -13,6 +13,9 @@ check_batch_size=40
 check_tsan_files=(survival/test_threads ucp/test_ucp uct/test_async uct/test_event)
 check_tsan_filter='*thread*:*test_async.*:*test_event.*-*_late:*_loss10'
 
+# Long cases that are there for what AddressSanitizer sees.
+check_asan_only='test_hostile.*:test_sweep.*:test_churn.*'
+
 # check_job NAME FLAVOUR CASES CMD...: CASES are the gtest cases that CMD must
 # report, or empty for a script.
 check_job() {
@@ -57,6 +60,20 @@ check_gtest() {
             "${gtest[@]}" --gtest_filter="${cases// /:}"
     done < <(check_batches "$name" "$pattern" "$list")
     wait
+}
+
+# The module is what the sanitizers watch. Of the gtest files only the unit tests
+# hold its code, so the others are linked as the release flavour compiled them.
+check_build_asan() {
+    local source name objects=()
+
+    for source in "$root"/test/gtest/*/*.cc; do
+        name=${source#"$root/test/gtest/"}
+        name=${name/\//\/gtest-}
+        [[ $name == unit/* ]] || name=../../../release/test/gtest/$name
+        objects+=("${name%.cc}.o")
+    done
+    build asan product TEST_DIRS=test/gtest "am_gtest_OBJECTS=${objects[*]}"
 }
 
 check_build_tsan() {
@@ -107,7 +124,8 @@ cmd_check() {
     local pattern=${1:-.} flavour
 
     (($# <= 1)) || usage_error "check takes one pattern at most"
-    cmd_build release asan
+    cmd_build release
+    check_build_asan
     check_build_tsan
     [[ fuzz/test_fuzz =~ $pattern ]] && fuzz_build
     [[ clients/test_mpich =~ $pattern ]] && env_add_mpich
@@ -115,8 +133,9 @@ cmd_check() {
     lock_until_exit "$check_dir.lock"
     rm -rf "$check_dir"
     mkdir -p "$check_dir"
+    check_gtest "$pattern" release coco "-test_fabric*:$check_asan_only"
+    check_gtest "$pattern" asan coco '-test_fabric*'
     for flavour in release asan; do
-        check_gtest "$pattern" "$flavour" coco '-test_fabric*'
         check_gtest "$pattern" "$flavour" plain '*plain*'
     done
     check_gtest "$pattern" asan site 'test_fabric*' \
