@@ -10,7 +10,7 @@ programs=$CCBUF_BUILD/test/clients
 
 # Spares each process the 0.4 s in which UCX waits for other threads to leave the
 # functions that it patches.
-export UCX_MEM_BISTRO_GRACE_DURATION=0
+export UCX_MEM_BISTRO_GRACE_DURATION=${UCX_MEM_BISTRO_GRACE_DURATION:-0}
 
 # Some cases crash on purpose.
 ulimit -c 0

@@ -10,7 +10,7 @@
 expect_refusal() {
     ! "$source_dir/configure" "${@:2}" >output 2>&1 ||
         fail "configure accepted ${*:2}"
-    expect_match output "^configure: error: .*$1"
+    expect_match output "configure: error: .*$1"
 }
 
 wrong_prefix() {

@@ -15,7 +15,7 @@ flavour=$(basename "$CCBUF_BUILD")
 # shellcheck disable=SC2034
 sandbox_prefix=()
 # UCX otherwise waits at each start for threads that these programs lack.
-export UCX_MEM_BISTRO_GRACE_DURATION=0
+export UCX_MEM_BISTRO_GRACE_DURATION=${UCX_MEM_BISTRO_GRACE_DURATION:-0}
 # The usual sample of sealed variants is all on mlx5.
 export CCBUF_TEST_SEALED=all
 

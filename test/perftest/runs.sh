@@ -26,7 +26,13 @@ variants() {
         ;;
     'UCT atomic' | 'UCP atomic') printf -- '-s %s\n' 4 8 ;;
     'UCP put' | 'UCP get') printf -- '-s %s\n' 8 4096 100000 1048576 ;;
-    'UCP tag' | 'UCP stream' | 'UCP am')
+    'UCP am')
+        variants UCP put
+        # On a rendezvous, ucx_perftest takes the message's length for its count
+        # of iovs, and reads past them.
+        printf -- '-D iov,iov -s %s\n' 16,48 1000,3000
+        ;;
+    'UCP tag' | 'UCP stream')
         variants UCP put
         printf -- '-D iov,iov -s %s\n' 16,48 1000,70000
         ;;

@@ -8,7 +8,7 @@
 
 # As on a user's node. The last spares 0.4 s at each start of UCP.
 unset UCX_CCBUF_ENABLE
-export UCX_MEM_BISTRO_GRACE_DURATION=0
+export UCX_MEM_BISTRO_GRACE_DURATION=${UCX_MEM_BISTRO_GRACE_DURATION:-0}
 
 # shellcheck disable=SC2034
 small_job=$CCBUF_BUILD/test/tools/small_job
