@@ -12,7 +12,36 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdint.h>
 #include <string.h>
+
+/* libc copies this much with vector instructions, and not with rep movsb */
+#define UCS_COPY_VECTOR_MAX 2048
+
+
+/*
+ * On AMD's Zen 3 and 4, rep movsb is several times slower if the destination is
+ * a few bytes further into its page than the source. That is just how a large
+ * malloc lies against our page-aligned staging.
+ */
+static inline void ucs_copy_long(char *to, const char *from, size_t length)
+{
+#ifdef __x86_64__
+    if (((((uintptr_t)to - (uintptr_t)from) % 4096) - 1) < 63) {
+        for (; length > UCS_COPY_VECTOR_MAX; length -= UCS_COPY_VECTOR_MAX) {
+            size_t piece = UCS_COPY_VECTOR_MAX;
+
+            /* The compiler would turn a known length into rep movs itself */
+            __asm__("" : "+r"(piece));
+            memcpy(to, from, piece);
+            to += piece;
+            from += piece;
+        }
+    }
+#endif
+
+    memcpy(to, from, length);
+}
 
 /* memcpy, with the shortest messages kept out of libc's size dispatch */
 static UCS_F_ALWAYS_INLINE void
@@ -27,6 +56,8 @@ ucs_copy(void *dest, const void *source, size_t length)
     } else if ((length - 16) <= 16) {
         memcpy(to, from, 16);
         memcpy(to + length - 16, from + length - 16, 16);
+    } else if (length > UCS_COPY_VECTOR_MAX) {
+        ucs_copy_long(to, from, length);
     } else if (length > 0) {
         memcpy(to, from, length);
     }
@@ -66,7 +97,8 @@ ucs_copy_tiny(void *dest, const void *source, size_t length)
  * Into memory that its owner may be watching. Other copies write some bytes
  * twice, and would undo the change of an owner that has already seen a flag.
  */
-static inline void ucs_copy_to_watched(void *dest, const void *source, size_t length)
+static inline void
+ucs_copy_to_watched(void *dest, const void *source, size_t length)
 {
     switch (length) {
     case sizeof(uint8_t):

@@ -219,11 +219,11 @@ ucs_config_field_t uct_ccbuf_rc_config_table[] = {
      "Shared memory for the frames of each peer. A power of two.",
      UCT_CCBUF_RC_FIELD(ring_size), UCS_CONFIG_TYPE_MEMUNITS},
 
-    {"CHUNK_SIZE", "64k",
-     "The pieces in which bulk data passes through staging.",
+    {"CHUNK_SIZE", "256k",
+     "The largest pieces in which bulk data passes through staging.",
      UCT_CCBUF_RC_FIELD(chunk_size), UCS_CONFIG_TYPE_MEMUNITS},
 
-    {"STAGING_CHUNKS", "64",
+    {"STAGING_CHUNKS", "32",
      "The most chunks in each of the two pools, the initiator's and the target's.",
      UCT_CCBUF_RC_FIELD(staging_chunks), UCS_CONFIG_TYPE_UINT},
 

@@ -21,16 +21,19 @@
 #define UCT_CCBUF_ASYNC_PASSES 16
 
 
-static int
-uct_ccbuf_async_owner_is_busy(uct_ccbuf_engine_t *engine, uct_ccbuf_time_t now)
+/* One that moves bulk data calls progress seldom, but is met holding the lock
+ */
+static int uct_ccbuf_async_owner_is_busy(uct_ccbuf_engine_t *engine,
+                                         int has_met_owner,
+                                         uct_ccbuf_time_t now)
 {
     uct_ccbuf_time_t pace = engine->params.async_interval /
                             UCT_CCBUF_ASYNC_FIRST_LOOK;
     unsigned polls = __atomic_load_n(&engine->polls, __ATOMIC_RELAXED);
 
     return !engine->async.wants_signal &&
-           ((polls - engine->async.polls) >
-            ((now - engine->async.looked_at) / pace));
+           (has_met_owner || ((polls - engine->async.polls) >
+                              ((now - engine->async.looked_at) / pace)));
 }
 
 static void uct_ccbuf_async_take_events(uct_ccbuf_engine_t *engine)
@@ -130,18 +133,22 @@ static void
 uct_ccbuf_async_handler(int fd, ucs_event_set_types_t events, void *arg)
 {
     uct_ccbuf_engine_t *engine = arg;
+    int has_met_owner          = !uct_ccbuf_engine_try_lock(engine);
     uint64_t expirations;
     uct_ccbuf_time_t now;
 
     if (fd != engine->hub.timer_fd) {
-        uct_ccbuf_engine_lock(engine);
+        if (has_met_owner) {
+            uct_ccbuf_engine_lock(engine);
+        }
+
         uct_ccbuf_async_take_events(engine);
 
         /* The channel of a device that was removed polls as ready for ever */
         if (events & UCS_EVENT_SET_EVERR) {
             ucs_async_remove_handler(fd, 0);
         }
-    } else if (!uct_ccbuf_engine_try_lock(engine)) {
+    } else if (has_met_owner) {
         /* The owner is here, so there is no need to wait for it to let go */
         uct_ccbuf_async_slow_down(engine);
         uct_ccbuf_hub_set_timer(&engine->hub,
@@ -152,7 +159,7 @@ uct_ccbuf_async_handler(int fd, ucs_event_set_types_t events, void *arg)
     }
 
     now = uct_ccbuf_now();
-    if (uct_ccbuf_async_owner_is_busy(engine, now)) {
+    if (uct_ccbuf_async_owner_is_busy(engine, has_met_owner, now)) {
         uct_ccbuf_async_watch(engine, now);
     } else {
         uct_ccbuf_async_stand_in(engine);

@@ -10,6 +10,9 @@
 
 #include <ucs/sys/math.h>
 
+#define UCT_CCBUF_ISSUE_STAGES      4
+#define UCT_CCBUF_ISSUE_LEAST_PIECE (64 * UCS_KBYTE)
+
 /* Each step returns whether it went out; one that did not has changed nothing
  */
 
@@ -18,6 +21,17 @@ static size_t uct_ccbuf_issue_chunk_size(const uct_ccbuf_conn_t *conn)
 {
     return ucs_min(conn->link->terms.chunk_size,
                    conn->engine->hub.params.terms.chunk_size);
+}
+
+/* Large pieces cost less a byte, but an op needs several for its copies to
+ * overlap */
+static size_t
+uct_ccbuf_issue_piece_size(const uct_ccbuf_op_t *op, size_t chunk_size)
+{
+    size_t part = (op->length / UCT_CCBUF_ISSUE_STAGES) &
+                  ~(UCT_CCBUF_MIN_CHUNK - 1ul);
+
+    return ucs_min(chunk_size, ucs_max(part, UCT_CCBUF_ISSUE_LEAST_PIECE));
 }
 
 /* One peer may not take all of the initiator's chunks */
@@ -79,7 +93,9 @@ static int uct_ccbuf_issue_direct(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
     uct_ccbuf_hub_t *hub  = &conn->engine->hub;
     int is_put            = op->type == UCT_CCBUF_OP_PUT;
     uct_ccbuf_seg_t local = uct_ccbuf_issue_next(
-            op, op->seg->is_shared ? hub->port.max_message : hub->chunks.size);
+            op, op->seg->is_shared ?
+                        hub->port.max_message :
+                        uct_ccbuf_issue_piece_size(op, hub->chunks.size));
     uct_ccbuf_wr_t wr = {.opcode         = is_put ? UCT_CCBUF_WR_WRITE :
                                                     UCT_CCBUF_WR_READ,
                          .remote_address = op->place.address,
@@ -226,7 +242,8 @@ static int uct_ccbuf_issue_chunk(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
             [UCT_CCBUF_OP_AM]  = UCT_CCBUF_FRAME_AM_CHUNK,
             [UCT_CCBUF_OP_PUT] = UCT_CCBUF_FRAME_PUT_CHUNK,
             [UCT_CCBUF_OP_GET] = UCT_CCBUF_FRAME_GET_CHUNK};
-    size_t chunk_size                 = uct_ccbuf_issue_chunk_size(conn);
+    size_t chunk_size =
+            uct_ccbuf_issue_piece_size(op, uct_ccbuf_issue_chunk_size(conn));
     uct_ccbuf_seg_t local             = uct_ccbuf_issue_next(op, chunk_size);
     uct_ccbuf_frame_request_t request = {.place = op->place, .chunk = {0}};
     int is_write                      = op->type != UCT_CCBUF_OP_GET;

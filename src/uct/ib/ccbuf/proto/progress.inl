@@ -48,17 +48,21 @@ uct_ccbuf_progress_one(uct_ccbuf_engine_t *engine, uct_ccbuf_kind_t kind)
             uct_ccbuf_delivery_invoke_am(engine, hdr->arg, hdr + 1, length);
             return 1;
         }
-    } else if ((kind <= UCT_CCBUF_KIND_RC_VERBS) &&
-               (type == UCT_CCBUF_EVENT_SENT) && (event.data != NULL) &&
-               ((comp = uct_ccbuf_fetch_try_finish(engine, event.link->owner,
-                                                   event.data)) != NULL)) {
-        uct_ccbuf_engine_unlock(engine);
-        if (--comp->count == 0) {
-            comp->func(comp);
+    } else if (type != UCT_CCBUF_EVENT_NONE) {
+        comp = ((kind <= UCT_CCBUF_KIND_RC_VERBS) &&
+                (type == UCT_CCBUF_EVENT_SENT) && (event.data != NULL)) ?
+                       uct_ccbuf_fetch_try_finish(engine, event.link->owner,
+                                                  event.data) :
+                       NULL;
+        if (comp != NULL) {
+            uct_ccbuf_engine_unlock(engine);
+            if (--comp->count == 0) {
+                comp->func(comp);
+            }
+
+            return 1;
         }
 
-        return 1;
-    } else if (type != UCT_CCBUF_EVENT_NONE) {
         uct_ccbuf_engine_handle(engine, type, event.link, event.data,
                                 event.length);
     }
