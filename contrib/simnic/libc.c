@@ -12,6 +12,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <infiniband/verbs.h>
 #include <linux/netlink.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
@@ -178,4 +179,11 @@ SIMNIC_EXPORT int ioctl(int fd, unsigned long request, ...)
     }
 
     return 0;
+}
+
+/* What Linux has said since 5.12, over the netlink socket that is refused here
+ */
+SIMNIC_EXPORT enum ibv_fork_status ibv_is_fork_initialized(void)
+{
+    return IBV_FORK_UNNEEDED;
 }

@@ -12,7 +12,6 @@
 
 #include <stddef.h>
 #include <stdint.h>
-#include <stdint.h>
 #include <string.h>
 
 /* libc copies this much with vector instructions, and not with rep movsb */

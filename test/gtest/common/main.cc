@@ -3,7 +3,6 @@
 #include "child.h"
 #include "variant.h"
 
-#include <infiniband/verbs.h>
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -14,11 +13,6 @@ int main(int argc, char **argv)
 
     testing::InitGoogleTest(&argc, argv);
 
-    /* UCP does this before any queue exists. Here a UCT test may come first,
-     * and UCX's own IB module would then warn of each fork. */
-    if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) {
-        ibv_fork_init();
-    }
 
     /* The module gives no shared memory while UCX_TLS lets cma be selected. A
      * child has inherited the value, or was given another on purpose. */

@@ -25,6 +25,10 @@ using guard = std::lock_guard<std::mutex>;
 
 std::atomic<bool> is_on;
 std::mutex lock;
+/* The async thread may be sealing when a test forks */
+const int fork_guard = pthread_atfork([] { lock.lock(); },
+                                      [] { lock.unlock(); },
+                                      [] { lock.unlock(); });
 std::map<const EVP_CIPHER_CTX *, bytes> context_keys;
 std::map<bytes, std::set<bytes>> nonces;
 size_t count, repeats;
