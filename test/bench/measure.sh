@@ -46,12 +46,15 @@ polling() {
 
 # count_events COUNT NIC TRANSPORT PROGRAM ARGUMENTS: the instructions, system
 # calls and allocations in the program's counted_* functions, divided by COUNT.
-# The simulated NIC runs on a thread of its own, which never enters them.
+# The simulated NIC runs on a thread of its own, which never enters them. When a
+# time slice ends, callgrind charges the system call that the next thread returns
+# from to the function that was interrupted, so a slice outlasts the program.
 count_events() {
     rm -f callgrind.out*
     # shellcheck disable=SC2046,SC2086
     launch "$2" SIMNIC_DOORBELL=thread $(polling "$3") "${@:6}" valgrind --quiet \
-        --tool=callgrind --callgrind-out-file=callgrind.out --fair-sched=yes \
+        --tool=callgrind --callgrind-out-file=callgrind.out \
+        --fair-sched=yes --scheduling-quantum=1000000000 \
         --instr-atstart=no --collect-atstart=no '--toggle-collect=counted_*' \
         --collect-systime=yes --compress-strings=no --separate-callers=16 \
         "$programs/$4" "$3" "$device" $5 >output ||
