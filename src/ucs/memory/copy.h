@@ -21,12 +21,14 @@
 /*
  * On AMD's Zen 3 and 4, rep movsb is several times slower if the destination is
  * a few bytes further into its page than the source. That is just how a large
- * malloc lies against our page-aligned staging.
+ * malloc lies against our page-aligned staging. On Intel's cores it is the
+ * other way round, and the pieces would halve the bandwidth.
  */
 static inline void ucs_copy_long(char *to, const char *from, size_t length)
 {
 #ifdef __x86_64__
-    if (((((uintptr_t)to - (uintptr_t)from) % 4096) - 1) < 63) {
+    if ((((((uintptr_t)to - (uintptr_t)from) % 4096) - 1) < 63) &&
+        __builtin_cpu_is("amd")) {
         for (; length > UCS_COPY_VECTOR_MAX; length -= UCS_COPY_VECTOR_MAX) {
             size_t piece = UCS_COPY_VECTOR_MAX;
 
