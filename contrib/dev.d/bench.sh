@@ -41,7 +41,7 @@ cmd_bench() {
     fi
 
     # The last run's figures must not pass for this one's.
-    rm -f "$out"/{data.tsv,rows.tsv,table.txt}
+    rm -f "$out"/{data.tsv,rows.tsv,table.txt,bandwidth.svg,host-cost.svg}
     sandbox release "$root/test/bench/bench" --out "$out" "${arguments[@]}" ||
         status=$?
     if [[ -f $out/data.tsv ]]; then

@@ -2,6 +2,7 @@
 
 #include "duo.h"
 #include "pair.h"
+#include "samples.h"
 
 #include <ucs/sys/math.h>
 
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #define MAX_GROWTH 32
+#define PASS_NSEC  8000000l /* Shorter than most pauses of a virtual CPU */
 #define MARK_STEP  1021 /* A prime, so that marks fall all over a chunk */
 
 typedef struct {
@@ -124,8 +126,10 @@ static char mark(size_t offset)
 
 static void duo_measure(char *buffer, size_t size)
 {
-    uint64_t count = 1;
-    int64_t nsec;
+    int64_t wanted    = ucs_min(duo.nsec, PASS_NSEC);
+    samples_t samples = {0};
+    uint64_t count    = 1;
+    int64_t nsec, total;
     size_t i;
 
     /* Untimed: it connects, registers and fills the caches */
@@ -134,8 +138,19 @@ static void duo_measure(char *buffer, size_t size)
         buffer[i] = duo.is_sender ? mark(i) : 0;
     }
 
-    while ((nsec = duo_pass(buffer, size, count)) < duo.nsec) {
-        count = 1 + (count * ucs_min(1.2 * duo.nsec / nsec, MAX_GROWTH));
+    /* A pause can make a pass of too few messages look long, so each one that
+     * is short starts the samples again */
+    for (total = 0; total < duo.nsec;) {
+        nsec = duo_pass(buffer, size, count);
+        if (nsec < (wanted / 2)) {
+            count = 1 + (count * ucs_min((double)wanted / nsec, MAX_GROWTH));
+            total = 0;
+            samples.count = 0;
+        } else if (samples_add(&samples, (double)size * count / nsec)) {
+            total += nsec;
+        } else {
+            break;
+        }
     }
 
     for (i = 0; i < size; i += MARK_STEP) {
@@ -143,7 +158,7 @@ static void duo_measure(char *buffer, size_t size)
     }
 
     if (duo.is_sender) {
-        printf("%zu %.6g\n", size, (double)size * count / nsec);
+        printf("%zu %.6g\n", size, samples_median(&samples));
     }
 }
 

@@ -31,7 +31,8 @@ size_t duo_max_size(void);
 
 void duo_barrier(void);
 
-/* Times each size for at least MSEC, and checks what arrived */
+/* Takes each size's median of short passes over MSEC, and checks what arrived
+ */
 void duo_run(char *buffer);
 
 /* Both sides call it last, and return its result from main */

@@ -12,6 +12,7 @@
 #include "duo.h"
 #include "pair.h"
 
+#include <ucs/memory/copy.h>
 #include <ucs/sys/math.h>
 
 #include <stdatomic.h>
@@ -42,8 +43,7 @@ static uint64_t chunks, emptied;
 /* Really copies, even where the compiler could pass the source on */
 static const char *copy(char *to, const char *from, size_t length)
 {
-    memcpy(to, from, length);
-    __asm__ volatile("" : : "r"(to) : "memory");
+    ucs_copy_from_shared(to, from, length);
     return to;
 }
 

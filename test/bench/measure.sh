@@ -166,7 +166,24 @@ measure_host_time() {
         "$programs/host_time" "$2" "$device" "${cpus[@]}" "$msec" $3
 }
 
-# measure_cipher CIPHER SIZE: nanoseconds to seal and open that much.
-measure_cipher() {
-    "$programs/cipher_time" "$1" "${cpus[0]}" "$msec" "$2"
+# measure_sealed_time NIC CIPHER: the four times of sealed_time.c.
+measure_sealed_time() {
+    # shellcheck disable=SC2046
+    launch "$1" SIMNIC_DOORBELL=thread $(polling rc_ccbuf) "${@:3}" \
+        "$programs/sealed_time" "$2" "$device" "${cpus[@]}" "$msec"
+}
+
+# measure_profile NIC TLS SIZE: the bandwidth, and the shares of profile.awk. A
+# sealed process that may not dump core cannot be sampled either.
+measure_profile() {
+    local nsec=200000
+
+    type -P perf >/dev/null || fail "a profile needs perf, from linux-perf"
+    launch "$1" "UCX_TLS=$2" "UCX_NET_DEVICES=$device" UCX_CCBUF_ALLOW_CORE=y \
+        "${@:4}" perf record --quiet --output perf.data --no-buildid \
+        --no-buildid-cache --event cpu-clock:u --count "$nsec" --sample-cpu -- \
+        "$programs/tag_bw" malloc "${cpus[@]}" $((8 * msec)) "$3"
+    perf script --input perf.data --fields cpu,time,ip,sym,dso |
+        awk -v period="${nsec}e-9" -v sender="${cpus[0]}" -v receiver="${cpus[1]}" \
+            -f "$source_dir/test/bench/profile.awk"
 }

@@ -10,7 +10,6 @@
 #
 #   value   our median
 #   ratio   our median over the peer's
-#   excess  our median less the peer's
 #   fall    the worst ratio of a size's double to that size, over the limit's
 #           ratio where that is below 1; here both are series without a key
 
@@ -109,7 +108,6 @@ FILENAME == ARGV[1] {
         peer_range = range
         if ($2 == "value") result = ours
         else if (ours == "" || peer == "") result = ""
-        else if ($2 == "excess") result = ours - peer
         else result = peer ? ours / peer : ""
     }
 
@@ -120,8 +118,7 @@ FILENAME == ARGV[1] {
     else holds = result >= target[2] + 0 ? "yes" : "NO"
     verdicts[holds]++
 
-    shown = result == "" || $2 == "value" ? "" : \
-        sprintf($2 == "excess" ? "%+.0f" : "%.3f", result)
+    shown = result == "" || $2 == "value" ? "" : sprintf("%.3f", result)
     printf format, label, number(ours) our_range,
         $5 == "" ? "" : $5 " " number(peer) peer_range, shown, $7, holds
     print $1, label, ours, $5, peer, result, $7, holds >results

@@ -12,6 +12,8 @@ tables=(am put fadd ud idle work trips open aes256gcm aegis128l shared sealed64
 ciphers=(aes256gcm aegis128l)
 bulk=$((4 << 20))
 tcp=(UCX_NET_DEVICES=lo UCX_TCP_TX_SEG_SIZE=256k UCX_TCP_RX_SEG_SIZE=256k)
+segment=UCX_RC_CCBUF_SEG_SIZE=64k
+eager=(UCX_RNDV_THRESH=inf UCX_ZCOPY_THRESH=inf "$segment")
 
 # These aliases add the datagram transport that stock RC connects through.
 declare -A stock_tls=([rc_mlx5]=rc_x [rc_verbs]=rc_v [ud_mlx5]=ud_x)
@@ -187,25 +189,19 @@ table_shared() {
 }
 
 table_sealed64() {
-    local mode
+    local mode name
 
-    for mode in open "${ciphers[@]}"; do
-        # shellcheck disable=SC2046
-        timed "small.rc_ccbuf.$mode" measure_host_time coco rc_ccbuf 64 \
-            $(mode_settings "$mode")
-    done
     for mode in "${ciphers[@]}"; do
-        timed "small.bare.$mode" measure_cipher "$mode" 64
-        row excess "Host ns, 64 bytes, $mode" "small.rc_ccbuf.$mode/64" \
-            'open + cipher' "small.rc_ccbuf.open/64+small.bare.$mode/64" '<= 100'
+        name=small.rc_ccbuf.$mode
+        timed "$name" measure_sealed_time coco "$mode" "UCX_CCBUF_KEY_FILE=$PWD/job.key"
+        value_row "Host ns, 64 bytes, $mode" "$name/sealed" '' \
+            'open + cipher' "$name/open+$name/cipher"
+        value_row "Host ns beyond open and cipher, $mode" "$name/excess" '<= 100'
     done
 }
 
 table_eager() {
-    local segment=UCX_RC_CCBUF_SEG_SIZE=64k
-
-    timed eager.rc_ccbuf measure_bandwidth coco rc_ccbuf malloc "$bulk" \
-        UCX_RNDV_THRESH=inf UCX_ZCOPY_THRESH=inf "$segment"
+    timed eager.rc_ccbuf measure_bandwidth coco rc_ccbuf malloc "$bulk" "${eager[@]}"
     timed rendezvous.rc_ccbuf measure_bandwidth coco rc_ccbuf malloc "$bulk" \
         UCX_RNDV_THRESH=1m
     ratio_row 'GB/s, 4 MiB, eager bcopy of 64 KiB' "eager.rc_ccbuf/$bulk" \
@@ -231,9 +227,10 @@ table_node() {
     has_simulator "the NIC's bytes on one node" || return 0
     counted node.rc_ccbuf.off measure_nic_bytes coco rc_ccbuf,sm,self malloc \
         "$sizes" UCX_CCBUF_INTRA_NODE=n
-    counted node.rc_ccbuf.on measure_nic_bytes coco rc_ccbuf,sm,self malloc "$sizes"
+    counted node.rc_ccbuf.on measure_nic_bytes coco rc_ccbuf,sm,self malloc \
+        "$sizes" UCX_CCBUF_INTRA_NODE=y
     value_row 'NIC bytes, one node, INTRA_NODE=n' node.rc_ccbuf.off/bytes '<= 0' \
-        default node.rc_ccbuf.on/bytes
+        'with y' node.rc_ccbuf.on/bytes
 }
 
 # sweep_row open|CIPHER
@@ -331,6 +328,29 @@ table_async() {
             value_row "Owner $owner, $transport, its wake-ups/s" "$name/wakeups"
         done
     done
+}
+
+# profile_rows NAME [VAR=VALUE...]
+profile_rows() {
+    local name=profile.rc_ccbuf.$1 part
+
+    timed "$name" measure_profile coco rc_ccbuf "$bulk" "${@:2}"
+    value_row "GB/s while sampled, $1" "$name/$bulk"
+    for part in copies cipher protocol polling simulator kernel; do
+        value_row "Receiver's %, $1, $part" "$name/receiver_$part" '' \
+            "sender's" "$name/sender_$part"
+    done
+}
+
+# Runs only when named, since it needs perf.
+table_profile() {
+    local mode
+
+    for mode in open "${ciphers[@]}"; do
+        # shellcheck disable=SC2046
+        profile_rows "$mode" $(mode_settings "$mode")
+    done
+    profile_rows eager "${eager[@]}"
 }
 
 table_instructions() {

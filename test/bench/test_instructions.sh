@@ -21,6 +21,24 @@ nic_work_is_seen() {
         END { exit low || !n }' "${results%/*}/data.tsv"
 }
 
+# The targets leave room. These are the ratios that were reached, and about 2%
+# for libc's choice of copy. A change that lowers one lowers its line.
+no_ratio_has_risen() {
+    awk -F '\t' '
+        NR == FNR { split($0, entry, " = "); bound[entry[1]] = entry[2] + 0; next }
+        $2 !~ /^Instructions, / { next }
+        { n++; print $2, $6 }
+        $6 > bound[substr($2, 15)] { print "over " bound[substr($2, 15)]; rose = 1 }
+        END { exit rose || n != length(bound) }' - "$results" <<END
+8-byte am, rc_ccbuf = 1.23
+8-byte put, rc_ccbuf = 0.88
+8-byte fadd, rc_ccbuf = 1.06
+8-byte am, ud_ccbuf = 0.89
+idle progress, peers: 1, rc_ccbuf = 0.55
+idle progress, peers: 1, ud_ccbuf = 0.61
+END
+}
+
 calls_are_seen() {
     measure_operation coco rc_ccbuf control | tee events
     expect_equal "the system calls" "$(value_of system_calls <events)" 1
@@ -38,6 +56,7 @@ test_case "a fetch-add takes at most 1.25 times rc_mlx5's instructions" \
 test_case "a ud_ccbuf message takes at most ud_mlx5's instructions" table_holds ud 1
 test_case "idle progress takes at most 1.25 times rc_mlx5's instructions" \
     table_holds idle1 2
+test_case "no ratio of instructions has risen" no_ratio_has_risen
 test_case "a message takes little NIC work, and no system call or allocation" \
     table_holds work 10
 test_case "an operation on private memory takes one round trip" table_holds trips 12
