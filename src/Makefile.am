@@ -27,8 +27,12 @@ libccbuf_la_SOURCES = \
 	ucs/memory/slab.h \
 	uct/ib/ccbuf/abi/abi.c \
 	uct/ib/ccbuf/abi/abi.h \
+	uct/ib/ccbuf/base/bypass.c \
+	uct/ib/ccbuf/base/bypass.h \
 	uct/ib/ccbuf/base/caps.c \
 	uct/ib/ccbuf/base/component.c \
+	uct/ib/ccbuf/base/cost.c \
+	uct/ib/ccbuf/base/cost.h \
 	uct/ib/ccbuf/base/endpoint.c \
 	uct/ib/ccbuf/base/hot.c \
 	uct/ib/ccbuf/base/iface.c \

@@ -130,30 +130,22 @@ static void info_plan_check_cm_devices(const info_site_t *site)
 {
     const ucs_config_names_array_t *names = &site->md.cm_devices;
 
-    if ((ucs_config_names_search(names, "auto") >= 0) ?
-                (site->is_sealed && !uct_ccbuf_config_read_tls().allows_tcp) :
-                (ucs_config_names_search(names, "none") < 0)) {
+    if (uct_ccbuf_config_takes_all_netdevs(&site->md) ||
+        ((ucs_config_names_search(names, "auto") < 0) &&
+         (ucs_config_names_search(names, "none") < 0))) {
         info_warn("the plan leaves out the small ifaces that a worker opens "
                   "for each network interface; only the connection manager "
                   "needs them, and UCX_CCBUF_CM_DEVICES=none spares them");
     }
 }
 
-/* A UCX_TLS that names neither is taken to become the launch settings' */
-static int
-info_plan_allows(const info_site_t *site, const char *name, const char *other)
-{
-    int has_name = strstr(site->tls, name) != NULL;
-
-    return (site->tls[0] == '^') ? !has_name :
-                                   (has_name || !strstr(site->tls, other));
-}
-
+/* A UCX_TLS that allows neither is taken to become the launch settings' */
 void info_plan_run(const info_site_t *site, const info_plan_t *plan)
 {
-    int has_rc = info_plan_allows(site, UCT_CCBUF_RC_NAME, UCT_CCBUF_UD_NAME);
-    int has_ud = info_plan_allows(site, UCT_CCBUF_UD_NAME, UCT_CCBUF_RC_NAME);
-    int is_rc  = has_rc &&
+    uct_ccbuf_tls_t tls = uct_ccbuf_config_read_tls();
+    int has_rc          = tls.allows_rc || !tls.allows_ud;
+    int has_ud          = tls.allows_ud || !tls.allows_rc;
+    int is_rc           = has_rc &&
                 (!has_ud || (plan->ranks <= site->rc.super.super.max_num_eps));
     info_needs_t rc, ud, unused, job;
 

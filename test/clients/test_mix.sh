@@ -24,8 +24,18 @@ runs() {
     expect_at_least "the NIC's byte count" "$(nic_counter bytes)" $((checked / 2))
 }
 
+# neighbours INTRA_NODE CHECK: the NIC's bytes against a tenth of the job's.
+neighbours() {
+    check_job 2 rc_ccbuf,sm,self "UCX_CCBUF_INTRA_NODE=$1" "$program" -m 4 p2p
+    "$2" "the NIC's byte count" "$(nic_counter bytes)" \
+        "$(awk '$1 == "checked" { print int($2 / 10) }' mpi.out)"
+}
+
 for transport in "${transports[@]}"; do
     test_case "$transport,sm,self" runs "$transport"
 done
 
 test_case "rc_ccbuf,sm,self, sealed" sealed runs rc_ccbuf
+test_case "a rendezvous between neighbours stays off the NIC" \
+    neighbours auto expect_at_most
+test_case "UCX_CCBUF_INTRA_NODE=y lets it cross" neighbours y expect_at_least

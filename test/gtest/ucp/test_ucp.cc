@@ -104,6 +104,43 @@ protected:
     }
 };
 
+/* Only a rendezvous waits for its receive */
+TEST_P(test_ucp, thresholds_follow_the_costs)
+{
+    open(UCP_FEATURE_TAG);
+    for (size_t length : {4 * KIB, 48 * KIB}) {
+        bytes data = m_random.make_bytes(length), received(length);
+        ucp_tag_recv_info_t info;
+        void *send = send_tag(data.data(), length);
+
+        poll_until([&] {
+            progress();
+            return ucp_tag_probe_nb(m_receiver.worker, 1, UINT64_MAX, 0,
+                                    &info) != nullptr;
+        });
+        auto is_waiting = [&] {
+            return UCS_PTR_IS_PTR(send) &&
+                   (ucp_request_check_status(send) == UCS_INPROGRESS);
+        };
+
+        if ((length > 4 * KIB) && GetParam().has_peer_queues()) {
+            for (int i = 0; i < 8; ++i) {
+                flush(m_sender);
+            }
+            EXPECT_TRUE(is_waiting());
+        } else {
+            poll_until([&] {
+                progress();
+                return !is_waiting();
+            });
+        }
+
+        wait(receive_tag(received.data(), length));
+        wait(send);
+        EXPECT_TRUE(same_bytes(data, received));
+    }
+}
+
 TEST_P(test_ucp, tag_expected_and_unexpected)
 {
     open(UCP_FEATURE_TAG | UCP_FEATURE_RMA);

@@ -23,6 +23,37 @@ TEST_P(test_md, attributes_are_what_ucp_needs)
     EXPECT_GT(attr.reg_cost.c, 0);
 }
 
+TEST_P(test_md, a_neighbour_declines_only_a_rendezvous_key_beside_cma)
+{
+    const unsigned rendezvous = UCT_MD_MEM_ACCESS_RMA |
+                                UCT_MD_MEM_FLAG_HIDE_ERRORS;
+    const size_t bypass_offset = 5;
+    const std::string mix      = GetParam().transport + ",sm,self";
+    bytes buffer(KIB);
+    auto unpack = [&](const std::string &tls, const char *intra_node,
+                      unsigned flags, bool is_far = false) {
+        scoped_environment variables(
+                {{"UCX_TLS", tls}, {"UCX_CCBUF_INTRA_NODE", intra_node}});
+        domain d(GetParam());
+        uct_mem_h memh;
+        uct_rkey_t rkey;
+
+        require_ok(uct_md_mem_reg(d.md(), buffer.data(), KIB, flags, &memh));
+        bytes packed = d.pack_key(memh);
+        require_ok(uct_md_mem_dereg(d.md(), memh));
+        packed[bypass_offset] ^= is_far;
+        return d.unpack_key(packed, &rkey);
+    };
+
+    EXPECT_EQ(UCS_ERR_UNREACHABLE, unpack(mix, "", rendezvous));
+    EXPECT_EQ(UCS_OK, unpack(mix, "", rendezvous, true));
+    EXPECT_EQ(UCS_OK, unpack(mix, "y", rendezvous));
+    EXPECT_EQ(UCS_OK, unpack(mix, "", UCT_MD_MEM_ACCESS_RMA));
+    EXPECT_EQ(UCS_OK, unpack(mix, "", rendezvous | UCT_MD_MEM_ACCESS_ALL));
+    EXPECT_EQ(UCS_OK, unpack("", "", rendezvous));
+    EXPECT_EQ(UCS_OK, unpack(GetParam().transport + ",posix", "", rendezvous));
+}
+
 TEST_P(test_md, memory_is_zeroed_when_new_and_when_reused)
 {
     domain d(GetParam());

@@ -1,26 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* What an iface tells UCP of itself: limits, costs, addresses and reach */
+/* What an iface tells UCP of itself: limits, addresses and reach */
 
 #include "config.h"
 
-#include "iface.h"
+#include "cost.h"
 #include "netdev.h"
 
 #include <ucs/sys/math.h>
-
-/*
- * Estimates, in seconds. The wire's is the figure that UCX's own transports use
- * for a current fabric, so that UCP compares like with like.
- */
-#define UCT_CCBUF_COST_WIRE 600e-9
-#define UCT_CCBUF_COST_PER_PEER \
-    1e-9 /* Another queue pair in the NIC's cache \
-          */
-#define UCT_CCBUF_COST_MLX5     45e-9 /* To post or poll once */
-#define UCT_CCBUF_COST_VERBS    85e-9
-#define UCT_CCBUF_COST_TRACKING 40e-9 /* An op and its piece */
-#define UCT_CCBUF_COST_UD       50e-9 /* Keeping and acknowledging a packet */
 
 #define UCT_CCBUF_ATOMIC_POSTS \
     (UCS_BIT(UCT_ATOMIC_OP_ADD) | UCS_BIT(UCT_ATOMIC_OP_AND) | \
@@ -40,20 +27,11 @@
     } while (0)
 
 
-/* For a message, and for each of its bytes */
-static const ucs_linear_func_t uct_ccbuf_cipher_costs[] = {
-        [UCT_CCBUF_CIPHER_AES256GCM] = {.c = 150e-9, .m = 1 / 4e9},
-        [UCT_CCBUF_CIPHER_AEGIS128L] = {.c = 50e-9, .m = 1 / 12e9}};
-
-
 static ucs_status_t
 uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 {
     uct_ccbuf_iface_t *iface   = uct_ccbuf_iface(tl_iface);
     const uct_ccbuf_hub_t *hub = &iface->engine.hub;
-    int has_rdma               = hub->params.link_ops->has_rdma;
-
-    double copy_bandwidth = iface->copy_bandwidth;
 
     uct_base_iface_query(&iface->engine.super, attr);
 
@@ -84,72 +62,10 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 
     attr->device_addr_len = sizeof(uct_ccbuf_port_addr_t);
     attr->iface_addr_len  = sizeof(uct_ccbuf_iface_addr_t);
-    attr->latency         = ucs_linear_func_make(UCT_CCBUF_COST_WIRE,
-                                                 UCT_CCBUF_COST_PER_PEER);
-    attr->overhead        = (hub->cq.backend == UCT_CCBUF_BACKEND_MLX5) ?
-                                    UCT_CCBUF_COST_MLX5 :
-                                    UCT_CCBUF_COST_VERBS;
-
-    /* The cipher is one more pass over every byte, and has a cost to start */
-    if (hub->keyring != NULL) {
-        attr->overhead += uct_ccbuf_cipher_costs[hub->keyring->params.cipher].c;
-        copy_bandwidth =
-                1 / ((1 / copy_bandwidth) +
-                     uct_ccbuf_cipher_costs[hub->keyring->params.cipher].m);
-    }
-
-    /* On UD each side copies twice, and pays for every packet */
-    if (!has_rdma) {
-        attr->overhead += UCT_CCBUF_COST_UD;
-        attr->latency  = ucs_linear_func_make(UCT_CCBUF_COST_WIRE +
-                                                      (2 * UCT_CCBUF_COST_UD),
-                                              0);
-        copy_bandwidth = 1 / ((2 / copy_bandwidth) +
-                              (attr->overhead / (double)hub->dgram.max_length));
-    }
-
-    /* Most buffers are private, and then the slower of the two sets the pace */
-    if (copy_bandwidth < hub->port.bandwidth) {
-        attr->bandwidth.dedicated = copy_bandwidth;
-    } else {
-        attr->bandwidth.shared = hub->port.bandwidth;
-    }
+    uct_ccbuf_cost_query(iface, attr);
 
     if (iface->is_netdev) {
         uct_ccbuf_netdev_limit(attr);
-    }
-
-    return UCS_OK;
-}
-
-static ucs_status_t
-uct_ccbuf_caps_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
-{
-    int has_rdma = uct_ccbuf_engine(tl_iface)->hub.params.link_ops->has_rdma;
-    ucs_status_t status = uct_base_iface_estimate_perf(tl_iface, attr);
-
-    if ((status != UCS_OK) ||
-        !(attr->field_mask & UCT_CCBUF_ABI_PERF_OPERATION)) {
-        return status;
-    }
-
-    switch (attr->operation) {
-    case UCT_CCBUF_ABI_OP_AM_ZCOPY:
-        /* The payload passes the receiver's private buffer on its way */
-        attr->bandwidth.dedicated /= 1 + has_rdma;
-        attr->path_bandwidth.dedicated /= 1 + has_rdma;
-        break;
-    case UCT_CCBUF_ABI_OP_GET_ZCOPY:
-        /* Private memory is asked for first, and only then read */
-        attr->latency.c *= 1 + has_rdma;
-        /* Fall through */
-    case UCT_CCBUF_ABI_OP_PUT_ZCOPY:
-    case UCT_CCBUF_ABI_OP_GET_SHORT:
-    case UCT_CCBUF_ABI_OP_GET_BCOPY:
-        attr->send_post_overhead = UCT_CCBUF_COST_TRACKING;
-        break;
-    default:
-        break;
     }
 
     return UCS_OK;
@@ -255,7 +171,7 @@ int uct_ccbuf_iface_reaches(const uct_ccbuf_iface_t *iface,
     uct_ccbuf_peer_t peer;
 
     if ((fault == NULL) &&
-        !uct_ccbuf_md(iface->engine.super.md)->config.intra_node &&
+        (uct_ccbuf_md(iface->engine.super.md)->config.intra_node == UCS_NO) &&
         !iface->is_netdev &&
         (((const uct_ccbuf_iface_addr_t *)(const void *)iface_addr)->node ==
          iface->node)) {
@@ -318,6 +234,6 @@ void uct_ccbuf_caps_set_ops(uct_iface_ops_t *ops,
     ops->iface_get_address              = uct_ccbuf_caps_iface_address;
     ops->iface_is_reachable             = uct_base_iface_is_reachable;
     internal_ops->iface_query_v2        = uct_iface_base_query_v2;
-    internal_ops->iface_estimate_perf   = uct_ccbuf_caps_estimate;
+    internal_ops->iface_estimate_perf   = uct_ccbuf_cost_estimate;
     internal_ops->iface_is_reachable_v2 = uct_ccbuf_caps_is_reachable;
 }

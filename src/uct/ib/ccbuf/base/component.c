@@ -4,6 +4,7 @@
 
 #include "config.h"
 
+#include "bypass.h"
 #include "iface.h"
 #include "netdev.h"
 #include "process.h"
@@ -91,21 +92,26 @@ static ucs_status_t
 uct_ccbuf_rkey_unpack(uct_component_h component, const void *buffer,
                       const void *params, uct_rkey_t *rkey_p, void **handle_p)
 {
-    uct_ccbuf_key_t *key = malloc(sizeof(*key));
+    uct_ccbuf_key_t unpacked, *key;
     const char *fault;
 
+    fault = uct_ccbuf_key_unpack(buffer, &unpacked);
+    if (fault != NULL) {
+        ucs_error("cannot unpack a ccbuf remote key: %s", fault);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    if (uct_ccbuf_bypass_applies(&unpacked)) {
+        return UCS_ERR_UNREACHABLE;
+    }
+
+    key = malloc(sizeof(*key));
     if (key == NULL) {
         ucs_error("failed to allocate a ccbuf remote key");
         return UCS_ERR_NO_MEMORY;
     }
 
-    fault = uct_ccbuf_key_unpack(buffer, key);
-    if (fault != NULL) {
-        ucs_error("cannot unpack a ccbuf remote key: %s", fault);
-        free(key);
-        return UCS_ERR_INVALID_PARAM;
-    }
-
+    *key      = unpacked;
     *rkey_p   = (uintptr_t)key;
     *handle_p = key;
     return UCS_OK;

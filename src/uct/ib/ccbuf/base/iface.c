@@ -263,7 +263,8 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
 
     /* Peers on this node that bypass the NIC do their atomics on a CPU */
     hub_params.has_nic_atomics = hub_params.link_ops->has_rdma &&
-                                 !md->is_sealed && md->config.intra_node &&
+                                 !md->is_sealed &&
+                                 (md->config.intra_node != UCS_NO) &&
                                  (md->device->attr.atomic_cap !=
                                   IBV_ATOMIC_NONE);
 

@@ -4,7 +4,6 @@
 
 #include "md.h"
 
-
 #include <ucs/type/init_once.h>
 
 /* Registering private memory is an allocation and an entry in a hash table */
@@ -124,8 +123,9 @@ ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
 
     /* UCP opens every domain, also for a job that has left ours out */
     status = uct_ccbuf_device_open(md_name,
-                                   tls.allows_ccbuf ? UCS_LOG_LEVEL_ERROR :
-                                                      UCS_LOG_LEVEL_DIAG,
+                                   (tls.allows_rc || tls.allows_ud) ?
+                                           UCS_LOG_LEVEL_ERROR :
+                                           UCS_LOG_LEVEL_DIAG,
                                    &md->device);
     if (status != UCS_OK) {
         goto err_free;
@@ -157,7 +157,10 @@ ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
     md->super.component    = component;
     md->is_sealed          = uct_ccbuf_config_is_sealed(config);
     md->may_meet_cma = uct_ccbuf_abi_has_component("cma") && tls.allows_cma;
-    *md_p            = &md->super;
+    md->prefers_cma  = md->may_meet_cma && tls.names_ccbuf &&
+                      (config->intra_node != UCS_YES) &&
+                      (config->intra_node != UCS_NO);
+    *md_p = &md->super;
     return UCS_OK;
 
 err_destroy_regions:

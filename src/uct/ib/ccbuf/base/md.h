@@ -20,6 +20,7 @@ typedef struct {
     uct_ccbuf_md_config_t config;
     int is_sealed; /* Then no memory of the user's is ever shared */
     int may_meet_cma;
+    int prefers_cma; /* For a rendezvous within the node: see bypass.h */
     unsigned generation;
     ucs_region_table_t *regions;
 } uct_ccbuf_md_t;

@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "md.h"
+#include "bypass.h"
 
 #include <ucm/api/ucm.h>
 
@@ -231,6 +232,10 @@ ucs_status_t uct_ccbuf_mem_reg(uct_md_h tl_md, void *address, size_t length,
     if (status != UCS_OK) {
         uct_ccbuf_memh_deregister(memh);
         return status;
+    }
+
+    if (md->prefers_cma) {
+        uct_ccbuf_bypass_mark(&memh->key, flags);
     }
 
     *memh_p = memh;

@@ -131,10 +131,11 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
      "and UCX_TLS leaves tcp out.",
      UCT_CCBUF_MD_FIELD(cm_devices), UCS_CONFIG_TYPE_STRING_ARRAY},
 
-    {"INTRA_NODE", "y",
-     "Reach peers on this node too. With 'n' their traffic never crosses the NIC, and\n"
-     "UCX_TLS must offer another way to them, such as 'sm,self'.",
-     UCT_CCBUF_MD_FIELD(intra_node), UCS_CONFIG_TYPE_BOOL},
+    {"INTRA_NODE", "auto",
+     "Reach peers on this node too. 'auto' does, but leaves a rendezvous with them to\n"
+     "cma if UCX_TLS names ccbuf beside it. With 'n' their traffic never crosses the\n"
+     "NIC, and UCX_TLS must offer another way to them, such as 'sm,self'.",
+     UCT_CCBUF_MD_FIELD(intra_node), UCS_CONFIG_TYPE_TERNARY_AUTO},
 
     {"DUMP_SOCKET", "y",
      "Let 'ccbuf_info --dump PID' ask for the state of the connections. Only the\n"

@@ -30,7 +30,7 @@ typedef struct {
     size_t key_limit;
     int allow_core;
     ucs_config_names_array_t cm_devices;
-    int intra_node;
+    ucs_ternary_auto_value_t intra_node;
     int dump_socket;
     int summary;
     uct_ccbuf_addressing_t addressing;
@@ -84,7 +84,8 @@ typedef struct {
 /* What UCX_TLS says, in the environment or in ucx.conf */
 typedef struct {
     int names_ccbuf;
-    int allows_ccbuf;
+    int allows_rc;
+    int allows_ud;
     int allows_cma;
     int allows_tcp;
 } uct_ccbuf_tls_t;
@@ -96,6 +97,10 @@ extern ucs_config_field_t uct_ccbuf_ud_config_table[];
 
 
 uct_ccbuf_tls_t uct_ccbuf_config_read_tls(void);
+
+
+/* Whether CM_DEVICES comes to every network interface */
+int uct_ccbuf_config_takes_all_netdevs(const uct_ccbuf_md_config_t *config);
 
 
 /* Each of these logs a setting that is out of range, by its name */

@@ -39,32 +39,42 @@ static int uct_ccbuf_config_tls_has(const ucs_config_allow_list_t *tls,
 
 uct_ccbuf_tls_t uct_ccbuf_config_read_tls(void)
 {
-    static const char *const ours[] = {UCT_CCBUF_RC_NAME, UCT_CCBUF_UD_NAME,
-                                       NULL};
-    static const char *const cma[]  = {"cma", "sm", "shm", NULL};
-    static const char *const tcp[]  = {"tcp", NULL};
+    static const char *const rc[]        = {UCT_CCBUF_RC_NAME, NULL};
+    static const char *const ud[]        = {UCT_CCBUF_UD_NAME, NULL};
+    static const char *const cma[]       = {"cma", "sm", "shm", NULL};
+    static const char *const tcp[]       = {"tcp", NULL};
     ucs_config_global_list_entry_t entry = {.name   = "UCX_TLS",
                                             .prefix = "",
                                             .table  = uct_ccbuf_tls_table};
-    uct_ccbuf_tls_t result               = {.allows_ccbuf = 1,
-                                            .allows_cma   = 1,
-                                            .allows_tcp   = 1};
+    uct_ccbuf_tls_t result               = {.allows_rc  = 1,
+                                            .allows_ud  = 1,
+                                            .allows_cma = 1,
+                                            .allows_tcp = 1};
     ucs_config_allow_list_t tls;
+    int is_negated;
 
     if (ucs_config_parser_fill_opts(&tls, &entry, "UCX_", 1) != UCS_OK) {
         return result;
     }
 
-    if (tls.mode == UCS_CONFIG_ALLOW_LIST_ALLOW) {
-        result.names_ccbuf  = uct_ccbuf_config_tls_has(&tls, ours);
-        result.allows_ccbuf = result.names_ccbuf;
-        result.allows_cma   = uct_ccbuf_config_tls_has(&tls, cma);
-        result.allows_tcp   = uct_ccbuf_config_tls_has(&tls, tcp);
-    } else if (tls.mode == UCS_CONFIG_ALLOW_LIST_NEGATE) {
-        result.allows_cma = !uct_ccbuf_config_tls_has(&tls, cma);
-        result.allows_tcp = !uct_ccbuf_config_tls_has(&tls, tcp);
+    if (tls.mode != UCS_CONFIG_ALLOW_LIST_ALLOW_ALL) {
+        is_negated         = tls.mode == UCS_CONFIG_ALLOW_LIST_NEGATE;
+        result.allows_rc   = uct_ccbuf_config_tls_has(&tls, rc) != is_negated;
+        result.allows_ud   = uct_ccbuf_config_tls_has(&tls, ud) != is_negated;
+        result.allows_cma  = uct_ccbuf_config_tls_has(&tls, cma) != is_negated;
+        result.allows_tcp  = uct_ccbuf_config_tls_has(&tls, tcp) != is_negated;
+        result.names_ccbuf = !is_negated &&
+                             (result.allows_rc || result.allows_ud);
     }
 
     ucs_config_parser_release_opts(&tls, uct_ccbuf_tls_table);
     return result;
+}
+
+int uct_ccbuf_config_takes_all_netdevs(const uct_ccbuf_md_config_t *config)
+{
+    return (ucs_config_names_search(&config->cm_devices, "all") >= 0) ||
+           ((ucs_config_names_search(&config->cm_devices, "auto") >= 0) &&
+            uct_ccbuf_config_is_sealed(config) &&
+            !uct_ccbuf_config_read_tls().allows_tcp);
 }

@@ -15,7 +15,10 @@ enum {
 
 typedef struct {
     ucs_region_t region;
-    uint32_t rkey;
+    union {
+        uint32_t rkey; /* If shared */
+        uint32_t bypass; /* If not: whose transfers had better avoid the NIC */
+    };
     int is_shared;
 } uct_ccbuf_key_t;
 

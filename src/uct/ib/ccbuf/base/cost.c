@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "cost.h"
+
+/*
+ * Estimates, in seconds. The wire's is the figure that UCX's own transports use
+ * for a current fabric, so that UCP compares like with like.
+ */
+#define UCT_CCBUF_COST_WIRE     600e-9
+#define UCT_CCBUF_COST_PER_PEER 1e-9 /* One more QP in the NIC's cache */
+#define UCT_CCBUF_COST_MLX5     45e-9 /* To post or poll once */
+#define UCT_CCBUF_COST_VERBS    85e-9
+#define UCT_CCBUF_COST_TRACKING 40e-9 /* An op and its piece */
+#define UCT_CCBUF_COST_UD       50e-9 /* Keeping and acknowledging a packet */
+
+
+/* For a message, and for each of its bytes */
+static ucs_linear_func_t uct_ccbuf_cost_cipher(const uct_ccbuf_hub_t *hub)
+{
+    static const ucs_linear_func_t costs[] = {
+            [UCT_CCBUF_CIPHER_AES256GCM] = {.c = 150e-9, .m = 1 / 4e9},
+            [UCT_CCBUF_CIPHER_AEGIS128L] = {.c = 50e-9, .m = 1 / 12e9}};
+
+    return (hub->keyring != NULL) ? costs[hub->keyring->params.cipher] :
+                                    ucs_linear_func_make(0, 0);
+}
+
+static double uct_ccbuf_cost_overhead(const uct_ccbuf_hub_t *hub)
+{
+    return ((hub->cq.backend == UCT_CCBUF_BACKEND_MLX5) ?
+                    UCT_CCBUF_COST_MLX5 :
+                    UCT_CCBUF_COST_VERBS) +
+           uct_ccbuf_cost_cipher(hub).c +
+           (hub->params.link_ops->has_rdma ? 0 : UCT_CCBUF_COST_UD);
+}
+
+/* The slower of the port, and of a core that makes this many copies */
+static uct_ppn_bandwidth_t
+uct_ccbuf_cost_bandwidth(const uct_ccbuf_iface_t *iface, unsigned copies)
+{
+    const uct_ccbuf_hub_t *hub = &iface->engine.hub;
+    double per_byte            = (copies / iface->copy_bandwidth) +
+                      uct_ccbuf_cost_cipher(hub).m;
+
+    /* On UD each side copies twice, and pays for every packet */
+    if (!hub->params.link_ops->has_rdma) {
+        per_byte = (2 * per_byte) + (uct_ccbuf_cost_overhead(hub) /
+                                     (double)hub->dgram.max_length);
+    }
+
+    return ((1 / per_byte) < hub->port.bandwidth) ?
+                   (uct_ppn_bandwidth_t){.dedicated = 1 / per_byte} :
+                   (uct_ppn_bandwidth_t){.shared = hub->port.bandwidth};
+}
+
+void uct_ccbuf_cost_query(const uct_ccbuf_iface_t *iface,
+                          uct_iface_attr_t *attr)
+{
+    const uct_ccbuf_hub_t *hub = &iface->engine.hub;
+
+    attr->overhead = uct_ccbuf_cost_overhead(hub);
+    attr->latency  = hub->params.link_ops->has_rdma ?
+                             ucs_linear_func_make(UCT_CCBUF_COST_WIRE,
+                                                  UCT_CCBUF_COST_PER_PEER) :
+                             ucs_linear_func_make(UCT_CCBUF_COST_WIRE +
+                                                          (2 *
+                                                          UCT_CCBUF_COST_UD),
+                                                  0);
+
+    /* Most buffers are private, and pass through staging */
+    attr->bandwidth = uct_ccbuf_cost_bandwidth(iface, 1);
+}
+
+ucs_status_t
+uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
+{
+    const uct_ccbuf_iface_t *iface = uct_ccbuf_iface(tl_iface);
+    int has_rdma        = iface->engine.hub.params.link_ops->has_rdma;
+    ucs_status_t status = uct_base_iface_estimate_perf(tl_iface, attr);
+
+    if ((status != UCS_OK) ||
+        !(attr->field_mask & UCT_CCBUF_ABI_PERF_OPERATION)) {
+        return status;
+    }
+
+    switch (attr->operation) {
+    case UCT_CCBUF_ABI_OP_AM_SHORT:
+    case UCT_CCBUF_ABI_OP_AM_BCOPY:
+    case UCT_CCBUF_ABI_OP_AM_ZCOPY:
+        /* The payload passes the receiver's private buffer on its way. UCP
+         * takes its own copy from there to overlap with the lane's work, but
+         * one core does both. */
+        if (has_rdma) {
+            attr->bandwidth      = uct_ccbuf_cost_bandwidth(iface, 2);
+            attr->path_bandwidth = attr->bandwidth;
+        }
+        break;
+    case UCT_CCBUF_ABI_OP_GET_ZCOPY:
+        /* Private memory is asked for first, and only then read */
+        attr->latency.c *= 1 + has_rdma;
+        /* Fall through */
+    case UCT_CCBUF_ABI_OP_PUT_ZCOPY:
+        /* A chunk takes a request and a reply beside its RDMA and completion */
+        attr->send_post_overhead =
+                UCT_CCBUF_COST_TRACKING +
+                (has_rdma * 3 * uct_ccbuf_cost_overhead(&iface->engine.hub));
+        break;
+    case UCT_CCBUF_ABI_OP_GET_SHORT:
+    case UCT_CCBUF_ABI_OP_GET_BCOPY:
+        attr->send_post_overhead = UCT_CCBUF_COST_TRACKING;
+        break;
+    default:
+        break;
+    }
+
+    return UCS_OK;
+}
