@@ -36,10 +36,3 @@ sandbox() (
     run_enter "$1"
     TMPDIR=$scratch "${sandbox_prefix[@]}" "${@:2}"
 )
-
-cmd_demo() {
-    (($# == 0)) || usage_error "demo takes no arguments"
-    build release product TEST_DIRS='test/common test/mpi'
-    sandbox_init
-    sandbox release "${root:?}/contrib/dev.d/demo"
-}

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Calls that are made to fail, limits, and the count of what a process holds.
- */
+/* Calls that are made to fail, and limits */
 
 #include "command.h"
 
@@ -134,47 +133,4 @@ int simnic_pin(uint64_t address, uint64_t length, uint64_t *pinned)
     process->pinned_bytes += size;
     *pinned = size;
     return 0;
-}
-
-static uint64_t simnic_objects_count(simnic_kind_t kind)
-{
-    const simnic_object_t *object;
-    uint64_t count = 0;
-    uint32_t slot;
-
-    for (slot = 1; slot <= simnic.fabric->tables[kind].last_used; ++slot) {
-        object = simnic_object_get(kind, slot);
-        count += (object != NULL) && (object->process == simnic.self);
-    }
-
-    return count;
-}
-
-void simnic_objects_get(simnic_objects_t *objects)
-{
-    const simnic_process_t *process;
-    sigset_t mask;
-
-    memset(objects, 0, sizeof(*objects));
-    if (!simnic_enter(&mask)) {
-        return;
-    }
-
-    if (simnic.self != 0) {
-        simnic_contexts_reap();
-        process  = SIMNIC_AT(process, simnic.self);
-        *objects = (simnic_objects_t){
-                .contexts     = simnic_objects_count(SIMNIC_KIND_context),
-                .domains      = simnic_objects_count(SIMNIC_KIND_pd),
-                .mrs          = simnic_objects_count(SIMNIC_KIND_mr),
-                .qps          = simnic_objects_count(SIMNIC_KIND_qp),
-                .cqs          = simnic_objects_count(SIMNIC_KIND_cq),
-                .srqs         = simnic_objects_count(SIMNIC_KIND_srq),
-                .ahs          = simnic_objects_count(SIMNIC_KIND_ah),
-                .buffers      = simnic_objects_count(SIMNIC_KIND_buffer),
-                .pinned_bytes = process->pinned_bytes,
-                .abandoned    = process->abandoned};
-    }
-
-    simnic_leave(&mask);
 }

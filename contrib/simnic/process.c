@@ -6,17 +6,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Most holders are done sooner than a sleep and a wake-up would be */
 #define SIMNIC_LOCK_SPINS 500
-#define SIMNIC_MAX_LINE   256
 
 /* ThreadSanitizer's. A NIC neither races with the program's threads nor orders
  * them, so all that happens under the lock is hidden from it. */
@@ -179,41 +176,6 @@ int simnic_attach(void)
     return 0;
 }
 
-static void simnic_vlog(const char *prefix, const char *format, va_list args)
-{
-    char line[SIMNIC_MAX_LINE];
-    size_t length;
-
-    length = snprintf(line, sizeof(line), "simnic: %s", prefix);
-    vsnprintf(line + length, sizeof(line) - length, format, args);
-    length         = strlen(line);
-    line[length++] = '\n';
-    /* Past stdio, whose lock the interrupted thread may hold */
-    syscall(SYS_write, STDERR_FILENO, line, length);
-}
-
-void simnic_log(const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    simnic_vlog("", format, args);
-    va_end(args);
-}
-
-void simnic_violation(const simnic_object_t *object, const char *format, ...)
-{
-    char prefix[32];
-    va_list args;
-
-    SIMNIC_COUNT(object, violations, 1);
-    snprintf(prefix, sizeof(prefix),
-             "violation: pid %d: ", SIMNIC_AT(process, object->process)->pid);
-    va_start(args, format);
-    simnic_vlog(prefix, format, args);
-    va_end(args);
-}
-
 int simnic_open_reserved(const char *path, int flags)
 {
     int fd = open(path, flags | O_CLOEXEC);
@@ -260,38 +222,6 @@ int simnic_fd_name(int fd, const char *folder, uint32_t *first,
     *first  = strtoul(target + length, &end, 10);
     *second = strtoul(end + 1, NULL, 10);
     return 0;
-}
-
-void simnic_counters_get(simnic_counters_t *counters)
-{
-    sigset_t mask;
-
-    memset(counters, 0, sizeof(*counters));
-    if (simnic_enter(&mask)) {
-        if (simnic.self != 0) {
-            *counters = SIMNIC_AT(process, simnic.self)->counters;
-        }
-
-        simnic_leave(&mask);
-    }
-}
-
-int simnic_device_counters_get(const char *device, simnic_counters_t *counters)
-{
-    sigset_t mask;
-    int index;
-
-    if (!simnic_enter(&mask)) {
-        return errno;
-    }
-
-    index = simnic_device_by_name(simnic.fabric, device);
-    if (index >= 0) {
-        *counters = simnic.fabric->devices[index].counters;
-    }
-
-    simnic_leave(&mask);
-    return (index >= 0) ? 0 : ENODEV;
 }
 
 void simnic_while_idle(void (*function)(void *), void *arg)

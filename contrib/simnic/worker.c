@@ -66,7 +66,7 @@ void simnic_worker_run_due(void)
         return;
     }
 
-    next_due = simnic_ud_release_held(now);
+    simnic_ud_release_held(now);
     SIMNIC_SET_FOREACH(slot, &process->delayed_qps)
     {
         if (SIMNIC_AT(qp, slot)->due <= now) {
@@ -75,7 +75,8 @@ void simnic_worker_run_due(void)
         }
     }
 
-    /* A pass of its own: one queue pair's work may schedule another */
+    /* A pass of its own: that work may schedule more, or hold a datagram */
+    next_due = simnic_ud_release_held(now);
     SIMNIC_SET_FOREACH(slot, &process->delayed_qps)
     {
         next_due = SIMNIC_MIN(next_due, SIMNIC_AT(qp, slot)->due);
