@@ -78,6 +78,7 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/shmem.h \
 	uct/ib/ccbuf/hw/verbs/verbs_queue.c \
 	uct/ib/ccbuf/hw/verbs/verbs_queue.h \
+	uct/ib/ccbuf/link/clock.h \
 	uct/ib/ccbuf/link/dgram.c \
 	uct/ib/ccbuf/link/dgram.h \
 	uct/ib/ccbuf/link/dgram.inl \

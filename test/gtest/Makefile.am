@@ -20,6 +20,7 @@ gtest_SOURCES = \
 	common/main.cc \
 	common/nic.cc \
 	common/nic.h \
+	common/request.h \
 	common/sealing.cc \
 	common/sealing.h \
 	common/test.cc \
@@ -49,10 +50,12 @@ gtest_SOURCES = \
 	survival/failing_calls.h \
 	survival/survival_test.h \
 	survival/test_limits.cc \
+	survival/test_lost_peer.cc \
 	survival/test_outage.cc \
 	survival/test_peer_mode.cc \
 	survival/test_report.cc \
 	survival/test_sweep.cc \
+	survival/test_teardown.cc \
 	survival/test_threads.cc \
 	ucp/test_ucp.cc \
 	ucp/ucp_test.cc \

@@ -95,8 +95,9 @@ ucs_copy_tiny(void *dest, const void *source, size_t length)
 }
 
 /*
- * Into memory that its owner may be watching. Other copies write some bytes
- * twice, and would undo the change of an owner that has already seen a flag.
+ * Into memory that its owner may be watching. Copies may write some bytes
+ * twice, and undo the change of an owner that has already seen a flag. So what
+ * has the size of a flag is one store.
  */
 static inline void
 ucs_copy_to_watched(void *dest, const void *source, size_t length)

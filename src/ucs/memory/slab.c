@@ -95,8 +95,12 @@ ucs_slab_create(ucs_slab_source_t *source, size_t length, ucs_slab_t **slab_p)
     usual = ucs_min(ucs_slab_heap.usage / UCS_SLAB_GROWTH_DIVISOR,
                     UCS_SLAB_GROWTH_MAX);
     usual = ucs_max(usual, source->min_slab_size);
-    usual = ucs_min(usual, ucs_slab_room(source)) & ~(UCS_SLAB_PAGE_SIZE - 1);
-    size  = ucs_max(length, usual);
+
+    /* Queues are charged to the same limit, and cannot use a slab's free part
+     */
+    usual = ucs_min(usual, ucs_slab_room(source) / 2) &
+            ~(UCS_SLAB_PAGE_SIZE - 1);
+    size = ucs_max(length, usual);
 
     slab = calloc(1, sizeof(*slab) + (size / UCS_SLAB_PAGE_SIZE));
     if (slab == NULL) {

@@ -360,6 +360,18 @@ TEST_P(test_fabric_ports, roce_v2_follows_the_routing_table)
              {{"UCX_IB_ROCE_REACHABILITY_MODE", "all"}});
 }
 
+TEST_P(test_fabric_ports, roce_v2_may_be_kept_to_its_subnet)
+{
+    const entity &far = add_entity_on(GIDS_4_TO_7);
+    entity &near      = add_entity_on(LOOPBACK_B);
+    scoped_environment mode(
+            settings{{"UCX_IB_ROCE_REACHABILITY_MODE", "local_subnet"}});
+    entity &self = add_entity_on(LOOPBACK_A);
+
+    check_traffic(self.connect(near), near, KIB);
+    expect_unreachable(self, far, "outside the port's subnet");
+}
+
 TEST_P(test_fabric_ports, bad_settings_are_refused_by_name)
 {
     std::vector<std::array<const char *, 3>> cases = {

@@ -1,12 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#ifdef HAVE_CONFIG_H
-#include "config.h"
-#endif
-
 #include "host_test.h"
-
-#include <unistd.h>
 
 namespace ccbuf {
 
@@ -15,18 +9,6 @@ host_test::~host_test()
     for (const auto &[owner, mem] : m_allocations) {
         owner->close_iface();
         EXPECT_EQ(UCS_OK, uct_mem_free(&mem));
-    }
-
-    for (const auto &[name, value] : m_saved_variables) {
-        if (value) {
-            setenv(name.c_str(), value->c_str(), 1);
-        } else {
-            unsetenv(name.c_str());
-        }
-    }
-
-    if (!m_key_file.empty()) {
-        unlink(m_key_file.c_str());
     }
 }
 
@@ -37,39 +19,17 @@ void host_test::SetUp()
     CCBUF_SKIP_UNLESS(nic::has_mlx5(), "needs a build with mlx5dv");
 }
 
-void host_test::set_variable(const std::string &name, const std::string &value)
-{
-    const char *old = getenv(name.c_str());
-
-    m_saved_variables.emplace(name, (old != nullptr) ?
-                                            std::optional<std::string>(old) :
-                                            std::nullopt);
-    setenv(name.c_str(), value.c_str(), 1);
-}
-
 void host_test::set_cipher(const std::string &cipher)
 {
-    const bytes key = m_random.make_bytes(32);
-    int fd;
+    settings variables = {{"UCX_CCBUF_SEAL", "off"}};
 
-    set_variable("UCX_CCBUF_SEAL", cipher.empty() ? "off" : "on");
-    if (cipher.empty()) {
-        return;
+    if (!cipher.empty()) {
+        CCBUF_SKIP_UNLESS(has_cipher(cipher), "needs a build with libsodium");
+        variables = m_key.variables(cipher);
+        variables.emplace_back("UCX_CCBUF_KEY_LIMIT", "256k");
     }
 
-#if !HAVE_SODIUM
-    CCBUF_SKIP_UNLESS(cipher != "aegis128l", "needs a build with libsodium");
-#endif
-
-    m_key_file = testing::TempDir() + "ccbuf_key_XXXXXX";
-    fd         = mkstemp(m_key_file.data());
-    ASSERT_GE(fd, 0);
-    EXPECT_EQ(key.size(), (size_t)write(fd, key.data(), key.size()));
-    close(fd);
-
-    set_variable("UCX_CCBUF_KEY_FILE", m_key_file);
-    set_variable("UCX_CCBUF_CIPHER", cipher);
-    set_variable("UCX_CCBUF_KEY_LIMIT", "256k");
+    m_mode.emplace(variables);
 }
 
 span host_test::alloc(entity &owner, memory kind, size_t length)

@@ -8,9 +8,9 @@
 #ifndef CCBUF_TEST_HOST_TEST_H
 #define CCBUF_TEST_HOST_TEST_H
 
+#include <common/sealing.h>
 #include <uct/uct_test.h>
 
-#include <map>
 #include <optional>
 
 namespace ccbuf {
@@ -27,11 +27,9 @@ protected:
     span alloc(entity &owner, memory kind, size_t length);
 
 private:
-    void set_variable(const std::string &name, const std::string &value);
-
-    std::map<std::string, std::optional<std::string>> m_saved_variables;
     std::vector<std::pair<entity *, uct_allocated_memory_t>> m_allocations;
-    std::string m_key_file;
+    key_file m_key{key_line(1)};
+    std::optional<scoped_environment> m_mode;
 };
 
 } // namespace ccbuf

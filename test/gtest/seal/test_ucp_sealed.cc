@@ -7,7 +7,7 @@
 #include <common/sealing.h>
 #include <common/test.h>
 #include <sched.h>
-#include <ucp/api/ucp.h>
+#include <common/request.h>
 
 #include <algorithm>
 #include <cstring>
@@ -76,19 +76,16 @@ protected:
 
     void wait(ucs_status_ptr_t request, site at = site())
     {
-        if (!UCS_PTR_IS_PTR(request)) {
-            require_ok(UCS_PTR_STATUS(request), at);
-            return;
-        }
-
-        poll_until(
-                [&] {
-                    progress();
-                    return ucp_request_check_status(request) != UCS_INPROGRESS;
-                },
-                at);
-        require_ok(ucp_request_check_status(request), at);
-        ucp_request_free(request);
+        require_ok(finish_request(request,
+                                  [&](const condition &done) {
+                                      poll_until(
+                                              [&] {
+                                                  progress();
+                                                  return done();
+                                              },
+                                              at);
+                                  }),
+                   at);
     }
 
     static void accept(ucp_conn_request_h request, void *arg)

@@ -152,8 +152,8 @@ std::string holdings()
             << o.pinned_bytes << " pinned bytes, " << o.contexts
             << " contexts, " << o.domains << " domains, " << o.mrs << " keys, "
             << o.qps << " queue pairs, " << o.cqs << " completion queues, "
-            << o.ahs << " address handles, " << o.buffers << " buffers, "
-            << o.abandoned << " abandoned")
+            << o.srqs << " shared queues, " << o.ahs << " address handles, "
+            << o.buffers << " buffers, " << o.abandoned << " abandoned")
             .GetString();
 }
 

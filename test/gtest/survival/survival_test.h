@@ -12,6 +12,14 @@
 
 namespace ccbuf {
 
+/* Work ends in another way on each back end, when late, and when sealed */
+inline const std::vector<variant> ENDING_VARIANTS = {
+        {"rc_ccbuf", "mlx5", true, 0},
+        {"rc_ccbuf", "verbs", false, 0},
+        {"ud_ccbuf", "mlx5", false, 0},
+        {"ud_ccbuf", "verbs", true, 0},
+        {"rc_ccbuf", "mlx5", false, 0, "aes256gcm"}};
+
 class survival_test : public uct_test {
 protected:
     /* An entity in a child, which gives a word of its private memory away */
@@ -117,14 +125,6 @@ protected:
         }
 
         return failed;
-    }
-
-    void expect_one_error(const endpoint &ep)
-    {
-        wait_until([&] { return !ep.errors.empty(); });
-        settle();
-        EXPECT_EQ(1U, ep.errors.size());
-        EXPECT_TRUE(UCS_STATUS_IS_ERR(ep.errors[0]));
     }
 
     void progress_for(double seconds)

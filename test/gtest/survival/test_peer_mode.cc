@@ -4,6 +4,7 @@
 
 #include "conditions.h"
 
+#include <common/request.h>
 #include <ucp/ucp_test.h>
 #include <uct/domain.h>
 #include <unistd.h>
@@ -95,17 +96,8 @@ protected:
 
     ucs_status_t outcome(ucs_status_ptr_t pointer) const
     {
-        ucs_status_t status = UCS_PTR_STATUS(pointer);
-
-        if (UCS_PTR_IS_PTR(pointer)) {
-            wait_until([&] {
-                status = ucp_request_check_status(pointer);
-                return status != UCS_INPROGRESS;
-            });
-            ucp_request_free(pointer);
-        }
-
-        return status;
+        return finish_request(pointer,
+                              [&](const condition &done) { wait_until(done); });
     }
 
     template <typename call> request &start(call begin)

@@ -7,7 +7,7 @@
 
 #include <common/test.h>
 #include <sched.h>
-#include <ucp/api/ucp.h>
+#include <common/request.h>
 
 #include <atomic>
 
@@ -86,17 +86,9 @@ private:
 
     static void wait(ucp_worker_h worker, ucs_status_ptr_t request)
     {
-        ucs_status_t status = UCS_PTR_STATUS(request);
-
-        if (UCS_PTR_IS_PTR(request)) {
-            wait_until(worker, [&] {
-                status = ucp_request_check_status(request);
-                return status != UCS_INPROGRESS;
-            });
-            ucp_request_free(request);
-        }
-
-        require_ok(status);
+        require_ok(finish_request(request, [&](const condition &done) {
+            wait_until(worker, done);
+        }));
     }
 
     /* Each thread sends to the next one, which knows from the seed what */

@@ -2,6 +2,7 @@
 
 #include "ucp_test.h"
 
+#include <common/request.h>
 #include <sched.h>
 
 namespace ccbuf {
@@ -102,20 +103,16 @@ void ucp_test::progress() const
 
 void ucp_test::wait(ucs_status_ptr_t request, site at) const
 {
-    ucs_status_t status = UCS_PTR_STATUS(request);
-
-    if (UCS_PTR_IS_PTR(request)) {
-        poll_until(
-                [&] {
-                    progress();
-                    status = ucp_request_check_status(request);
-                    return status != UCS_INPROGRESS;
-                },
-                at);
-        ucp_request_free(request);
-    }
-
-    require_ok(status, at);
+    require_ok(finish_request(request,
+                              [&](const condition &done) {
+                                  poll_until(
+                                          [&] {
+                                              progress();
+                                              return done();
+                                          },
+                                          at);
+                              }),
+               at);
 }
 
 void ucp_test::flush(const peer &p, site at) const

@@ -31,7 +31,11 @@ TEST_P(test_event, an_idle_iface_stays_quiet)
     poll_until([&] {
         target().paused = false;
         fall_asleep(target(), ALL_EVENTS);
-        settle();
+        const double end = now() + 0.1; /* Many periods of the async thread */
+
+        do {
+            settle();
+        } while ((now() < end) && !is_readable(target().event_fd()));
         return !is_readable(target().event_fd());
     });
 }

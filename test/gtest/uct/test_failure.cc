@@ -39,14 +39,6 @@ protected:
         EXPECT_EQ(ep.errors[0], stuck.status());
     }
 
-    void expect_one_error(const endpoint &ep)
-    {
-        wait_until([&] { return !ep.errors.empty(); });
-        settle();
-        EXPECT_EQ(1U, ep.errors.size());
-        EXPECT_TRUE(UCS_STATUS_IS_ERR(ep.errors[0]));
-    }
-
     static operation message_from(entity &e)
     {
         return operation::am(method::BCOPY,

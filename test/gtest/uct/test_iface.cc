@@ -217,6 +217,14 @@ TEST_P(test_iface, all_routes_work_on_a_plain_nic_too)
     check_traffic(establish(from, to), to);
 }
 
+TEST_P(test_iface, all_routes_work_without_blueflame)
+{
+    scoped_environment off(settings{{"UCX_CCBUF_BLUEFLAME", "n"}});
+    entity &from = add_entity(), &to = add_entity();
+
+    check_traffic(establish(from, to), to);
+}
+
 CCBUF_INSTANTIATE(test_iface);
 
 class test_listing : public test {

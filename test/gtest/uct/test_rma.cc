@@ -236,16 +236,22 @@ TEST_P(test_rma, only_a_private_side_is_copied)
         SCOPED_TRACE(to_string(r));
         span local  = initiator().alloc(r.local, MIB);
         span remote = target().alloc(r.remote, MIB);
+        span shared = (r.local == memory::SHARED) ? local : remote;
         bytes data  = local.randomize(m_random);
         {
-            no_cpu_access untouched((r.local == memory::SHARED) ? local :
-                                                                  remote);
+            no_cpu_access untouched(shared);
 
             post(ep(), operation::put(method::ZCOPY, {local}, remote));
             flush(ep());
-            run(ep(), operation::get(method::ZCOPY, {local}, remote));
         }
         EXPECT_TRUE(remote.holds(data));
+
+        data = remote.randomize(m_random);
+        {
+            no_cpu_access untouched(shared);
+
+            run(ep(), operation::get(method::ZCOPY, {local}, remote));
+        }
         EXPECT_TRUE(local.holds(data));
     }
 }

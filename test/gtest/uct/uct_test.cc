@@ -224,6 +224,14 @@ void uct_test::check_traffic(endpoint &ep, entity &target, size_t length)
     EXPECT_TRUE(ep.errors.empty());
 }
 
+void uct_test::expect_one_error(const endpoint &ep)
+{
+    wait_until([&] { return !ep.errors.empty(); });
+    settle();
+    EXPECT_EQ(1U, ep.errors.size());
+    EXPECT_TRUE(UCS_STATUS_IS_ERR(ep.errors[0]));
+}
+
 void uct_test::expect_invalid(endpoint &ep, const operation &op,
                               const std::string &words, site at)
 {

@@ -66,6 +66,9 @@ protected:
     /* Shows that the endpoint works: a message, then the above on each route */
     void check_traffic(endpoint &ep, entity &target, size_t length = BULK_SIZE);
 
+    /* Waits for the error handler, which must be called once */
+    void expect_one_error(const endpoint &ep);
+
     /* The call itself must fail, and say why in the log */
     void expect_invalid(endpoint &ep, const operation &op,
                         const std::string &words, site at = site());

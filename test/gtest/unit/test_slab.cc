@@ -143,6 +143,14 @@ TEST_F(unit_slab, the_limit_counts_slabs_and_charges)
     EXPECT_EQ(UCS_OK, allocate(4 * SLAB));
 }
 
+TEST_F(unit_slab, the_last_slab_leaves_room_for_charges)
+{
+    m_source.limit = SLAB;
+    require_ok(allocate(PAGE));
+    require_ok(ucs_slab_charge(&m_source, SLAB / 2));
+    ucs_slab_uncharge(SLAB / 2);
+}
+
 TEST_F(unit_slab, a_failed_allocation_holds_nothing)
 {
     EXPECT_EQ(UCS_ERR_INVALID_PARAM, allocate(0));

@@ -368,6 +368,22 @@ TEST_F(unit_ud_flow, silence_adds_up_only_while_the_peer_says_nothing)
     EXPECT_EQ(0U, m_a.tx.silence);
 }
 
+TEST_F(unit_ud_flow, a_peer_is_not_given_up_before_it_was_asked)
+{
+    open(16);
+    m_loss     = 100;
+    m_a.wanted = 1;
+    run_until([&] { return m_a.sent == 1; });
+    ASSERT_EQ(0U, m_a.resent);
+
+    uct_ccbuf_ud_tx_expire(&m_a.tx);
+    EXPECT_GT(m_a.tx.silence, 1U);
+    EXPECT_FALSE(uct_ccbuf_ud_tx_is_ignored(&m_a.tx, 1));
+
+    run_until([&] { return m_a.resent > 0; });
+    EXPECT_TRUE(uct_ccbuf_ud_tx_is_ignored(&m_a.tx, 1));
+}
+
 TEST_F(unit_ud_flow, numbers_beyond_the_windows_are_refused)
 {
     open(16, 8);

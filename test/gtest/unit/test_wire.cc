@@ -6,6 +6,7 @@
 
 extern "C" {
 #include <uct/ib/ccbuf/rc/rc_flow.h>
+#include <uct/ib/ccbuf/ud/ud_flow.h>
 #include <uct/ib/ccbuf/wire/control.h>
 #include <uct/ib/ccbuf/wire/frame.h>
 #include <uct/ib/ccbuf/wire/key.h>
@@ -174,7 +175,9 @@ TEST_F(unit_wire, enumerations_keep_their_numbers)
             {UCT_CCBUF_REJECT_NONE, UCT_CCBUF_REJECT_VERSION,
              UCT_CCBUF_REJECT_FEATURES, UCT_CCBUF_REJECT_NO_IFACE,
              UCT_CCBUF_REJECT_LIMIT, UCT_CCBUF_REJECT_RESOURCES,
-             UCT_CCBUF_REJECT_OFFER},
+             UCT_CCBUF_REJECT_OFFER, UCT_CCBUF_REJECT_ACCESS,
+             UCT_CCBUF_REJECT_OPEN, UCT_CCBUF_REJECT_SEALED,
+             UCT_CCBUF_REJECT_KEY, UCT_CCBUF_REJECT_CIPHER},
             {UCT_CCBUF_FRAME_AM, UCT_CCBUF_FRAME_AM_PART,
              UCT_CCBUF_FRAME_AM_CHUNK, UCT_CCBUF_FRAME_PUT,
              UCT_CCBUF_FRAME_PUT_CHUNK, UCT_CCBUF_FRAME_GET,
@@ -272,9 +275,22 @@ TEST_F(unit_wire, each_reason_has_its_own_text)
 {
     std::set<std::string> texts;
 
-    for (unsigned reason : {1, 2, 3, 4, 5, 6, 255}) {
+    for (unsigned reason : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 255}) {
         EXPECT_TRUE(texts.insert(uct_ccbuf_reject_string(reason)).second);
     }
+}
+
+TEST_F(unit_wire, ud_header_layout)
+{
+    auto hdr = numbered_as<uct_ccbuf_ud_hdr_t>(12);
+
+    EXPECT_FIELD(hdr.word, 0, 4);
+    EXPECT_FIELD(hdr.seq, 4, 4);
+    EXPECT_FIELD(hdr.ack, 8, 4);
+    EXPECT_EQ((1U << 30) - 1, UCT_CCBUF_UD_NUMBER);
+    EXPECT_EQ(1U << 30, UCT_CCBUF_UD_ASK);
+    EXPECT_EQ(1U << 31, UCT_CCBUF_UD_ACK_ONLY);
+    EXPECT_EQ(32U, sizeof(uct_ccbuf_ud_sack_t));
 }
 
 TEST_F(unit_wire, frame_layouts)

@@ -261,7 +261,6 @@ extern ucs_config_field_t uct_iface_config_table[];
 extern ucs_list_link_t uct_components_list;
 
 void *ucs_calloc(size_t count, size_t size, const char *name);
-void ucs_free(void *ptr);
 const char *ucs_get_host_name(void);
 int ucs_netlink_route_exists(int if_index, const struct sockaddr *remote,
                              int *netmask_len_p);

@@ -48,6 +48,7 @@ void uct_ccbuf_inherited_disown(uct_ccbuf_iface_t *iface)
     UCT_CCBUF_INHERITED_SET(ops->ep_pending_purge, uct_ccbuf_inherited_ignore);
     UCT_CCBUF_INHERITED_SET(ops->ep_flush, uct_ccbuf_inherited_ignore);
     UCT_CCBUF_INHERITED_SET(ops->iface_flush, uct_ccbuf_inherited_ignore);
+    UCT_CCBUF_INHERITED_SET(ops->iface_event_arm, uct_ccbuf_inherited_ignore);
     ops->iface_close              = uct_ccbuf_inherited_close;
     ops->iface_progress           = before.iface_progress;
     ops->iface_progress_enable    = before.iface_progress_enable;

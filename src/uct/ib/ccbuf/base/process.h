@@ -7,8 +7,8 @@
  * A forked child shares its parent's queues and shared memory, so even closing
  * them would disturb the parent. In the child each inherited domain and iface
  * refuses work, and closes without touching the device. It may open domains of
- * its own, but no iface: it has its parent's set of async descriptors, and no
- * thread to serve them.
+ * its own, but no iface if one was open at the fork: it then has its parent's
+ * set of async descriptors, and no thread to serve them.
  */
 
 #ifndef UCT_CCBUF_PROCESS_H_

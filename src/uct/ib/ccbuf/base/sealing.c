@@ -6,7 +6,9 @@
 
 #include <ucs/sys/math.h>
 
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define UCT_CCBUF_WARN_ONCE(...) \
     do { \
@@ -18,23 +20,50 @@
     } while (0)
 
 
+/* A limit of 1, unlike 0, stops a dump to a pipe. None stops one to a socket.
+ */
+static int uct_ccbuf_sealing_may_dump(rlim_t limit)
+{
+    int fd     = open("/proc/sys/kernel/core_pattern", O_RDONLY | O_CLOEXEC);
+    char first = '\0';
+
+    if (fd >= 0) {
+        if (read(fd, &first, 1) != 1) {
+            first = '\0';
+        }
+
+        close(fd);
+    }
+
+    return (first == '@') || ((first == '|') && (limit == 0));
+}
+
 /*
  * Our own keys are marked to be left out, but OpenSSL keeps AES key schedules
- * on the heap, and registers are dumped too. A limit of 1, unlike 0, also stops
- * a dump to a pipe.
+ * on the heap, and registers are dumped too. To make the process undumpable
+ * would also lock out its neighbours' cma and posix transports.
  */
 static ucs_status_t uct_ccbuf_sealing_stop_core_dumps(const uct_ccbuf_md_t *md)
 {
     struct rlimit limit;
 
-    if (getrlimit(RLIMIT_CORE, &limit) == 0) {
-        limit.rlim_cur = ucs_min(limit.rlim_max, (rlim_t)1);
-        if (setrlimit(RLIMIT_CORE, &limit) == 0) {
-            return UCS_OK;
-        }
+    if (getrlimit(RLIMIT_CORE, &limit) != 0) {
+        return uct_ccbuf_device_error(md->device, "turning core dumps off");
     }
 
-    return uct_ccbuf_device_error(md->device, "turning core dumps off");
+    limit.rlim_cur = ucs_min(limit.rlim_max, (rlim_t)1);
+    if (setrlimit(RLIMIT_CORE, &limit) != 0) {
+        return uct_ccbuf_device_error(md->device, "turning core dumps off");
+    }
+
+    if (uct_ccbuf_sealing_may_dump(limit.rlim_cur)) {
+        UCT_CCBUF_WARN_ONCE(
+                "a crash would hand this process's keys to the program in "
+                "kernel.core_pattern; for a pipe, raise 'ulimit -H -c' above "
+                "0, or accept it with UCX_CCBUF_ALLOW_CORE=y");
+    }
+
+    return UCS_OK;
 }
 
 static ucs_status_t uct_ccbuf_sealing_check_backend(const uct_ccbuf_md_t *md)

@@ -8,11 +8,11 @@
 
 #include <ucs/sys/string.h>
 
-typedef enum {
+enum {
     UCT_CCBUF_REACH_ROUTE,
     UCT_CCBUF_REACH_LOCAL_SUBNET,
     UCT_CCBUF_REACH_ALL
-} uct_ccbuf_reach_t;
+};
 
 
 typedef struct {

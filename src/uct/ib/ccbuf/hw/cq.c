@@ -123,9 +123,11 @@ ucs_status_t uct_ccbuf_cq_init(uct_ccbuf_cq_t *cq, const uct_ccbuf_port_t *port,
     cq->size        = UINT32_MAX >> __builtin_clz(tx_credits + rx_credits);
 
     if (cq->size > (unsigned)device->attr.max_cqe) {
-        ucs_error("%s: a completion queue of %u entries is needed and the "
-                  "device's limit is %d; lower MAX_CONNECTIONS or RX_QUEUE_LEN",
-                  port->name, cq->size, device->attr.max_cqe);
+        ucs_error(
+                "%s: a completion queue of %u entries is needed and the "
+                "device's limit is %d; lower MAX_CONNECTIONS or RX_QUEUE_LEN, "
+                "or on ud_ccbuf RX_BUFFERS",
+                port->name, cq->size, device->attr.max_cqe);
         return UCS_ERR_EXCEEDS_LIMIT;
     }
 

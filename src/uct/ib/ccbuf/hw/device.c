@@ -55,8 +55,8 @@ void uct_ccbuf_device_report(const uct_ccbuf_device_t *device,
          (is_shortage && uct_ccbuf_device_is_out_of_fds())) &&
         (getrlimit(RLIMIT_NOFILE, &limit) == 0)) {
         snprintf(remedy, sizeof(remedy),
-                 "; the limit of %lu open files is reached, raise 'ulimit -n', "
-                 "or use ud_ccbuf, which takes none for a peer",
+                 "; the limit of %lu open files is reached, raise 'ulimit -n'; "
+                 "rc_ccbuf takes one for each peer, and ud_ccbuf none",
                  (unsigned long)limit.rlim_cur);
         scarce = NULL;
     } else if (may_be_memlock && (scarce != NULL) && !device->is_bounce &&

@@ -10,11 +10,11 @@
 #include <stdint.h>
 #include <string.h>
 
-typedef enum {
+enum {
     UCT_CCBUF_FABRIC_IB      = 1,
     UCT_CCBUF_FABRIC_ROCE_V1 = 2,
     UCT_CCBUF_FABRIC_ROCE_V2 = 3
-} uct_ccbuf_fabric_t;
+};
 
 
 typedef struct {

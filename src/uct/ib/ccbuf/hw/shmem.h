@@ -29,7 +29,7 @@ void uct_ccbuf_shmem_attach(uct_ccbuf_device_t *device, size_t slab_size,
                             size_t limit);
 
 
-/* Drop the device's keys of slabs that other devices allocated */
+/* Drop the device's keys of all slabs */
 void uct_ccbuf_shmem_detach(uct_ccbuf_device_t *device);
 
 /* In a forked child: leave all slabs to the parent, and start with none */

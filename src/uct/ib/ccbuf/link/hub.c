@@ -97,25 +97,32 @@ static ucs_status_t uct_ccbuf_hub_init_cq(uct_ccbuf_hub_t *hub)
     return UCS_OK;
 }
 
+/* Links with no queue pair of their own send their frames as datagrams too */
+static unsigned
+uct_ccbuf_hub_log_datagram(const uct_ccbuf_hub_t *hub, unsigned log_mtu)
+{
+    return hub->params.link_ops->has_rdma ?
+                   (unsigned)__builtin_ctz(UCT_CCBUF_MAX_CONTROL) :
+                   log_mtu;
+}
+
 static ucs_status_t uct_ccbuf_hub_init_dgram(uct_ccbuf_hub_t *hub)
 {
     uct_ccbuf_qp_params_t params = {.is_datagram = 1,
                                     .tx_length   = hub->params.dgram_tx_length,
                                     .rx_length   = hub->params.dgram_rx_length,
                                     .rx_buffers  = &hub->dgram.buffers};
+    unsigned log_size = uct_ccbuf_hub_log_datagram(hub, hub->port.addr.log_mtu);
     ucs_status_t status;
     size_t slot;
 
-    /* Links with no queue pair of their own send their frames on this one */
-    if (hub->params.link_ops->has_rdma) {
-        hub->dgram.max_length = UCT_CCBUF_MAX_CONTROL;
-    } else {
-        hub->dgram.max_length = UCS_BIT(hub->port.addr.log_mtu);
-        params.max_inline     = hub->params.max_inline;
+    if (!hub->params.link_ops->has_rdma) {
+        params.max_inline = hub->params.max_inline;
     }
 
-    params.qkey = UCT_CCBUF_QKEY(__builtin_ctzl(hub->dgram.max_length));
-    slot        = (UCT_CCBUF_GRH_SIZE + hub->dgram.max_length + 63) & ~63ul;
+    hub->dgram.max_length = UCS_BIT(log_size);
+    params.qkey           = UCT_CCBUF_QKEY(log_size);
+    slot = (UCT_CCBUF_GRH_SIZE + hub->dgram.max_length + 63) & ~63ul;
 
     status = uct_ccbuf_shmem_alloc(hub->port.device, slot * params.rx_length, 0,
                                    UCS_LOG_LEVEL_ERROR, "datagram buffers",
@@ -183,9 +190,7 @@ ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
     hub->alarm         = UCT_CCBUF_NEVER;
     hub->port_deadline = UCT_CCBUF_NEVER;
     uct_ccbuf_paths_init(&hub->paths, &hub->dgram.qp,
-                         params->link_ops->has_rdma ?
-                                 __builtin_ctz(UCT_CCBUF_MAX_CONTROL) :
-                                 0);
+                         uct_ccbuf_hub_log_datagram(hub, 0));
     ucs_list_head_init(&hub->starved);
     ucs_list_head_init(&hub->noticed);
     ucs_list_head_init(&hub->timed);

@@ -11,6 +11,7 @@
 #ifndef UCT_CCBUF_HUB_H_
 #define UCT_CCBUF_HUB_H_
 
+#include "clock.h"
 #include "keyring.h"
 #include "list.h"
 #include "paths.h"
@@ -19,18 +20,11 @@
 #include <uct/ib/ccbuf/wire/control.h>
 #include <ucs/datastruct/khash.h>
 
-#include <time.h>
-
-#define UCT_CCBUF_NEVER UINT64_MAX
-#define UCT_CCBUF_USEC  1000ul
-#define UCT_CCBUF_MSEC  1000000ul
-
 /* Send buffers of this size hold datagrams, short frames and atomics' results
  */
 #define UCT_CCBUF_CELL_SIZE UCT_CCBUF_MAX_CONTROL
 
 
-typedef uint64_t uct_ccbuf_time_t; /* Nanoseconds */
 typedef struct uct_ccbuf_link uct_ccbuf_link_t;
 typedef struct uct_ccbuf_link_ops uct_ccbuf_link_ops_t;
 
@@ -137,14 +131,6 @@ uint16_t uct_ccbuf_hub_am_share(const uct_ccbuf_hub_t *hub, size_t window);
 /* Let the starved links try again */
 void uct_ccbuf_hub_feed(uct_ccbuf_hub_t *hub);
 
-
-static inline uct_ccbuf_time_t uct_ccbuf_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (now.tv_sec * 1000 * UCT_CCBUF_MSEC) + now.tv_nsec;
-}
 
 static inline void uct_ccbuf_hub_attend(uct_ccbuf_hub_t *hub)
 {

@@ -49,7 +49,7 @@ void uct_ccbuf_keyring_destroy(uct_ccbuf_keyring_t *keyring);
 void uct_ccbuf_keyring_reload(uct_ccbuf_keyring_t *keyring);
 
 
-/* Whether this is a forked child of the process that made it */
+/* Whether this is a child that was made without fork()'s handlers */
 int uct_ccbuf_keyring_is_inherited(const uct_ccbuf_keyring_t *keyring);
 
 

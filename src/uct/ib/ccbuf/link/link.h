@@ -135,7 +135,7 @@ void uct_ccbuf_link_fail(uct_ccbuf_link_t *link, ucs_status_t status,
 void uct_ccbuf_link_violation(uct_ccbuf_link_t *link, const char *what);
 
 
-/* Repeat the control datagrams that are due, and give up where it is time */
+/* Runs the timers that are due: the port's, the handshakes' and the links' */
 void uct_ccbuf_hub_expire(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t now);
 
 

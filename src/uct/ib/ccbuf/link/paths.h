@@ -3,8 +3,8 @@
 /*
  * Address handles, shared by all links to one port. A RoCE handle holds the MAC
  * address of its day, and a peer may come back with another behind the same IP
- * address. So new links get a fresh one now and then, and an old one is
- * destroyed once no link and no send uses it.
+ * address. So new links get a fresh one now and then, and each renewal destroys
+ * the old ones that no link and no send uses.
  */
 
 #ifndef UCT_CCBUF_PATHS_H_
@@ -28,8 +28,7 @@ KHASH_DECLARE(uct_ccbuf_paths, uct_ccbuf_port_addr_t, uct_ccbuf_path_t *)
 
 typedef struct {
     const uct_ccbuf_qp_t *qp; /* That sends on them */
-    unsigned log_size; /* Of the peers' receive buffers; 0 if that is their MTU
-                        */
+    unsigned log_size; /* Of the peers' receive buffers; 0 for their MTU */
     khash_t(uct_ccbuf_paths) latest;
     ucs_list_link_t retired;
 } uct_ccbuf_paths_t;

@@ -67,7 +67,7 @@ int uct_ccbuf_sealed_check(uct_ccbuf_hub_t *hub, const uct_ccbuf_link_t *link,
     return 1;
 }
 
-/* Zeros go out in its place, and the peer then fails the connection */
+/* Zeros go out in its place, which the peer takes for a forgery */
 static void uct_ccbuf_sealed_seal(uct_ccbuf_link_t *link, uint32_t context,
                                   const uct_ccbuf_text_t *text, void *seal)
 {

@@ -26,6 +26,18 @@
 #define UCT_CCBUF_UD_FIRST_RTO 4000000u
 #define UCT_CCBUF_UD_MAX_RTO   250000000u
 
+/* The first word of a datagram. A control datagram's is zero. */
+#define UCT_CCBUF_UD_NUMBER   0x3fffffffu /* The receiver's, for the link */
+#define UCT_CCBUF_UD_ASK      0x40000000u /* Acknowledge at once */
+#define UCT_CCBUF_UD_ACK_ONLY 0x80000000u /* A sack follows, and no frame */
+
+
+typedef struct {
+    uint32_t word;
+    uint32_t seq;
+    uint32_t ack; /* The sender has had all packets before this one */
+} uct_ccbuf_ud_hdr_t;
+
 
 typedef enum {
     UCT_CCBUF_UD_IN_FLIGHT,
@@ -108,6 +120,14 @@ uint32_t uct_ccbuf_ud_tx_set_timer(uct_ccbuf_ud_tx_t *tx);
 
 /* Returns whether packets are left, and so the timer must be set again */
 int uct_ccbuf_ud_tx_expire(uct_ccbuf_ud_tx_t *tx);
+
+
+/* A peer that has not been asked yet owes no answer, however long it takes */
+static inline int
+uct_ccbuf_ud_tx_is_ignored(const uct_ccbuf_ud_tx_t *tx, uint64_t limit)
+{
+    return (tx->silence > limit) && (tx->unasked == 0);
+}
 
 
 /* Whether a packet that is not the next one is new, and may be held */

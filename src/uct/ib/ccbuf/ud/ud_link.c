@@ -216,7 +216,7 @@ uct_ccbuf_ud_expire_link(uct_ccbuf_ud_link_t *ud, uct_ccbuf_time_t now)
         return 0;
     }
 
-    if (ud->tx.silence > limit) {
+    if (uct_ccbuf_ud_tx_is_ignored(&ud->tx, limit)) {
         uct_ccbuf_link_fail(&ud->super, UCS_ERR_ENDPOINT_TIMEOUT,
                             "it has acknowledged nothing for %.3g s "
                             "(UCX_UD_CCBUF_TIMEOUT)",
@@ -257,8 +257,15 @@ static uct_ccbuf_ud_mark_t *uct_ccbuf_ud_passed_mark(uct_ccbuf_ud_link_t *ud)
 
 void uct_ccbuf_ud_acked(uct_ccbuf_ud_link_t *ud)
 {
+    int was_backed_off = ud->tx.is_backed_off;
+
     if (uct_ccbuf_ud_tx_has_sample(&ud->tx)) {
         uct_ccbuf_ud_tx_sample(&ud->tx, uct_ccbuf_now());
+
+        /* The timer may still run on the long time-out */
+        if (was_backed_off) {
+            uct_ccbuf_ud_start_timer(ud);
+        }
     }
 
     if (uct_ccbuf_ud_passed_mark(ud) != NULL) {

@@ -14,23 +14,11 @@
 #include <uct/ib/ccbuf/link/link.h>
 #include <ucs/datastruct/mpool.h>
 
-/* The first word of a datagram. A control datagram's is zero. */
-#define UCT_CCBUF_UD_NUMBER   0x3fffffffu /* The receiver's, for the link */
-#define UCT_CCBUF_UD_ASK      0x40000000u /* Acknowledge at once */
-#define UCT_CCBUF_UD_ACK_ONLY 0x80000000u /* A sack follows, and no frame */
-
 /* Packets of up to this length come from a pool of their own */
 #define UCT_CCBUF_UD_SHORT 256
 
 /* Beyond this many unacknowledged packets in all, each link gets just a few */
 #define UCT_CCBUF_UD_MAX_UNACKED 2048
-
-
-typedef struct {
-    uint32_t word;
-    uint32_t seq;
-    uint32_t ack; /* The sender has had all packets before this one */
-} uct_ccbuf_ud_hdr_t;
 
 
 typedef struct {
@@ -83,7 +71,7 @@ uct_ccbuf_event_type_t uct_ccbuf_ud_poll_ready(uct_ccbuf_hub_t *hub,
                                                uct_ccbuf_event_t *event);
 
 
-/* Returns 0 if there is no memory, and then the link has failed */
+/* Returns 0 if the link is not open, or has now failed for want of memory */
 int uct_ccbuf_ud_mark(uct_ccbuf_link_t *link, void *context);
 
 

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The end of a UCP call that may have returned a request */
+
+#ifndef CCBUF_TEST_REQUEST_H
+#define CCBUF_TEST_REQUEST_H
+
+#include "helpers.h"
+
+#include <ucp/api/ucp.h>
+
+namespace ccbuf {
+
+/* `wait` makes progress until its condition holds. The request is freed. */
+inline ucs_status_t
+finish_request(ucs_status_ptr_t request,
+               const std::function<void(const condition &)> &wait)
+{
+    ucs_status_t status = UCS_PTR_STATUS(request);
+
+    if (UCS_PTR_IS_PTR(request)) {
+        wait([&] {
+            status = ucp_request_check_status(request);
+            return status != UCS_INPROGRESS;
+        });
+        ucp_request_free(request);
+    }
+
+    return status;
+}
+
+} // namespace ccbuf
+
+#endif
