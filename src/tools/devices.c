@@ -34,9 +34,10 @@ static void info_devices_weigh(const info_check_t *check, unsigned mark,
     }
 }
 
-static void info_devices_transfer(const info_check_t *check,
-                                  const uct_ccbuf_port_t *port,
-                                  const char *transport)
+/* This and those that call it return how many transfers passed */
+static unsigned info_devices_transfer(const info_check_t *check,
+                                      const uct_ccbuf_port_t *port,
+                                      const char *transport)
 {
     unsigned mark = info_findings_mark();
     size_t checked;
@@ -48,16 +49,19 @@ static void info_devices_transfer(const info_check_t *check,
     info_output_size("data_checked", checked);
     info_output_close();
     info_devices_weigh(check, mark, transport, port->name);
+    return checked > 0;
 }
 
-static void info_devices_show_port(const info_check_t *check,
-                                   uct_ccbuf_device_t *device, unsigned number)
+static unsigned info_devices_show_port(const info_check_t *check,
+                                       uct_ccbuf_device_t *device,
+                                       unsigned number)
 {
     static const char *const fabrics[] = {
             [UCT_CCBUF_FABRIC_IB]      = "InfiniBand",
             [UCT_CCBUF_FABRIC_ROCE_V1] = "RoCE v1",
             [UCT_CCBUF_FABRIC_ROCE_V2] = "RoCE v2"};
-    unsigned mark = info_findings_mark();
+    unsigned mark   = info_findings_mark();
+    unsigned passed = 0;
     char address[UCT_CCBUF_ADDR_STRING_SIZE];
     uct_ccbuf_port_t port;
     ucs_status_t status;
@@ -77,19 +81,21 @@ static void info_devices_show_port(const info_check_t *check,
 
     info_output_list("transports");
     if ((status == UCS_OK) && (check->module.component != NULL)) {
-        info_devices_transfer(check, &port, UCT_CCBUF_RC_NAME);
-        info_devices_transfer(check, &port, UCT_CCBUF_UD_NAME);
+        passed += info_devices_transfer(check, &port, UCT_CCBUF_RC_NAME);
+        passed += info_devices_transfer(check, &port, UCT_CCBUF_UD_NAME);
     }
 
     info_output_close();
     info_output_close();
+    return passed;
 }
 
-static void
+static unsigned
 info_devices_show_open(const info_check_t *check, uct_ccbuf_device_t *device)
 {
     uct_ccbuf_backend_t backend = uct_ccbuf_config_backend(&check->site->md,
                                                            device);
+    unsigned passed             = 0;
     unsigned number;
 
     info_output_string("back_end",
@@ -101,16 +107,18 @@ info_devices_show_open(const info_check_t *check, uct_ccbuf_device_t *device)
     device->addressing = check->site->md.addressing;
     info_output_list("ports");
     for (number = 1; number <= device->attr.phys_port_cnt; ++number) {
-        info_devices_show_port(check, device, number);
+        passed += info_devices_show_port(check, device, number);
     }
 
     info_output_close();
+    return passed;
 }
 
-static void
+static unsigned
 info_devices_show(const info_check_t *check, const char *name, int is_bounce)
 {
-    unsigned mark = info_findings_mark();
+    unsigned mark   = info_findings_mark();
+    unsigned passed = 0;
     uct_ccbuf_device_t *device;
     ucs_status_t status;
 
@@ -123,11 +131,12 @@ info_devices_show(const info_check_t *check, const char *name, int is_bounce)
                                (status == UCS_OK) ? UCT_CCBUF_HEAP_NODE :
                                                     "not reached");
     if (status == UCS_OK) {
-        info_devices_show_open(check, device);
+        passed = info_devices_show_open(check, device);
         uct_ccbuf_device_put(device);
     }
 
     info_output_close();
+    return passed;
 }
 
 static void info_devices_add(const char *name, int is_bounce, void *arg)
@@ -143,7 +152,9 @@ static void info_devices_add(const char *name, int is_bounce, void *arg)
 
 void info_check_devices(const info_check_t *check)
 {
+    unsigned mark          = info_findings_mark();
     info_devices_t devices = {0};
+    unsigned passed        = 0;
     unsigned i;
 
     /* The module passes over a device that does not open with a quiet line */
@@ -159,9 +170,14 @@ void info_check_devices(const info_check_t *check)
 
     info_output_list("devices");
     for (i = 0; i < devices.count; ++i) {
-        info_devices_show(check, devices.entries[i].name,
-                          devices.entries[i].is_bounce);
+        passed += info_devices_show(check, devices.entries[i].name,
+                                    devices.entries[i].is_bounce);
     }
 
     info_output_close();
+
+    /* With a port that works, it is the settings that keep a job off ccbuf */
+    if ((passed > 0) && !info_job_uses(&check->job, NULL, NULL)) {
+        info_findings_excuse(mark);
+    }
 }

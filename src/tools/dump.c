@@ -7,11 +7,15 @@
 #include "findings.h"
 #include "output.h"
 
-#include <uct/ib/ccbuf/link/hub.h>
+#include <uct/ib/ccbuf/link/clock.h>
 #include <uct/ib/ccbuf/wire/dump_socket.h>
+#include <ucs/sys/math.h>
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

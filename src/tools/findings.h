@@ -27,7 +27,7 @@ void info_findings_add(int is_error, const char *format, ...)
         UCS_F_PRINTF(2, 3);
 
 
-/* A place in the list, for the two calls that follow */
+/* A place in the list, for the three calls that follow */
 unsigned info_findings_mark(void);
 
 
@@ -42,8 +42,7 @@ void info_findings_drop(unsigned mark);
 int info_findings_has_error(unsigned mark);
 
 
-/* Writes each one once, and stops catching. Returns whether none is an error.
- */
+/* Writes each once, and stops catching. Returns whether none is an error. */
 int info_findings_finish(void);
 
 #endif

@@ -10,6 +10,8 @@
 #include <uct/ib/ccbuf/base/settings.h>
 #include <ucp/api/ucp.h>
 
+#include <net/if.h>
+
 int info_lane_is_ccbuf(const info_lane_t *lane)
 {
     return (strcmp(lane->transport, UCT_CCBUF_RC_NAME) == 0) ||
@@ -190,7 +192,7 @@ int info_job_uses(const info_job_t *job, const char *transport,
 
     for (i = 0; i < job->count; ++i) {
         lane = &job->lanes[i];
-        if (info_lane_is_ccbuf(lane) &&
+        if (info_lane_is_ccbuf(lane) && (if_nametoindex(lane->device) == 0) &&
             ((transport == NULL) ||
              (strcmp(lane->transport, transport) == 0)) &&
             ((device == NULL) || info_lane_is_on(lane, device))) {

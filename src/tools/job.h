@@ -34,7 +34,10 @@ void info_job_cleanup(info_job_t *job);
 const info_lane_t *info_job_find(const info_job_t *job, const char *transport);
 
 
-/* Whether a lane is ccbuf's and on this device or port; NULL matches any */
+/*
+ * Whether a lane is ccbuf's and on this device or port; NULL matches any. Those
+ * named after network interfaces do not count, since they only connect.
+ */
 int info_job_uses(const info_job_t *job, const char *transport,
                   const char *device);
 

@@ -10,7 +10,7 @@
 
 #include <unistd.h>
 
-#define INFO_LAUNCH_MAX_SETTINGS 12
+#define INFO_LAUNCH_MAX_SETTINGS 16
 #define INFO_LAUNCH_WIDTH        76
 
 /* With UCX forced and no other network, a job without the module stops */
@@ -32,7 +32,7 @@ typedef struct {
     const char *launcher;
     const char *option; /* What comes before a setting's name */
     const char *equals; /* And after it */
-    info_setting_t settings[5];
+    info_setting_t settings[8];
     const char *arguments[10];
 } info_client_t;
 
@@ -48,6 +48,12 @@ static const info_client_t info_clients[] = {
     {"openmpi", "Open MPI", "mpirun", "-x ", "=",
      {{"UCX_TLS", INFO_LAUNCH_TLS}},
      {INFO_LAUNCH_OPEN_MPI, "PROGRAM"}},
+
+    {"srun", "Open MPI under Slurm; srun itself has never been run", "env", "", "=",
+     {{"UCX_TLS", INFO_LAUNCH_TLS}, {"OMPI_MCA_pml", "ucx"}, {"OMPI_MCA_osc", "ucx"},
+      {"OMPI_MCA_btl", "self"}, {"OMPI_MCA_opal_common_ucx_tls", INFO_LAUNCH_BOTH},
+      {"OMPI_MCA_opal_common_ucx_devices", "any"}},
+     {"srun --export=ALL PROGRAM"}},
 
     {"openshmem", "Open MPI's OpenSHMEM", "oshrun", "-x ", "=",
      {{"UCX_TLS", INFO_LAUNCH_TLS}},

@@ -7,9 +7,10 @@
 #include "findings.h"
 #include "pair.h"
 
-#include <uct/ib/ccbuf/link/hub.h>
+#include <uct/ib/ccbuf/link/clock.h>
 #include <ucs/sys/math.h>
 
+#include <stdlib.h>
 #include <unistd.h>
 
 /* Several chunks of staging, and not a whole number of them */

@@ -15,6 +15,12 @@
 #define INFO_PLAN_OTHER_DESCRIPTORS 8
 
 
+typedef struct {
+    double max_qps;
+    unsigned ports;
+} info_plan_devices_t;
+
+
 static uint64_t info_plan_round(double value)
 {
     return (value < (double)INT64_MAX) ? (uint64_t)(value + 0.5) : INT64_MAX;
@@ -50,12 +56,14 @@ static void info_plan_show(const info_plan_t *plan, const char *name,
 }
 
 /* Ranks may be spread over the devices, so all of them count */
-static void info_plan_count_qps(const char *name, int is_bounce, void *arg)
+static void info_plan_count_device(const char *name, int is_bounce, void *arg)
 {
+    info_plan_devices_t *devices = arg;
     uct_ccbuf_device_t *device;
 
     if (uct_ccbuf_device_open(name, UCS_LOG_LEVEL_WARN, &device) == UCS_OK) {
-        *(double *)arg += device->attr.max_qp;
+        devices->max_qps += device->attr.max_qp;
+        devices->ports += device->attr.phys_port_cnt;
         uct_ccbuf_device_put(device);
     }
 }
@@ -85,11 +93,12 @@ static void info_plan_check_rank(const info_site_t *site,
     }
 }
 
-static void info_plan_check_node(const info_needs_t *node, const char *other)
+static void info_plan_check_node(const info_site_t *site,
+                                 const info_needs_t *node, const char *other)
 {
-    double memory  = (double)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    double idle    = node->shared_idle + node->private_idle;
-    double max_qps = 0;
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    double idle   = node->shared_idle + node->private_idle;
+    info_plan_devices_t devices = {0};
 
     if (idle > memory) {
         info_error("the node needs %.0f MiB of memory, and has %.0f; run fewer "
@@ -97,14 +106,23 @@ static void info_plan_check_node(const info_needs_t *node, const char *other)
                    idle / UCS_MBYTE, memory / UCS_MBYTE, other);
     }
 
-    uct_ccbuf_device_for_each(info_plan_count_qps, &max_qps);
-    if (max_qps == 0) {
+    uct_ccbuf_device_for_each(info_plan_count_device, &devices);
+    if ((devices.ports > 1) && ((strcmp(site->net_devices, "all") == 0) ||
+                                (strpbrk(site->net_devices, ",^") != NULL))) {
+        info_warn(
+                "the plan is for one port a rank, and this node has %u; a "
+                "worker opens ifaces on each that UCX_NET_DEVICES allows, and "
+                "UCP connects through up to two",
+                devices.ports);
+    }
+
+    if (devices.max_qps == 0) {
         info_warn("no RDMA device opens here, so the queue pairs were not "
                   "checked against a limit");
-    } else if (node->queue_pairs > max_qps) {
+    } else if (node->queue_pairs > devices.max_qps) {
         info_error("the node needs %.0f queue pairs, and its devices have "
                    "%.0f; run fewer ranks on it%s",
-                   node->queue_pairs, max_qps, other);
+                   node->queue_pairs, devices.max_qps, other);
     }
 }
 
@@ -123,7 +141,7 @@ static void info_plan_check(const info_site_t *site, const info_plan_t *plan,
     info_plan_add(&rank, worker, plan->workers);
     info_plan_add(&node, &rank, plan->per_node);
     info_plan_check_rank(site, &rank, other);
-    info_plan_check_node(&node, other);
+    info_plan_check_node(site, &node, other);
 }
 
 static void info_plan_check_cm_devices(const info_site_t *site)

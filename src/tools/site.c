@@ -7,12 +7,16 @@
 #include "findings.h"
 #include "output.h"
 
+#include <ucp/api/ucp.h>
+
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-static ucs_config_field_t info_site_tls_table[] = {{"TLS", "all", "", 0,
-                                                    UCS_CONFIG_TYPE_STRING},
-                                                   {NULL}};
+static ucs_config_field_t info_site_ucp_table[] = {
+        {"TLS", "all", "", offsetof(info_site_t, tls), UCS_CONFIG_TYPE_STRING},
+        {"NET_DEVICES", "all", "", offsetof(info_site_t, net_devices),
+         UCS_CONFIG_TYPE_STRING},
+        {NULL}};
 
 
 static ucs_status_t
@@ -27,7 +31,17 @@ info_site_fill(void *config, const char *prefix, ucs_config_field_t *table)
 
 ucs_status_t info_site_read(info_site_t *site)
 {
+    uct_ccbuf_abi_facts_t facts;
     ucs_status_t status;
+
+    /* An iface's settings begin with a private structure of UCX's */
+    uct_ccbuf_abi_observe(&facts);
+    status = uct_ccbuf_abi_check(&facts);
+    if (status != UCS_OK) {
+        info_error("this ccbuf does not run on UCX %s",
+                   ucp_get_version_string());
+        return status;
+    }
 
     status = info_site_fill(&site->md, "CCBUF_", uct_ccbuf_md_config_table);
     if (status != UCS_OK) {
@@ -49,7 +63,7 @@ ucs_status_t info_site_read(info_site_t *site)
         goto err_release_rc;
     }
 
-    status = info_site_fill(&site->tls, "", info_site_tls_table);
+    status = info_site_fill(site, "", info_site_ucp_table);
     if (status != UCS_OK) {
         goto err_release_ud;
     }
@@ -74,7 +88,7 @@ err:
 
 void info_site_cleanup(info_site_t *site)
 {
-    ucs_config_parser_release_opts(&site->tls, info_site_tls_table);
+    ucs_config_parser_release_opts(site, info_site_ucp_table);
     ucs_config_parser_release_opts(&site->ud, uct_ccbuf_ud_config_table);
     ucs_config_parser_release_opts(&site->rc, uct_ccbuf_rc_config_table);
     ucs_config_parser_release_opts(&site->md, uct_ccbuf_md_config_table);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The settings in force: the environment and ucx.conf, by the module's tables
- */
+/* The settings in force, from the environment and ucx.conf */
 
 #ifndef INFO_SITE_H_
 #define INFO_SITE_H_
@@ -12,7 +11,7 @@ typedef struct {
     uct_ccbuf_md_config_t md;
     uct_ccbuf_rc_config_t rc;
     uct_ccbuf_ud_config_t ud;
-    char *tls; /* UCX_TLS, as it was written */
+    char *tls, *net_devices; /* UCP's, as they were written */
     int is_sealed;
 } info_site_t;
 

@@ -17,6 +17,10 @@ launcher_link=lo
 # Open mode by choice, which spares the warning that the host can read it.
 export UCX_CCBUF_SEAL=off
 
+# UCX otherwise spends 0.4 s at start-up waiting for other threads to leave the
+# functions that it patches.
+export UCX_MEM_BISTRO_GRACE_DURATION=${UCX_MEM_BISTRO_GRACE_DURATION:-0}
+
 fail() {
     echo "FAILED: $*" >&2
     exit 1
@@ -59,6 +63,14 @@ expect_at_most() {
     (($2 <= $3)) || fail "$1 is $2, expected at most $3"
 }
 
+# expect_status STATUS CMD...: keeps the output in the files stdout and stderr.
+expect_status() {
+    local status=0
+
+    "${@:2}" >stdout 2>stderr || status=$?
+    expect_equal "the exit status of '${*:2}'" "$status" "$1"
+}
+
 # expect_match FILE REGEX
 expect_match() {
     grep -Eq -- "$2" "$1" || fail "no '$2' in: $(<"$1")"
@@ -93,7 +105,7 @@ buffer_settings() {
 
 # seal_with CIPHER: seals what the calling case runs, with a new key.
 seal_with() {
-    head -c 32 /dev/urandom >key
+    (umask 077 && head -c 32 /dev/urandom >key)
     export UCX_CCBUF_SEAL=on UCX_CCBUF_KEY_FILE=$PWD/key UCX_CCBUF_CIPHER=$1
 }
 

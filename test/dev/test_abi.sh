@@ -7,8 +7,8 @@
 # shellcheck source=test/common/lib.sh
 . "$(dirname "$0")/../common/lib.sh"
 
-# list_devices MINOR: runs ucx_info -d on a UCX that says it is 1.MINOR.
-list_devices() {
+# on_version MINOR CMD...: runs CMD on a UCX that says it is 1.MINOR.
+on_version() {
     gcc -shared -fPIC -o version.so -x c - <<END
 void ucp_get_version(unsigned *major, unsigned *minor, unsigned *release)
 {
@@ -16,7 +16,11 @@ void ucp_get_version(unsigned *major, unsigned *minor, unsigned *release)
 }
 END
     LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD:}$PWD/version.so \
-        on_nic coco UCX_TLS=rc_ccbuf,self ucx_info -d >info 2>&1
+        on_nic coco UCX_TLS=rc_ccbuf,self "${@:2}"
+}
+
+list_devices() {
+    on_version "$1" ucx_info -d >info 2>&1
     expect_match info 'Transport: self'
 }
 
@@ -32,5 +36,12 @@ stays_out_of_unknown_ucx() {
     expect_equal "the count of lines that name ccbuf" "$(grep -c ccbuf info)" 1
 }
 
+ccbuf_info_refuses_unknown_ucx() {
+    expect_status 1 on_version 99 ccbuf_info
+    expect_match stdout '^warning: ccbuf stays out: .* this is UCX 1\.99;'
+    expect_match stdout '^error: this ccbuf does not run on UCX'
+}
+
+test_case "ccbuf_info refuses an unknown UCX" ccbuf_info_refuses_unknown_ucx
 test_case "the module joins a UCX that it knows" joins_known_ucx
 test_case "the module stays out of an unknown UCX" stays_out_of_unknown_ucx

@@ -15,14 +15,6 @@ dev() {
         "$source_dir/contrib/dev" "$@"
 }
 
-# expect_status STATUS CMD...: the error output is kept in stderr.
-expect_status() {
-    local status=0
-
-    "${@:2}" >stdout 2>stderr || status=$?
-    expect_equal "the exit status of '${*:2}'" "$status" "$1"
-}
-
 keeps_identity() {
     local probe='id -u; pwd -P; readlink /proc/self/ns/net /proc/self/ns/user'
 

@@ -6,9 +6,8 @@
 # shellcheck source=test/common/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../common/lib.sh"
 
-# As on a user's node. The last spares 0.4 s at each start of UCP.
+# As on a user's node.
 unset UCX_CCBUF_ENABLE
-export UCX_MEM_BISTRO_GRACE_DURATION=${UCX_MEM_BISTRO_GRACE_DURATION:-0}
 
 # shellcheck disable=SC2034
 small_job=$CCBUF_BUILD/test/tools/small_job

@@ -15,7 +15,6 @@ passes() {
     local transport checked=0
 
     [[ $4 == open ]] || seal_with aes256gcm
-    chmod -f 600 key || true
     on_nic "$1" "UCX_CCBUF_BACKEND=$3" ccbuf_info --json | flatten >report
     expect_value ok 1
     expect_value warnings ''
@@ -92,8 +91,36 @@ ordinary_nic() {
     expect_value "$lanes/rc_ccbuf/loopback" passed
 }
 
+ordinary_nic_with_a_spare_port() {
+    unset UCX_TLS
+    printf '%s\n' 'mlx5_0:1 ib' 'mlx5_1:1 ethernet' >ports
+    exits 0 simnic --nic plain --topology ports -- env UCX_IB_MLX5_DEVX=n ccbuf_info
+    expect_match out '^warning: mlx5_1:1: the port has no GID'
+}
+
+only_a_network_interface() {
+    seal_with aes256gcm
+    finds coco 'would not use ccbuf' UCX_NET_DEVICES=lo
+}
+
+# dumps_go_to PATTERN HARD_LIMIT
+dumps_go_to() {
+    echo "$1" >pattern
+    # shellcheck disable=SC2016
+    exits 0 unshare --mount sh -ec 'mount --bind pattern /proc/sys/kernel/core_pattern
+        ulimit -c "$0"
+        simnic -- ccbuf_info' "$2"
+}
+
+a_dump_that_cannot_be_stopped() {
+    seal_with aes256gcm
+    dumps_go_to '|/bin/true' 0
+    expect_match out "^warning: a crash would hand this process's keys"
+    dumps_go_to core 0
+    ! grep '^warning' out || fail "a limit of 0 stops a dump to a file"
+}
+
 plaintext_beside_sealing() {
-    umask 077
     seal_with aes256gcm
     info 0 coco UCX_TLS=rc_ccbuf,tcp,sm
     expect_only warnings 'tcp beside sealing'
@@ -129,6 +156,7 @@ test_case "a guest" passes coco 1 auto open
 test_case "a guest, sealed" passes coco 1 auto sealed
 test_case "an ordinary NIC, on the verbs back end" passes plain 0 verbs open
 test_case "an ordinary NIC that nothing asks for" ordinary_nic
+test_case "an ordinary NIC with a spare port" ordinary_nic_with_a_spare_port
 if [[ ! -e /dev/infiniband ]]; then
     test_case "no NIC" finds none 'no InfiniBand or RoCE device'
 fi
@@ -151,6 +179,10 @@ fi
 test_case "plaintext lanes beside sealing" plaintext_beside_sealing
 test_case "cma costs zero copy" cma_costs_zero_copy
 test_case "UCX_TLS leaves ccbuf out" finds coco 'would not use ccbuf' UCX_TLS=self
+test_case "UCX_NET_DEVICES names no NIC" only_a_network_interface
+if unshare --mount true 2>/dev/null; then
+    test_case "a core dump that cannot be stopped" a_dump_that_cannot_be_stopped
+fi
 test_case "ccbuf is disabled" finds coco UCX_CCBUF_ENABLE=n UCX_CCBUF_ENABLE=n
 test_case "a setting out of range" finds coco 'RING_SIZE is 1000' \
     UCX_RC_CCBUF_RING_SIZE=1000

@@ -80,7 +80,7 @@ sealed_settings_have_no_fallback() {
     unset UCX_CCBUF_SEAL
     ccbuf_info --make-key key
     info 0 none UCX_CCBUF_KEY_FILE=key UCX_TLS=tcp --launch all
-    for client in openmpi openshmem ucc mpich client-server perftest nccl; do
+    for client in openmpi srun openshmem ucc mpich client-server perftest nccl; do
         expect_match report "^clients/$client/environment/UCX_TLS rc_ccbuf"
         expect_value "clients/$client/environment/UCX_CCBUF_SEAL" on
         expect_value "clients/$client/environment/UCX_CCBUF_KEY_FILE" \
@@ -95,7 +95,8 @@ sealed_settings_have_no_fallback() {
     expect_only errors 'cannot use the key file'
 }
 
-# The printed command is all that the job gets.
+# open_mpi_runs_as_printed openmpi|srun: the printed command is all that the job
+# gets. On one node mpirun passes on its environment, and so stands in for srun.
 open_mpi_runs_as_printed() {
     local command key="it's a \$key"
     local program="-np 2 --allow-run-as-root --host localhost --bind-to none \
@@ -107,7 +108,8 @@ open_mpi_runs_as_printed() {
     unset UCX_CCBUF_SEAL UCX_PLUGIN_PATH
     ccbuf_info --make-key "$key"
     command=$(UCX_PLUGIN_PATH=module UCX_CCBUF_KEY_FILE=$key ccbuf_info \
-        --launch openmpi)
+        --launch "$1")
+    command=${command/srun --export=ALL/mpirun}
     command="${command%PROGRAM} $program </dev/null 2>&1"
 
     exits 0 simnic -- env UCX_CCBUF_SUMMARY=y sh -c "$command"
@@ -127,4 +129,5 @@ test_case "job keys" makes_keys
 test_case "JSON takes any bytes" json_takes_any_bytes
 test_case "sealed launch settings" sealed_settings_have_no_fallback
 test_case "Open MPI runs as printed, and fails without the module" \
-    open_mpi_runs_as_printed
+    open_mpi_runs_as_printed openmpi
+test_case "the same, with the environment for srun" open_mpi_runs_as_printed srun

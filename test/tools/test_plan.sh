@@ -80,6 +80,23 @@ names_the_limits() {
     expect_match report '^errors the node needs .* of memory'
 }
 
+follows_ucx_tls() {
+    info 0 coco UCX_TLS=^rc_ccbuf --plan 4 --per-node 1
+    expect_value job/transport ud_ccbuf
+    info 0 coco UCX_TLS=ud_ccbuf,not_rc_ccbuf --plan 4 --per-node 1
+    expect_value job/transport ud_ccbuf
+}
+
+several_ports() {
+    local plan=(simnic --topology "$source_dir/test/bench/two.topology" --
+        ccbuf_info --json --plan 4 --per-node 1)
+
+    "${plan[@]}" | flatten >report
+    expect_only warnings 'one port a rank, and this node has 2'
+    UCX_NET_DEVICES=$device "${plan[@]}" | flatten >report
+    expect_value warnings ''
+}
+
 sealed_job() {
     seal_with aes256gcm
     info 0 coco UCX_TLS=rc_ccbuf --plan 4 --per-node 1
@@ -98,4 +115,6 @@ test_case "a job with large rings" agrees_with_a_job rc_ccbuf \
 test_case "a job with many receive buffers" agrees_with_a_job ud_ccbuf \
     UCX_UD_CCBUF_RX_BUFFERS=4096
 test_case "a sealed job" sealed_job
+test_case "the transport follows UCX_TLS" follows_ucx_tls
+test_case "a node with several ports" several_ports
 test_case "the limits that a job would meet" names_the_limits
