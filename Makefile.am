@@ -28,7 +28,7 @@ dist_udevrules_DATA = packaging/60-ccbuf.rules
 folders       = $(patsubst %/.,%,$(wildcard $(srcdir)/contrib/*/. $(srcdir)/test/*/.))
 plain_folders = $(filter-out $(addprefix $(srcdir)/,$(DIST_SUBDIRS)),$(folders))
 
-EXTRA_DIST = .clang-format .clang-tidy LICENSE autogen.sh \
+EXTRA_DIST = .ci/run .clang-format .clang-tidy LICENSE autogen.sh \
 	config/clang-tidy-gtest.yaml contrib/dev contrib/environment.txt debian \
 	docs packaging/ccbuf.spec $(plain_folders) \
 	$(wildcard $(srcdir)/*.md $(srcdir)/test/*/*.sh)

@@ -14,10 +14,6 @@ programs=$CCBUF_BUILD/test/bench
 # simulated one, the two sides' CPUs, and the least time spent on one size.
 is_real=0 cpus=(0 1) msec=300
 
-# UCX otherwise spends 0.4 s at start-up waiting for other threads to leave the
-# functions that it patches. These programs have none by then.
-export UCX_MEM_BISTRO_GRACE_DURATION=${UCX_MEM_BISTRO_GRACE_DURATION:-0}
-
 # Each RC peer takes a descriptor.
 ulimit -n "$(ulimit -H -n)"
 

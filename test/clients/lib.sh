@@ -8,28 +8,13 @@
 
 programs=$CCBUF_BUILD/test/clients
 
-# Spares each process the 0.4 s in which UCX waits for other threads to leave the
-# functions that it patches.
-export UCX_MEM_BISTRO_GRACE_DURATION=${UCX_MEM_BISTRO_GRACE_DURATION:-0}
-
 # Some cases crash on purpose.
-ulimit -c 0
+ulimit -S -c 0
 
 # sealed CMD...
 sealed() {
     seal_with aes256gcm
     "$@"
-}
-
-# without_module REGEX CMD...: a sealed job must fail, and say REGEX, rather than
-# take another way.
-without_module() {
-    seal_with aes256gcm
-    # mpirun's complaint ends in a NUL, which would hide the case's verdict.
-    if UCX_MODULES=^ccbuf device=all "${@:2}" 2>&1 | tr -d '\0' >job.out; then
-        fail "the job ran: $(<job.out)"
-    fi
-    expect_match job.out "$1"
 }
 
 # pair_job TLS [VAR=VALUE...] PROGRAM ARG...: runs ucp_check or nccl_calls in a

@@ -5,8 +5,8 @@
 # error mode, with validated data and without tcp. CCBUF_IO_DEMO_SECONDS says
 # for how long each of the last cases kills their peers.
 
-# shellcheck source=test/common/lib.sh
-. "$(dirname "$0")/../common/lib.sh"
+# shellcheck source=test/clients/lib.sh
+. "$(dirname "$0")/lib.sh"
 
 cat >pair <<'SCRIPT'
 set -eu
@@ -24,9 +24,8 @@ pair=$PWD/pair
 
 # serves TRANSPORT VAR=VALUE...
 serves() {
-    head -c 32 /dev/urandom >key
-    on_nic coco "UCX_TLS=$1" "UCX_CCBUF_KEY_FILE=$PWD/key" "${@:2}" \
-        bash "$pair" || fail "$(cat client.out server.out)"
+    on_nic coco "UCX_TLS=$1" "${@:2}" bash "$pair" ||
+        fail "$(cat client.out server.out)"
     expect_match client.out "Client exit with status 'OK'"
     expect_no_ucx_complaint client.out server.out
     expect_at_least "the NIC's byte count" "$(nic_counter bytes)" 1000000
@@ -40,18 +39,17 @@ serves() {
 
 # survives TRANSPORT VAR=VALUE...
 survives() {
-    head -c 32 /dev/urandom >key
-    on_nic coco "UCX_TLS=$1" "UCX_CCBUF_KEY_FILE=$PWD/key" "${@:2}" \
+    on_nic coco "UCX_TLS=$1" "${@:2}" \
         "$source_dir/test/clients/io_demo_churn" "${CCBUF_IO_DEMO_SECONDS:-5}"
 }
 
-test_case "sealed on rc_ccbuf" serves rc_ccbuf UCX_CCBUF_SEAL=on
-test_case "sealed on ud_ccbuf" serves ud_ccbuf UCX_CCBUF_SEAL=on
+test_case "sealed on rc_ccbuf" sealed serves rc_ccbuf
+test_case "sealed on ud_ccbuf" sealed serves ud_ccbuf
 test_case "open, when asked for the devices" serves rc_ccbuf \
-    UCX_CCBUF_CM_DEVICES=lo
+    UCX_CCBUF_CM_DEVICES=all UCX_SOCKADDR_TLS_PRIORITY=tcp
 test_case "peers are killed, on rc_ccbuf" survives rc_ccbuf \
     UCX_CCBUF_CM_DEVICES=lo UCX_RC_TIMEOUT=100ms
-test_case "peers are killed, sealed on rc_ccbuf" survives rc_ccbuf \
-    UCX_CCBUF_SEAL=on UCX_RC_TIMEOUT=100ms
-test_case "peers are killed, sealed on ud_ccbuf" survives ud_ccbuf \
-    UCX_CCBUF_SEAL=on UCX_UD_CCBUF_TIMEOUT=5s
+test_case "peers are killed, sealed on rc_ccbuf" sealed survives rc_ccbuf \
+    UCX_RC_TIMEOUT=100ms
+test_case "peers are killed, sealed on ud_ccbuf" sealed survives ud_ccbuf \
+    UCX_UD_CCBUF_TIMEOUT=5s

@@ -36,6 +36,8 @@ for transport in "${transports[@]}"; do
 done
 
 test_case "rc_ccbuf,sm,self, sealed" sealed runs rc_ccbuf
+test_case "without UCX's own InfiniBand modules" check_job_on_nic 2 rc_ccbuf \
+    UCX_MODULES=^ib,rdmacm "$program" -m 1 p2p
 test_case "a rendezvous between neighbours stays off the NIC" \
     neighbours auto expect_at_most
 test_case "UCX_CCBUF_INTRA_NODE=y lets it cross" neighbours y expect_at_least

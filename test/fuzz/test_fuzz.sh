@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# A short seeded pass of each libFuzzer target, after the inputs that once failed.
+# A short seeded pass of each libFuzzer target, after any saved inputs.
 # shellcheck source=test/common/lib.sh
 . "$(dirname "$0")/../common/lib.sh"
 

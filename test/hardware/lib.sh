@@ -44,12 +44,14 @@ expect_packets() {
 
 # expect_payload BYTES: enough packets arrived to have carried that much.
 expect_payload() {
-    expect_packets $((($1 + 1023) / 1024))
+    local mtu
+
+    mtu=$(ibv_devinfo -d "${device%:*}" -i "${device#*:}" |
+        awk '$1 == "active_mtu:" { print $2 }')
+    expect_packets $((($1 + mtu - 1) / mtu))
 }
 
 # use_mode open|sealed
 use_mode() {
-    [[ $1 == sealed ]] || return 0
-    (umask 077 && od -An -v -tx1 -N32 /dev/urandom | tr -d ' \n' >job.key)
-    export UCX_CCBUF_SEAL=on UCX_CCBUF_KEY_FILE=$PWD/job.key
+    [[ $1 == open ]] || seal_with aes256gcm
 }

@@ -52,8 +52,10 @@ check_setup() {
     fi
     while read -r -u 4 name api operation; do
         test_case "$* $name" check_runs "$@" all_runs "$name" "$api" "$operation"
-    done 4< <(list_tests)
+    done 4<<<"$tests"
 }
+
+[[ $form == short ]] || tests=$(list_tests)
 
 for transport in "${transports[@]}"; do
     for mode in "${modes[@]}"; do

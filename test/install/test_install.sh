@@ -21,7 +21,7 @@ without_source() {
 
 tarball_is_complete() {
     list_files "$top/source" >shipped
-    git -C "$source_dir" ls-files | grep -v -e '^\.ci/' -e '^\.git' | sort >tracked
+    git -C "$source_dir" ls-files | grep -v '^\.git' | sort >tracked
     expect_equal "what the Makefiles leave out" "$(comm -13 shipped tracked)" ''
 }
 

@@ -32,3 +32,14 @@ check_job_on_nic() {
     check_job "$@"
     expect_checked_on_nic
 }
+
+# without_module REGEX CMD...: a sealed job must fail, and say REGEX, rather than
+# take another way.
+without_module() {
+    seal_with aes256gcm
+    # mpirun's complaint ends in a NUL, which would hide the case's verdict.
+    if UCX_MODULES=^ccbuf device=all "${@:2}" 2>&1 | tr -d '\0' >job.out; then
+        fail "the job ran: $(<job.out)"
+    fi
+    expect_match job.out "$1"
+}

@@ -21,6 +21,9 @@ check_test() {
     variants "$api" "$operation" | awk '{ print "run" NR, $0 }' >runs
     if ((loss > 0)); then
         read -ra faults <<<"$(datagram_faults "$loss")"
+        # A link that stalls says so before perftest_pair ends it.
+        faults+=(UCX_CCBUF_STALL_TIMEOUT=20s UCX_UD_CCBUF_TIMEOUT=40s
+            UCX_CCBUF_CONNECT_TIMEOUT=40s)
         # Each loss can cost a time-out, so leave out sizes of six digits.
         sed -i -E '/[0-9]{6}/d' runs
     fi
@@ -56,5 +59,5 @@ check_all() {
     done
 }
 
-mapfile -t tests < <(list_tests)
-expect_at_least "the number of ucx_perftest's tests" "${#tests[@]}" 26
+list_tests >tests
+mapfile -t tests <tests

@@ -6,7 +6,8 @@
 # Prints "NAME API OPERATION" for each test in ucx_perftest's help.
 list_tests() {
     { ucx_perftest -h || true; } |
-        awk '$2 == "-" && $3 ~ /^UC[TP]$/ { print $1, $3, $4 }'
+        awk '$2 == "-" && $3 ~ /^UC[TP]$/ { print $1, $3, $4; n++ } END { exit n < 26 }' ||
+        fail "ucx_perftest lists fewer than its 26 tests"
 }
 
 # variants API OPERATION: prints the options of each run of a test, one a line.

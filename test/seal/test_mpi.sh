@@ -13,17 +13,6 @@ check_sealed() {
     expect_equal "the NIC's atomics" "$(nic_counter atomics)" 0
 }
 
-# Every device is allowed, so only the recipe's settings keep the job off tcp.
-fails_without_the_module() {
-    seal_with aes256gcm
-    # mpirun's complaint ends in a NUL, which would hide the case's verdict.
-    if mpi_job 2 "$1" UCX_MODULES=^ccbuf UCX_NET_DEVICES=all "$program" -m 1 p2p |
-        tr -d '\0'; then
-        fail "the job ran"
-    fi
-    expect_match mpi.out 'No components were able to be opened in the pml'
-}
-
 mapfile -t ciphers < <(list_ciphers)
 read -ra faults <<<"$(datagram_faults 1)"
 
@@ -37,4 +26,6 @@ test_case "rc_ccbuf ${ciphers[0]}, 4 ranks, late NIC, frequent renewal" \
 test_case "ud_ccbuf ${ciphers[-1]}, ${faults[*]}, frequent renewal" \
     check_sealed "${ciphers[-1]}" 2 ud_ccbuf "${faults[@]}" \
     UCX_CCBUF_KEY_LIMIT=256k "$program" -m 1
-test_case "the job fails without the module" fails_without_the_module rc_ccbuf
+test_case "the job fails without the module" without_module \
+    'No components were able to be opened in the pml' \
+    mpi_job 2 rc_ccbuf "$program" -m 1 p2p

@@ -5,20 +5,12 @@
 # shellcheck source=test/common/lib.sh disable=SC2016
 . "$(dirname "$0")/../common/lib.sh"
 
-# expect_status STATUS CMD...: keeps the command's stderr in "errors".
-expect_status() {
-    local status=0
-
-    "${@:2}" 2>errors || status=$?
-    expect_equal "the exit status" "$status" "$1"
-}
-
 is_transparent() {
     expect_equal stdout "$(echo text | simnic -- cat)" text
     expect_status 42 simnic -- sh -c 'exit 42'
     expect_status 143 simnic -- sh -c 'kill -TERM $$'
     expect_status 127 simnic -- ./absent
-    expect_match errors "cannot run ./absent"
+    expect_match stderr "cannot run ./absent"
     LD_PRELOAD=libm.so.6 simnic -- printenv LD_PRELOAD >preload
     expect_match preload '^libm.so.6:/.*/libsimnic.so$'
 }
@@ -48,11 +40,11 @@ sums_the_counters_of_all_processes() {
 
 rejects_bad_arguments() {
     expect_status 125 simnic --nic fast -- true
-    expect_match errors "coco or plain, not 'fast'"
+    expect_match stderr "coco or plain, not 'fast'"
     expect_status 125 simnic true
-    expect_match errors usage:
+    expect_match stderr usage:
     expect_status 125 simnic stats
-    expect_match errors "cannot open the fabric"
+    expect_match stderr "cannot open the fabric"
 }
 
 rejects_setting() {
@@ -72,7 +64,7 @@ takes_faults_from_variables() {
 rejects_topology() {
     printf '# A comment\n%s\n' "$1" >topology
     expect_status 125 simnic --topology topology -- true
-    expect_match errors "$2"
+    expect_match stderr "$2"
 }
 
 rejects_bad_topologies() {

@@ -30,6 +30,12 @@ pingpong_fails() {
     expect_match output "Couldn't register MR"
 }
 
+hostile_nic_breaks_pingpong() {
+    pingpong coco SIMNIC_HOSTILE=1 SIMNIC_HOSTILE_RATE=0 ibv_rc_pingpong -U
+    ! pingpong coco SIMNIC_HOSTILE=1 SIMNIC_HOSTILE_RATE=100 timeout 2 \
+        ibv_rc_pingpong -U >output 2>&1 || fail "it passed"
+}
+
 # tag_test NIC TLS ARG...
 tag_test() {
     perftest "$1" "UCX_TLS=$2" "UCX_NET_DEVICES=$device" -- -w 2 "${@:3}"
@@ -63,6 +69,7 @@ for engine in trap thread; do
     done
 done
 test_case "coco ibv_rc_pingpong fails" pingpong_fails
+test_case "hostile mode follows its variables" hostile_nic_breaks_pingpong
 
 has_stock_ib || exit 0
 
