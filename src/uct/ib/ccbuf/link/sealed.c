@@ -4,8 +4,6 @@
 
 #include "sealed.h"
 
-#include <ucs/memory/copy.h>
-
 
 /* A link keeps its keys after they have left the file */
 static const uct_ccbuf_job_key_t *
@@ -65,49 +63,6 @@ int uct_ccbuf_sealed_check(uct_ccbuf_hub_t *hub, const uct_ccbuf_link_t *link,
     }
 
     return 1;
-}
-
-/* Zeros go out in its place, which the peer takes for a forgery */
-static void uct_ccbuf_sealed_seal(uct_ccbuf_link_t *link, uint32_t context,
-                                  const uct_ccbuf_text_t *text, void *seal)
-{
-    if (ucs_unlikely(!uct_ccbuf_stream_seal(&link->session->tx, context, text,
-                                            seal))) {
-        ucs_error("%s: the cipher failed on a message to %s",
-                  link->hub->port.name, link->peer_name);
-    }
-}
-
-size_t uct_ccbuf_sealed_wrap(uct_ccbuf_link_t *link, uint32_t context,
-                             const void *frame, size_t header_length,
-                             size_t length)
-{
-    char *bounce          = link->hub->bounce;
-    uct_ccbuf_text_t text = {frame, header_length,
-                             (const char *)frame + header_length,
-                             bounce + header_length, length - header_length};
-
-    ucs_copy(bounce, frame, header_length);
-    uct_ccbuf_sealed_seal(link, context, &text, bounce + length);
-    return length + link->seal_size;
-}
-
-size_t uct_ccbuf_sealed_unwrap(uct_ccbuf_link_t *link, uint32_t context,
-                               void *frame, size_t header_length, size_t length,
-                               uint64_t max_age)
-{
-    char *body            = (char *)frame + header_length;
-    uct_ccbuf_text_t text = {frame, header_length, body, body, 0};
-
-    if (length < (header_length + link->seal_size)) {
-        return 0;
-    }
-
-    text.length = length - header_length - link->seal_size;
-    return uct_ccbuf_stream_open(&link->session->rx, context, &text,
-                                 body + text.length, max_age) ?
-                   (header_length + text.length) :
-                   0;
 }
 
 void uct_ccbuf_sealed_put_chunk(uct_ccbuf_link_t *link, void *shared,

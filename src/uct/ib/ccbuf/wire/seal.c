@@ -133,30 +133,32 @@ void uct_ccbuf_stream_cleanup(uct_ccbuf_stream_t *stream)
     OPENSSL_cleanse(stream, sizeof(*stream));
 }
 
-static int
-uct_ccbuf_stream_select_key(uct_ccbuf_stream_t *stream, uint64_t counter)
+static UCS_F_NOINLINE int
+uct_ccbuf_stream_derive_key(uct_ccbuf_stream_t *stream, uint64_t epoch)
 {
     const struct {
         char label[8];
         uint64_t epoch;
-    } info = {"epoch", counter >> UCT_CCBUF_SEAL_EPOCH_BITS};
+    } info = {"epoch", epoch};
     uint8_t key[UCT_CCBUF_CIPHER_KEY_SIZE];
     int is_done;
-
-    if (ucs_unlikely(!stream->is_live)) {
-        return 0;
-    }
-
-    if (ucs_likely(info.epoch == stream->epoch)) {
-        return 1;
-    }
 
     is_done = uct_ccbuf_expand(stream->secret, &info, sizeof(info), key,
                                sizeof(key)) &&
               uct_ccbuf_aead_set_key(&stream->aead, key);
     OPENSSL_cleanse(key, sizeof(key));
-    stream->epoch = is_done ? info.epoch : UCT_CCBUF_SEAL_NO_EPOCH;
+    stream->epoch = is_done ? epoch : UCT_CCBUF_SEAL_NO_EPOCH;
     return is_done;
+}
+
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_stream_select_key(uct_ccbuf_stream_t *stream, uint64_t counter)
+{
+    uint64_t epoch = counter >> UCT_CCBUF_SEAL_EPOCH_BITS;
+
+    return ucs_likely(stream->is_live) &&
+           (ucs_likely(epoch == stream->epoch) ||
+            uct_ccbuf_stream_derive_key(stream, epoch));
 }
 
 int uct_ccbuf_stream_seal(uct_ccbuf_stream_t *stream, uint32_t context,
