@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #define MAX_GROWTH 32
-#define PASS_NSEC  8000000l /* Shorter than most pauses of a virtual CPU */
+#define PASS_NSEC  8000000L /* Shorter than most pauses of a virtual CPU */
 #define MARK_STEP  1021 /* A prime, so that marks fall all over a chunk */
 
 typedef struct {

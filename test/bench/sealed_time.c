@@ -65,10 +65,9 @@ int main(int argc, char **argv)
         open   = burst_time(&open_pair, &probe, SIZE);
         sealed = burst_time(&sealed_pair, &probe, SIZE);
         cipher = cipher_time(&sealer, &opener);
-        samples_add(&opens, open);
-        samples_add(&sealeds, sealed);
-        samples_add(&ciphers, cipher);
-    } while (samples_add(&excesses, sealed - open - cipher) &&
+    } while (samples_add(&opens, open) && samples_add(&sealeds, sealed) &&
+             samples_add(&ciphers, cipher) &&
+             samples_add(&excesses, sealed - open - cipher) &&
              (clock_nsec(CLOCK_MONOTONIC) < end));
 
     printf("open %.1f\nsealed %.1f\ncipher %.1f\nexcess %.1f\n",
