@@ -26,12 +26,12 @@ all_runs() {
     variants "$3" "$4" | sed "s/^/$options /"
 }
 
-# check_runs TRANSPORT MODE BUFFERS LISTER [ARG...]
+# check_runs TRANSPORT MODE BUFFERS LISTER [NAME API OPERATION]
 check_runs() {
     local settings
 
     use_mode "$2"
-    read -ra settings <<<"$(buffer_settings "$3" "$1")"
+    read -ra settings <<<"$(buffer_settings "$3" "$1") $(test_settings "${6:-}" "${7:-}")"
     "$4" "$1" "${@:5}" | awk '{ print "run" NR, $0 }' | tee runs
     perftest real "UCX_TLS=$1" "UCX_NET_DEVICES=$device" "${settings[@]}" -- \
         -n 10 -w 0 -f -v -b runs

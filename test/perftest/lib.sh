@@ -16,7 +16,8 @@ check_test() {
     # compares with uninitialized memory and may hang, on any transport.
     local settings options=(-t "$name" -n 40 -w 0 -f -v -b runs)
 
-    read -ra settings <<<"$(buffer_settings "$buffers" "$transport")"
+    read -ra settings <<<"$(buffer_settings "$buffers" "$transport") \
+        $(test_settings "$api" "$operation")"
     [[ $api == UCT ]] && options+=(-x "$transport" -d "$device")
     variants "$api" "$operation" | awk '{ print "run" NR, $0 }' >runs
     if ((loss > 0)); then

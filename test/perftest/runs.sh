@@ -10,6 +10,13 @@ list_tests() {
         fail "ucx_perftest lists fewer than its 26 tests"
 }
 
+# test_settings API OPERATION: on a rendezvous, ucx_perftest takes an active
+# message's length for its count of iovs, and reads past them. UCP's own
+# threshold differs between modes and releases.
+test_settings() {
+    [[ "$1 $2" != 'UCP am' ]] || echo UCX_RNDV_THRESH=16k
+}
+
 # variants API OPERATION: prints the options of each run of a test, one a line.
 variants() {
     case "$1 $2" in
@@ -29,8 +36,6 @@ variants() {
     'UCP put' | 'UCP get') printf -- '-s %s\n' 8 4096 100000 1048576 ;;
     'UCP am')
         variants UCP put
-        # On a rendezvous, ucx_perftest takes the message's length for its count
-        # of iovs, and reads past them.
         printf -- '-D iov,iov -s %s\n' 16,48 1000,3000
         ;;
     'UCP tag' | 'UCP stream')

@@ -180,7 +180,7 @@ test_case "plaintext lanes beside sealing" plaintext_beside_sealing
 test_case "cma costs zero copy" cma_costs_zero_copy
 test_case "UCX_TLS leaves ccbuf out" finds coco 'would not use ccbuf' UCX_TLS=self
 test_case "UCX_NET_DEVICES names no NIC" only_a_network_interface
-if unshare --mount true 2>/dev/null; then
+if unshare --mount mount --version &>/dev/null; then
     test_case "a core dump that cannot be stopped" a_dump_that_cannot_be_stopped
 fi
 test_case "ccbuf is disabled" finds coco UCX_CCBUF_ENABLE=n UCX_CCBUF_ENABLE=n
