@@ -21,6 +21,11 @@ export UCX_CCBUF_SEAL=off
 # functions that it patches.
 export UCX_MEM_BISTRO_GRACE_DURATION=${UCX_MEM_BISTRO_GRACE_DURATION:-0}
 
+# A UCX with FUSE starts a thread when it is loaded. A program that forks at once
+# may find that thread in one of UCX's memory hooks, and its child then waits for
+# their lock for ever.
+export UCX_VFS_ENABLE=n
+
 fail() {
     echo "FAILED: $*" >&2
     exit 1
