@@ -26,6 +26,7 @@ class test_scale : public uct_test {
 protected:
     static constexpr ssize_t FIRST_PEERS = 2; /* They make the pools grow */
     static constexpr ssize_t PEERS       = 32;
+    static constexpr const char *PEERS_VARIABLE = "CCBUF_TEST_PEERS";
 
     void be_the_peers()
     {
@@ -74,12 +75,19 @@ TEST_P(test_scale, only_peer_queues_limit_the_endpoints)
 TEST_P(test_scale, an_idle_peer_costs_little_and_gives_it_back)
 {
     CCBUF_NEEDS_SHARED_TRACKING();
-    if (is_fresh_process()) {
+    if (getenv(PEERS_VARIABLE) != nullptr) {
         be_the_peers();
         return;
     }
 
-    child peers;
+    /* malloc() counts what its threads cache as in use, and glibc 2.43 caches
+     * as many blocks as there are peers here */
+    if (!in_fresh_process(
+                {{"GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"}})) {
+        return;
+    }
+
+    child peers(settings{{PEERS_VARIABLE, "1"}});
     entity &hub  = add_entity();
     span payload = hub.alloc(memory::PRIVATE, 8);
     std::vector<endpoint *> eps(PEERS);
@@ -109,7 +117,7 @@ TEST_P(test_scale, an_idle_peer_costs_little_and_gives_it_back)
         EXPECT_LE(after.heap - before.heap, PEERS * (ssize_t(KIB) + contexts));
     }
 
-    /* Tables keep their size, and malloc() counts the blocks that it caches */
+    /* Tables keep their size */
     for (endpoint *ep : eps) {
         ep->destroy();
     }
