@@ -104,9 +104,11 @@ protected:
     }
 };
 
-/* Only a rendezvous waits for its receive */
+/* Only a rendezvous waits for its receive. The sizes fit the simulated port's
+ * speed, which the thresholds depend on. */
 TEST_P(test_ucp, thresholds_follow_the_costs)
 {
+    CCBUF_NEEDS_SIMULATOR();
     open(UCP_FEATURE_TAG);
     for (size_t length : {4 * KIB, 48 * KIB}) {
         bytes data = m_random.make_bytes(length), received(length);
