@@ -3,6 +3,7 @@
 #include "conditions.h"
 
 #include <regex.h>
+#include <sys/mman.h>
 #include <ucs/debug/log_def.h>
 #include <unistd.h>
 
@@ -112,6 +113,31 @@ void log_tally::expect_one(const std::string &pattern, site at)
                 << "expected one line like /" << pattern << "/, and got "
                 << testing::PrintToString(taken);
     }
+}
+
+std::string standard_error_of(const std::function<void()> &action)
+{
+    struct redirection {
+        int saved = dup(STDERR_FILENO);
+        int file  = memfd_create("stderr", MFD_CLOEXEC);
+
+        ~redirection()
+        {
+            dup2(saved, STDERR_FILENO);
+            close(saved);
+            close(file);
+        }
+    } to;
+
+    if ((to.saved < 0) || (dup2(to.file, STDERR_FILENO) < 0)) {
+        abort_test(std::string("cannot redirect stderr: ") + strerror(errno));
+    }
+
+    action();
+    std::string text(lseek(to.file, 0, SEEK_END), '\0');
+    EXPECT_EQ(static_cast<ssize_t>(text.size()),
+              pread(to.file, text.data(), text.size(), 0));
+    return text;
 }
 
 bool matches(const std::string &text, const std::string &pattern)

@@ -56,6 +56,9 @@ public:
 
 bool matches(const std::string &text, const std::string &pattern);
 
+/* What `action` writes to standard error. It needs no writable /tmp. */
+std::string standard_error_of(const std::function<void()> &action);
+
 /* "host:pid", as the module names a process */
 std::string process_name(pid_t pid);
 

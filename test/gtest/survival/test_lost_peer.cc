@@ -111,8 +111,11 @@ TEST_P(test_lost_peer, a_restarted_one_gets_no_old_frame)
         return;
     }
 
+    /* The simulator gives the new process the old queue pair number, so that it
+     * refuses the old address. Elsewhere nobody need answer there. */
     entity &from = add_entity(
-            {{"TIMEOUT", GetParam().has_peer_queues() ? "50ms" : "2s"}});
+            {{"TIMEOUT", GetParam().has_peer_queues() ? "50ms" : "2s"},
+             {"CONNECT_TIMEOUT", nic::is_simulated() ? "60s" : "5s"}});
     span payload = from.alloc(memory::PRIVATE, 8);
     remote_peer first(from);
     endpoint &stale = from.connect(first.address);

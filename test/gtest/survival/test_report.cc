@@ -226,10 +226,11 @@ TEST_P(test_report, a_summary_is_printed_when_asked_for)
 
     check_put_and_get(from.connect(quiet), from.alloc(r.local, 50000),
                       quiet.alloc(r.remote, 50000));
-    testing::internal::CaptureStderr();
-    from.close_iface();
-    quiet.close_iface();
-    EXPECT_PRED2(matches, testing::internal::GetCapturedStderr(),
+    const std::string said = standard_error_of([&] {
+        from.close_iface();
+        quiet.close_iface();
+    });
+    EXPECT_PRED2(matches, said,
                  "^ccbuf: " + process_name(getpid()) + " " +
                          GetParam().transport + "/[^\n]* " + route_counter(r) +
                          "=100000 [^\n]*\n$");
