@@ -13,10 +13,7 @@ set -eu
 args=(-p 20331 -d 1:300000 -q)
 timeout 120 io_demo "${args[@]}" >server.out 2>&1 &
 trap 'kill $!; wait' EXIT
-until grep -q ":$(printf %04X 20331) 00000000:0000 0A" /proc/net/tcp; do
-    kill -0 $!
-    sleep 0.05
-done
+"$await_listener" 20331 $!
 timeout 100 io_demo 127.0.0.1 "${args[@]}" -o read,write -i 100 -w 4 -c 1 \
     >client.out 2>&1
 SCRIPT

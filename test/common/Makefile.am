@@ -3,4 +3,4 @@ AM_CFLAGS = $(BASE_CFLAGS)
 
 noinst_PROGRAMS = isolate
 
-EXTRA_DIST = lib.sh perftest_pair
+EXTRA_DIST = await_listener lib.sh perftest_pair

@@ -7,6 +7,7 @@ set -euo pipefail
 
 : "${CCBUF_BUILD:?run this through contrib/dev}"
 source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+export await_listener=$source_dir/test/common/await_listener
 
 # What the black-box tests cover.
 # shellcheck disable=SC2034

@@ -12,10 +12,7 @@ pingpong() {
     on_nic "$1" sh -c '
         port=$((10000 + $$ % 10000))
         timeout 60 env "$@" -n 100 -p $port &
-        until grep -qs ":$(printf %04X $port) 0*:0000 0A" /proc/net/tcp*; do
-            kill -0 $! || exit
-            sleep 0.01
-        done
+        "$await_listener" $port $! || exit
         timeout 60 env "$@" -n 100 -p $port 127.0.0.1 && wait $!' sh "${@:2}"
 }
 

@@ -46,10 +46,7 @@ check_unrouted() {
     UCX_NET_DEVICES=rxe1:1 timeout 60 ucx_perftest "${options[@]}" \
         >server.out 2>&1 &
     server=$!
-    until grep -q ':4E20 00000000:0000 0A' /proc/net/tcp; do
-        kill -0 "$server"
-        sleep 0.1
-    done
+    "$await_listener" 20000 "$server"
     UCX_NET_DEVICES=rxe0:1 timeout 60 ucx_perftest 127.0.0.1 "${options[@]}" \
         >client.out 2>&1 || status=$?
     kill "$server" 2>/dev/null || true

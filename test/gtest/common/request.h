@@ -29,6 +29,22 @@ finish_request(ucs_status_ptr_t request,
     return status;
 }
 
+/* Calls `progress` until the request has ended, which it must do well */
+inline void complete_request(ucs_status_ptr_t request,
+                             const std::function<void()> &progress, site at)
+{
+    auto wait = [&](const condition &done) {
+        poll_until(
+                [&] {
+                    progress();
+                    return done();
+                },
+                at);
+    };
+
+    require_ok(finish_request(request, wait), at);
+}
+
 } // namespace ccbuf
 
 #endif

@@ -76,16 +76,7 @@ protected:
 
     void wait(ucs_status_ptr_t request, site at = site())
     {
-        require_ok(finish_request(request,
-                                  [&](const condition &done) {
-                                      poll_until(
-                                              [&] {
-                                                  progress();
-                                                  return done();
-                                              },
-                                              at);
-                                  }),
-                   at);
+        complete_request(request, [this] { progress(); }, at);
     }
 
     static void accept(ucp_conn_request_h request, void *arg)

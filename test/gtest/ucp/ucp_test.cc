@@ -103,16 +103,7 @@ void ucp_test::progress() const
 
 void ucp_test::wait(ucs_status_ptr_t request, site at) const
 {
-    require_ok(finish_request(request,
-                              [&](const condition &done) {
-                                  poll_until(
-                                          [&] {
-                                              progress();
-                                              return done();
-                                          },
-                                          at);
-                              }),
-               at);
+    complete_request(request, [this] { progress(); }, at);
 }
 
 void ucp_test::flush(const peer &p, site at) const
