@@ -33,6 +33,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/base/component.c \
 	uct/ib/ccbuf/base/cost.c \
 	uct/ib/ccbuf/base/cost.h \
+	uct/ib/ccbuf/base/dump.c \
+	uct/ib/ccbuf/base/dump.h \
 	uct/ib/ccbuf/base/endpoint.c \
 	uct/ib/ccbuf/base/hot.c \
 	uct/ib/ccbuf/base/iface.c \
@@ -62,6 +64,7 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/cq.c \
 	uct/ib/ccbuf/hw/device.c \
 	uct/ib/ccbuf/hw/device.h \
+	uct/ib/ccbuf/hw/device_error.c \
 	uct/ib/ccbuf/hw/events.c \
 	uct/ib/ccbuf/hw/events.h \
 	uct/ib/ccbuf/hw/path.c \
@@ -96,6 +99,10 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/link/paths.h \
 	uct/ib/ccbuf/link/sealed.c \
 	uct/ib/ccbuf/link/sealed.h \
+	uct/ib/ccbuf/link/secret.c \
+	uct/ib/ccbuf/link/secret.h \
+	uct/ib/ccbuf/link/session.c \
+	uct/ib/ccbuf/link/session.h \
 	uct/ib/ccbuf/proto/async.c \
 	uct/ib/ccbuf/proto/async.h \
 	uct/ib/ccbuf/proto/collect.c \

@@ -4,18 +4,11 @@
 
 #include "process.h"
 
+#include "dump.h"
 #include "inherited.h"
 #include "report.h"
 
-#include <uct/ib/ccbuf/wire/dump_socket.h>
-#include <ucs/async/async_fwd.h>
-
 #include <unistd.h>
-
-#define UCT_CCBUF_PROCESS_BACKLOG 4
-
-/* A client that does not read must not hold up the async thread for long */
-#define UCT_CCBUF_PROCESS_SEND_USEC 200000
 
 
 static struct {
@@ -89,71 +82,16 @@ ucs_status_t uct_ccbuf_process_check(void)
     return UCS_OK;
 }
 
-static void uct_ccbuf_process_answer(int client)
+static void uct_ccbuf_process_describe(ucs_string_buffer_t *text)
 {
-    const struct timeval timeout = {.tv_usec = UCT_CCBUF_PROCESS_SEND_USEC};
-    ucs_string_buffer_t text     = UCS_STRING_BUFFER_INITIALIZER;
     uct_ccbuf_iface_t *iface;
 
     uct_ccbuf_process_lock();
     ucs_list_for_each(iface, &uct_ccbuf_process.ifaces, in_process) {
-        uct_ccbuf_report_state(iface, &text);
+        uct_ccbuf_report_state(iface, text);
     }
 
     uct_ccbuf_process_unlock();
-
-    if ((setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &timeout,
-                    sizeof(timeout)) != 0) ||
-        (send(client, ucs_string_buffer_cstr(&text),
-              ucs_string_buffer_length(&text), MSG_NOSIGNAL) < 0)) {
-        ucs_debug("cannot send ccbuf's state: %m");
-    }
-
-    ucs_string_buffer_cleanup(&text);
-}
-
-static void
-uct_ccbuf_process_on_client(int fd, ucs_event_set_types_t events, void *arg)
-{
-    socklen_t length = sizeof(struct ucred);
-    struct ucred peer;
-    int client;
-
-    /* The handler is edge-triggered: a client that finds no descriptor waits
-     * for the next one, and does not make this thread spin */
-    while ((client = accept4(fd, NULL, NULL, SOCK_CLOEXEC)) >= 0) {
-        if ((getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &length) ==
-             0) &&
-            ((peer.uid == 0) || (peer.uid == geteuid()))) {
-            uct_ccbuf_process_answer(client);
-        }
-
-        close(client);
-    }
-}
-
-/* The transport works without it, so a failure is no error */
-static void uct_ccbuf_process_listen(void)
-{
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address;
-    socklen_t length = uct_ccbuf_dump_address(getpid(), &address);
-
-    if ((fd >= 0) && (bind(fd, (struct sockaddr *)&address, length) == 0) &&
-        (listen(fd, UCT_CCBUF_PROCESS_BACKLOG) == 0) &&
-        (ucs_async_set_event_handler(UCS_ASYNC_MODE_THREAD_SPINLOCK, fd,
-                                     UCS_EVENT_SET_EVREAD |
-                                             UCS_EVENT_SET_EDGE_TRIGGERED,
-                                     uct_ccbuf_process_on_client, NULL,
-                                     NULL) == UCS_OK)) {
-        uct_ccbuf_process.socket = fd;
-        return;
-    }
-
-    ucs_diag("'ccbuf_info --dump' will not reach this process: %m");
-    if (fd >= 0) {
-        close(fd);
-    }
 }
 
 void uct_ccbuf_process_add(uct_ccbuf_iface_t *iface, int wants_socket)
@@ -164,7 +102,8 @@ void uct_ccbuf_process_add(uct_ccbuf_iface_t *iface, int wants_socket)
     uct_ccbuf_process_unlock();
 
     if (wants_socket && (uct_ccbuf_process.socket < 0)) {
-        uct_ccbuf_process_listen();
+        uct_ccbuf_process.socket = uct_ccbuf_dump_listen(
+                uct_ccbuf_process_describe);
     }
 
     pthread_mutex_unlock(&uct_ccbuf_process.socket_lock);
@@ -185,8 +124,7 @@ void uct_ccbuf_process_remove(uct_ccbuf_iface_t *iface)
     uct_ccbuf_process_unlock();
 
     if (fd >= 0) {
-        ucs_async_remove_handler(fd, 1);
-        close(fd);
+        uct_ccbuf_dump_close(fd);
     }
 
     pthread_mutex_unlock(&uct_ccbuf_process.socket_lock);

@@ -4,6 +4,8 @@
 
 #include "keyring.h"
 
+#include "secret.h"
+
 #include <ucs/debug/log_def.h>
 
 #include <errno.h>
@@ -11,15 +13,8 @@
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* A mapping starts with its own length, padded to keep the rest aligned */
-#define UCT_CCBUF_SECRET_HEADER 64
-
-#define UCT_CCBUF_SESSIONS_PER_CHUNK 32
 
 
 struct uct_ccbuf_job_keys {
@@ -34,40 +29,6 @@ struct uct_ccbuf_job_keys {
     } reading;
 };
 
-
-static ucs_status_t
-uct_ccbuf_secret_alloc(ucs_mpool_t *pool, size_t *size_p, void **address_p)
-{
-    size_t size = *size_p + UCT_CCBUF_SECRET_HEADER;
-    size_t *map = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-    if (map == MAP_FAILED) {
-        ucs_error("mmap() of %zu bytes for keys failed: %m", size);
-        return UCS_ERR_NO_MEMORY;
-    }
-
-    if ((madvise(map, size, MADV_DONTDUMP) != 0) ||
-        (madvise(map, size, MADV_WIPEONFORK) != 0)) {
-        ucs_error(
-                "madvise() cannot keep keys from core dumps and children: %m");
-        munmap(map, size);
-        return UCS_ERR_UNSUPPORTED;
-    }
-
-    *map       = size;
-    *address_p = UCS_PTR_BYTE_OFFSET(map, UCT_CCBUF_SECRET_HEADER);
-    return UCS_OK;
-}
-
-static void uct_ccbuf_secret_free(ucs_mpool_t *pool, void *address)
-{
-    size_t *map = (size_t *)((char *)address - UCT_CCBUF_SECRET_HEADER);
-    size_t size = *map;
-
-    explicit_bzero(map, size);
-    munmap(map, size);
-}
 
 /* NULL on success; otherwise why not. With no stdio, which would keep a copy.
  */
@@ -149,22 +110,6 @@ static void uct_ccbuf_keyring_load(uct_ccbuf_keyring_t *keyring)
     OPENSSL_cleanse(&secrets->reading, sizeof(secrets->reading));
 }
 
-static ucs_status_t
-uct_ccbuf_keyring_init_sessions(uct_ccbuf_keyring_t *keyring)
-{
-    static const ucs_mpool_ops_t ops = {.chunk_alloc   = uct_ccbuf_secret_alloc,
-                                        .chunk_release = uct_ccbuf_secret_free};
-    ucs_mpool_params_t params;
-
-    ucs_mpool_params_reset(&params);
-    params.elem_size       = sizeof(uct_ccbuf_session_t);
-    params.alignment       = sizeof(void *);
-    params.elems_per_chunk = UCT_CCBUF_SESSIONS_PER_CHUNK;
-    params.ops             = &ops;
-    params.name            = "ccbuf sessions";
-    return ucs_mpool_init(&params, &keyring->sessions);
-}
-
 ucs_status_t uct_ccbuf_keyring_create(const uct_ccbuf_seal_params_t *params,
                                       uct_ccbuf_keyring_t **keyring_p)
 {
@@ -198,7 +143,7 @@ ucs_status_t uct_ccbuf_keyring_create(const uct_ccbuf_seal_params_t *params,
     keyring->params.path = memcpy(keyring + 1, params->path, path_size);
     uct_ccbuf_keyring_load(keyring);
     status = keyring->is_failing ? UCS_ERR_INVALID_PARAM :
-                                   uct_ccbuf_keyring_init_sessions(keyring);
+                                   uct_ccbuf_sessions_init(&keyring->sessions);
     if (status != UCS_OK) {
         goto err_free_secrets;
     }
@@ -245,63 +190,4 @@ uct_ccbuf_keyring_find(const uct_ccbuf_keyring_t *keyring, const uint8_t *id)
     }
 
     return NULL;
-}
-
-ucs_status_t uct_ccbuf_session_create(uct_ccbuf_keyring_t *keyring,
-                                      const uct_ccbuf_job_key_t *job,
-                                      uint64_t iface, uint64_t conn,
-                                      uct_ccbuf_session_t **session_p)
-{
-    uct_ccbuf_session_t *session = ucs_mpool_get(&keyring->sessions);
-
-    if (session == NULL) {
-        return UCS_ERR_NO_MEMORY;
-    }
-
-    memset(session, 0, sizeof(*session));
-    if (getentropy(session->self.random, sizeof(session->self.random)) != 0) {
-        ucs_error("getentropy() failed: %m");
-        ucs_mpool_put(session);
-        return UCS_ERR_IO_ERROR;
-    }
-
-    session->own_job    = *job;
-    session->peer_job   = *job;
-    session->self.iface = iface;
-    session->self.conn  = conn;
-    *session_p          = session;
-    return UCS_OK;
-}
-
-ucs_status_t uct_ccbuf_session_bind(uct_ccbuf_session_t *session,
-                                    const uct_ccbuf_keyring_t *keyring,
-                                    const uct_ccbuf_job_key_t *job,
-                                    const uct_ccbuf_signed_control_t *offer)
-{
-    const uct_ccbuf_control_head_t *head  = &offer->control.head;
-    const uct_ccbuf_seal_params_t *params = &keyring->params;
-    uct_ccbuf_party_t peer = {.iface = head->src_iface, .conn = head->src_conn};
-    ucs_status_t status;
-
-    memcpy(peer.random, offer->random, sizeof(peer.random));
-    memmove(&session->peer_job, job, sizeof(*job));
-
-    status = uct_ccbuf_stream_init(&session->tx, &session->own_job,
-                                   head->transport, params->cipher,
-                                   &session->self, &peer, params->key_limit);
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    return uct_ccbuf_stream_init(&session->rx, &session->peer_job,
-                                 head->transport, params->cipher, &peer,
-                                 &session->self, params->key_limit);
-}
-
-void uct_ccbuf_session_destroy(uct_ccbuf_session_t *session)
-{
-    uct_ccbuf_stream_cleanup(&session->tx);
-    uct_ccbuf_stream_cleanup(&session->rx);
-    explicit_bzero(session, sizeof(*session));
-    ucs_mpool_put(session);
 }

@@ -227,8 +227,8 @@ uct_ccbuf_link_create(uct_ccbuf_hub_t *hub, const uct_ccbuf_peer_t *peer,
 
     if (job != NULL) {
         link->seal_size = uct_ccbuf_seal_size(hub->keyring->params.cipher);
-        status          = uct_ccbuf_session_create(hub->keyring, job, hub->id,
-                                                   link->handshake.id, &link->session);
+        status = uct_ccbuf_session_create(&hub->keyring->sessions, job, hub->id,
+                                          link->handshake.id, &link->session);
         if (status != UCS_OK) {
             goto err_free;
         }
@@ -327,7 +327,8 @@ static int uct_ccbuf_link_bind(uct_ccbuf_link_t *link,
     memcpy(link->peer_name, control->name, sizeof(link->peer_name));
 
     if (link->session != NULL) {
-        status = uct_ccbuf_session_bind(link->session, link->hub->keyring, job,
+        status = uct_ccbuf_session_bind(link->session,
+                                        &link->hub->keyring->params, job,
                                         datagram);
     }
 
