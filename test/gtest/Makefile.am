@@ -90,6 +90,7 @@ gtest_SOURCES = \
 	unit/test_abi.cc \
 	unit/test_handshake.cc \
 	unit/test_keyfile.cc \
+	unit/test_paths.cc \
 	unit/test_rc_flow.cc \
 	unit/test_region.cc \
 	unit/test_seal.cc \

@@ -220,8 +220,9 @@ private:
             receive_data(s, d);
         }
 
-        if (uct_ccbuf_ud_tx_has_sample(&s.tx)) {
-            uct_ccbuf_ud_tx_sample(&s.tx, m_now);
+        if (uct_ccbuf_ud_tx_has_sample(&s.tx) &&
+            uct_ccbuf_ud_tx_sample(&s.tx, m_now)) {
+            s.expires_at = m_now + uct_ccbuf_ud_tx_set_timer(&s.tx);
         }
     }
 
@@ -321,6 +322,19 @@ TEST_F(unit_ud_flow, a_lost_tail_is_mended_by_the_timer_which_backs_off)
 
     transfer(1);
     EXPECT_EQ(UCT_CCBUF_UD_MIN_RTO, m_a.tx.rto);
+}
+
+TEST_F(unit_ud_flow, the_timer_is_short_again_as_soon_as_an_outage_ends)
+{
+    open(16);
+    m_loss     = 100;
+    m_a.wanted = 1000;
+    run_until([&] { return m_a.tx.rto == UCT_CCBUF_UD_MAX_RTO; });
+
+    m_loss = 0;
+    run_until([&] { return m_a.tx.is_backed_off == 0; });
+    ASSERT_LT(m_a.sent, m_a.wanted);
+    EXPECT_LE(m_a.expires_at, m_now + UCT_CCBUF_UD_MIN_RTO);
 }
 
 TEST_F(unit_ud_flow, the_time_out_follows_the_round_trip)

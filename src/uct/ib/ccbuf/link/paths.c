@@ -43,15 +43,13 @@ void uct_ccbuf_paths_cleanup(uct_ccbuf_paths_t *paths)
     }
 }
 
-/* Sends complete in order, so a later one's completion covers a path's last */
 static void uct_ccbuf_paths_sweep(uct_ccbuf_paths_t *paths)
 {
-    uint16_t head = paths->qp->tx.head, in_flight = paths->qp->tx.tail - head;
     uct_ccbuf_path_t *path, *next;
 
     ucs_list_for_each_safe(path, next, &paths->retired, in_retired) {
-        if ((path->users == 0) &&
-            ((uint16_t)(path->last_signal - head) > in_flight)) {
+        if (uct_ccbuf_path_is_idle(path, paths->qp->tx.head,
+                                   paths->qp->tx.tail)) {
             ucs_list_del(&path->in_retired);
             uct_ccbuf_path_destroy(path);
         }

@@ -48,6 +48,15 @@ ucs_status_t uct_ccbuf_paths_get(uct_ccbuf_paths_t *paths,
 void uct_ccbuf_paths_put(uct_ccbuf_paths_t *paths, uct_ccbuf_path_t *path);
 
 
+/* Sends complete in order, so a later one's completion covers a path's last.
+ * head and tail are the queue pair's counts of signals, which wrap. */
+static inline int uct_ccbuf_path_is_idle(const uct_ccbuf_path_t *path,
+                                         uint16_t head, uint16_t tail)
+{
+    return (path->users == 0) &&
+           ((uint16_t)(path->last_signal - head) > (uint16_t)(tail - head));
+}
+
 static inline int uct_ccbuf_paths_has(const uct_ccbuf_paths_t *paths,
                                       const uct_ccbuf_port_addr_t *port)
 {

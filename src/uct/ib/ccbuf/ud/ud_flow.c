@@ -38,10 +38,11 @@ void uct_ccbuf_ud_tx_asked(uct_ccbuf_ud_tx_t *tx, uint64_t now)
 }
 
 /* Jacobson's estimator */
-void uct_ccbuf_ud_tx_sample(uct_ccbuf_ud_tx_t *tx, uint64_t now)
+int uct_ccbuf_ud_tx_sample(uct_ccbuf_ud_tx_t *tx, uint64_t now)
 {
-    uint32_t rtt = ucs_min(now - tx->sample_time,
-                           (uint64_t)UCT_CCBUF_UD_MAX_RTO);
+    uint32_t rtt       = ucs_min(now - tx->sample_time,
+                                 (uint64_t)UCT_CCBUF_UD_MAX_RTO);
+    int was_backed_off = tx->is_backed_off;
     uint32_t error, rto;
 
     if (tx->srtt == 0) {
@@ -57,6 +58,7 @@ void uct_ccbuf_ud_tx_sample(uct_ccbuf_ud_tx_t *tx, uint64_t now)
     tx->rto = ucs_min(rto, UCT_CCBUF_UD_MAX_RTO);
     tx->is_sampling   = 0;
     tx->is_backed_off = 0;
+    return was_backed_off;
 }
 
 static void uct_ccbuf_ud_tx_set_state(uct_ccbuf_ud_tx_t *tx,

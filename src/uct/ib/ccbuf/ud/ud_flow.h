@@ -97,8 +97,9 @@ void uct_ccbuf_ud_tx_init(uct_ccbuf_ud_tx_t *tx, uint32_t first,
 void uct_ccbuf_ud_tx_asked(uct_ccbuf_ud_tx_t *tx, uint64_t now);
 
 
-/* After acknowledgements, once uct_ccbuf_ud_tx_has_sample() */
-void uct_ccbuf_ud_tx_sample(uct_ccbuf_ud_tx_t *tx, uint64_t now);
+/* After acknowledgements, once uct_ccbuf_ud_tx_has_sample(). Returns whether to
+ * set the timer again, since it may still run on a backed-off time-out. */
+int uct_ccbuf_ud_tx_sample(uct_ccbuf_ud_tx_t *tx, uint64_t now);
 
 
 /* After the cumulative part of the same acknowledgement */

@@ -257,15 +257,9 @@ static uct_ccbuf_ud_mark_t *uct_ccbuf_ud_passed_mark(uct_ccbuf_ud_link_t *ud)
 
 void uct_ccbuf_ud_acked(uct_ccbuf_ud_link_t *ud)
 {
-    int was_backed_off = ud->tx.is_backed_off;
-
-    if (uct_ccbuf_ud_tx_has_sample(&ud->tx)) {
-        uct_ccbuf_ud_tx_sample(&ud->tx, uct_ccbuf_now());
-
-        /* The timer may still run on the long time-out */
-        if (was_backed_off) {
-            uct_ccbuf_ud_start_timer(ud);
-        }
+    if (uct_ccbuf_ud_tx_has_sample(&ud->tx) &&
+        uct_ccbuf_ud_tx_sample(&ud->tx, uct_ccbuf_now())) {
+        uct_ccbuf_ud_start_timer(ud);
     }
 
     if (uct_ccbuf_ud_passed_mark(ud) != NULL) {
