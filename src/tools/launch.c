@@ -49,11 +49,11 @@ static const info_client_t info_clients[] = {
      {{"UCX_TLS", INFO_LAUNCH_TLS}},
      {INFO_LAUNCH_OPEN_MPI, "PROGRAM"}},
 
-    {"srun", "Open MPI under Slurm; srun itself has never been run", "env", "", "=",
+    {"srun", "Open MPI under Slurm", "env", "", "=",
      {{"UCX_TLS", INFO_LAUNCH_TLS}, {"OMPI_MCA_pml", "ucx"}, {"OMPI_MCA_osc", "ucx"},
       {"OMPI_MCA_btl", "self"}, {"OMPI_MCA_opal_common_ucx_tls", INFO_LAUNCH_BOTH},
       {"OMPI_MCA_opal_common_ucx_devices", "any"}},
-     {"srun --export=ALL PROGRAM"}},
+     {"srun --mpi=pmix --export=ALL PROGRAM"}},
 
     {"openshmem", "Open MPI's OpenSHMEM", "oshrun", "-x ", "=",
      {{"UCX_TLS", INFO_LAUNCH_TLS}},

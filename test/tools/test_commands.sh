@@ -109,7 +109,7 @@ open_mpi_runs_as_printed() {
     ccbuf_info --make-key "$key"
     command=$(UCX_PLUGIN_PATH=module UCX_CCBUF_KEY_FILE=$key ccbuf_info \
         --launch "$1")
-    command=${command/srun --export=ALL/mpirun}
+    command=${command/srun --mpi=pmix --export=ALL/mpirun}
     command="${command%PROGRAM} $program </dev/null 2>&1"
 
     exits 0 simnic -- env UCX_CCBUF_SUMMARY=y sh -c "$command"
