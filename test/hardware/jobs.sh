@@ -33,9 +33,22 @@ device_gtests() {
     done < <(check_batches "$1" "$2" "$list")
 }
 
-# device_script NAME PATTERN SCRIPT short|all
+# device_script NAME PATTERN SCRIPT short|all [ARGUMENT...]
 device_script() {
     if [[ $1 =~ $2 ]]; then
         check_job "$1" "$flavour" '' "${@:3}"
     fi
+}
+
+# device_perftests NAME PATTERN short|all: a job for each setup, since together
+# they pass a job's time limit under emulation. Only in the last does the NIC
+# itself reach the user's buffers.
+device_perftests() {
+    local setup words
+
+    for setup in {rc,ud}_ccbuf-{open,sealed}-private rc_ccbuf-open-shared; do
+        IFS=- read -ra words <<<"$setup"
+        device_script "$1/$setup" "$2" "$root/test/hardware/perftest.sh" "$3" \
+            "${words[@]}"
+    done
 }

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-3-Clause
 #
-# perftest.sh short|all: ucx_perftest on a real device. One pair of processes makes
-# many runs, since it is their start that is slow under emulation.
+# perftest.sh short|all TRANSPORT MODE BUFFERS: ucx_perftest on a real device. One
+# pair of processes makes many runs, since it is their start that is slow under
+# emulation.
 
 # shellcheck source=test/hardware/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -10,6 +11,7 @@
 . "$source_dir/test/perftest/runs.sh"
 
 form=$1
+shift
 
 # Each of these prints the options of its runs, one a line.
 short_runs() {
@@ -42,25 +44,11 @@ check_runs() {
     expect_packets "$(wc -l <runs)"
 }
 
-# check_setup TRANSPORT MODE BUFFERS
-check_setup() {
-    local name api operation
-
-    if [[ $form == short ]]; then
-        test_case "$*" check_runs "$@" short_runs
-        return
-    fi
+if [[ $form == short ]]; then
+    test_case "a sample" check_runs "$@" short_runs
+else
+    tests=$(list_tests)
     while read -r -u 4 name api operation; do
-        test_case "$* $name" check_runs "$@" all_runs "$name" "$api" "$operation"
+        test_case "$name" check_runs "$@" all_runs "$name" "$api" "$operation"
     done 4<<<"$tests"
-}
-
-[[ $form == short ]] || tests=$(list_tests)
-
-for transport in "${transports[@]}"; do
-    for mode in "${modes[@]}"; do
-        check_setup "$transport" "$mode" private
-    done
-done
-# The only setup in which the NIC itself reaches the user's buffers.
-check_setup rc_ccbuf open shared
+fi
