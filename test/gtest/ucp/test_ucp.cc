@@ -363,6 +363,41 @@ TEST_P(test_ucp, freed_memory_is_reused_under_the_registration_cache)
     unmap(anchor);
 }
 
+/* On an ordinary NIC a slab may be heap memory that the program had registered
+ * and has freed. Free pages of a slab stand in for that here. */
+TEST_P(test_ucp, an_allocation_drops_what_the_cache_holds_for_its_range)
+{
+    CCBUF_NEEDS_OPEN_MODE();
+    open(UCP_FEATURE_RMA);
+    ucp_mem_map_params_t params = {};
+    ucp_mem_h stale;
+
+    region anchor = map(m_receiver, nullptr, KIB);
+    region first  = map(m_receiver, nullptr, KIB);
+    unmap(first);
+
+    params.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                        UCP_MEM_MAP_PARAM_FIELD_LENGTH;
+    params.address = first.data;
+    params.length  = first.length;
+    require_ok(ucp_mem_map(m_receiver.context, &params, &stale));
+    require_ok(ucp_mem_unmap(m_receiver.context, stale));
+
+    /* UCP would free the cached handle in place of the allocation's own */
+    for (int round = 0; round < 2; ++round) {
+        region again = map(m_receiver, nullptr, KIB);
+        bytes data   = m_random.make_bytes(KIB);
+
+        EXPECT_EQ(first.data, again.data);
+        wait(put(data.data(), again, KIB));
+        flush(m_sender);
+        EXPECT_TRUE(same_bytes(data, again.data, KIB));
+        unmap(again);
+    }
+
+    unmap(anchor);
+}
+
 CCBUF_INSTANTIATE(test_ucp);
 
 class test_ucp_choice : public test_ucp {

@@ -160,6 +160,12 @@ ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
         return status;
     }
 
+    /* An ordinary device's slab may be reused heap, which UCP's cache can still
+     * hold. UCP would then free the cached handle in place of this one. */
+    if (memh->key.is_shared) {
+        ucm_vm_munmap(address, length);
+    }
+
     status = uct_ccbuf_memh_publish(md, memh, address);
     if (status != UCS_OK) {
         uct_ccbuf_mem_release(memh);
