@@ -74,6 +74,7 @@ gtest_SOURCES = \
 	uct/test_connect.cc \
 	uct/test_event.cc \
 	uct/test_failure.cc \
+	uct/test_fairness.cc \
 	uct/test_fence.cc \
 	uct/test_flush.cc \
 	uct/test_iface.cc \

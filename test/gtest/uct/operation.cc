@@ -104,10 +104,11 @@ operation operation::without_completion() const
 
 ucs_status_t operation::start(endpoint &ep)
 {
-    m_completion = {{complete, 1, UCS_OK}, this};
-    m_status     = (this->*m_send)(ep.handle, m_wants_completion ?
-                                                      &m_completion.super :
-                                                      nullptr);
+    m_completion  = {{complete, 1, UCS_OK}, this};
+    m_completions = 0;
+    m_status      = (this->*m_send)(ep.handle, m_wants_completion ?
+                                                       &m_completion.super :
+                                                       nullptr);
     ep.owner.wake();
 
     if (done() && on_done) {

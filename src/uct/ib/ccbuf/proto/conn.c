@@ -218,20 +218,36 @@ void uct_ccbuf_conn_end_batch(uct_ccbuf_conn_t *conn)
     }
 }
 
-
-/* Returns whether all went out. Each later step rides on the earlier ones. */
-static int uct_ccbuf_conn_send_all(uct_ccbuf_conn_t *conn)
+/* Leases, credit and the link's own business. Returns whether all went out. */
+static int uct_ccbuf_conn_send_control(uct_ccbuf_conn_t *conn)
 {
-    int is_done = uct_ccbuf_target_pump(conn);
+    int is_done = uct_ccbuf_lease_pump(conn);
 
-    is_done &= uct_ccbuf_issue_pump(conn);
-    is_done &= uct_ccbuf_lease_pump(conn);
     is_done &= (conn->rx.am_granted == conn->rx.am_reported) ||
                uct_ccbuf_conn_send(conn, UCT_CCBUF_FRAME_CREDIT, 0, NULL, NULL,
                                    0);
     uct_ccbuf_conn_end_batch(conn);
     is_done &= conn->link->hub->params.link_ops->service(conn->link);
     return is_done;
+}
+
+/* Returns whether all went out. Each later step rides on the earlier ones. */
+static int uct_ccbuf_conn_send_all(uct_ccbuf_conn_t *conn)
+{
+    int is_done;
+
+    if (conn->tx.owes_control) {
+        uct_ccbuf_conn_send_control(conn);
+    }
+
+    if (conn->tx.has_turn) {
+        uct_ccbuf_issue_pump(conn);
+    }
+
+    is_done = uct_ccbuf_target_pump(conn);
+    is_done &= uct_ccbuf_issue_pump(conn);
+    conn->tx.owes_control = !uct_ccbuf_conn_send_control(conn);
+    return is_done && !conn->tx.owes_control;
 }
 
 static void uct_ccbuf_conn_update_link(uct_ccbuf_conn_t *conn)

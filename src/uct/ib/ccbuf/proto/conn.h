@@ -6,7 +6,8 @@
  * has endpoints or work. It is freed when it has neither link nor endpoints.
  *
  * Whatever cannot go out for lack of room waits in the conn, and goes out in
- * its next pump: replies first, so that a peer's requests never wait for ours.
+ * its next pump. Replies and our own ops take turns to go first, and control
+ * frames that were left over go before both, so no stream starves the others.
  */
 
 #ifndef UCT_CCBUF_CONN_H_

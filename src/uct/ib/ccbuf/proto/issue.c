@@ -503,6 +503,8 @@ uct_ccbuf_issue_read_lease(uct_ccbuf_conn_t *conn, uct_ccbuf_piece_t *piece)
 int uct_ccbuf_issue_pump(uct_ccbuf_conn_t *conn)
 {
     uct_ccbuf_piece_t *piece, *next;
+    uct_ccbuf_op_t *op;
+    size_t remaining;
 
     ucs_list_for_each_safe(piece, next, &conn->filled, in_conn) {
         if (!uct_ccbuf_issue_read_lease(conn, piece)) {
@@ -511,10 +513,14 @@ int uct_ccbuf_issue_pump(uct_ccbuf_conn_t *conn)
     }
 
     while (!ucs_list_is_empty(&conn->queue)) {
-        if (!uct_ccbuf_issue(conn, ucs_list_head(&conn->queue, uct_ccbuf_op_t,
-                                                 in_queue))) {
+        op        = ucs_list_head(&conn->queue, uct_ccbuf_op_t, in_queue);
+        remaining = op->remaining;
+        if (!uct_ccbuf_issue(conn, op)) {
+            conn->tx.has_turn &= op->remaining == remaining;
             return 0;
         }
+
+        conn->tx.has_turn = 0;
     }
 
     return 1;

@@ -31,6 +31,7 @@ uct_ccbuf_op_t *uct_ccbuf_op_create(uct_ccbuf_ep_t *ep,
     op->arg        = 0;
     op->buffer     = NULL;
     op->unpack     = NULL;
+    op->remaining  = 0;
     op->seg        = op->segs;
     ucs_list_head_init(&op->pieces);
     ucs_list_head_init(&op->in_queue);

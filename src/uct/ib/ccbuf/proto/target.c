@@ -200,6 +200,7 @@ static int uct_ccbuf_target_send(uct_ccbuf_conn_t *conn, uint32_t count,
     }
 
     conn->rx.answered = count - !!(arg & UCT_CCBUF_REPLY_MORE);
+    conn->tx.has_turn = 1;
     return 1;
 }
 
@@ -281,8 +282,11 @@ void uct_ccbuf_target_execute(uct_ccbuf_conn_t *conn,
         return;
     }
 
-
+    /* This frame has kicked a stalled conn, whose pump deals the room out. A
+     * filled chunk does not wait for that: its read overlaps our next copy. */
     is_sent = ucs_list_is_empty(&conn->replies) &&
+              (!conn->is_stalled ||
+               (reply.type == UCT_CCBUF_FRAME_GET_CHUNK)) &&
               uct_ccbuf_target_send_reply(conn, &reply);
     uct_ccbuf_conn_end_batch(conn);
     if (is_sent) {

@@ -221,6 +221,8 @@ struct uct_ccbuf_conn {
         unsigned staged; /* Chunks of the initiator's pool */
         unsigned gets; /* Those that the peer reads only as it replies */
         uint64_t gets_start, gets_end; /* A range that covers them */
+        uint8_t has_turn; /* A reply has gone out since a queued op last did */
+        uint8_t owes_control; /* The last pump had no room for it */
     } tx;
     struct {
         /* The link's window is the peer's credit, what we hold, and what is
