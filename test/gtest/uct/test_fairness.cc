@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* An endless stream one way leaves room on the link for the other way */
+/* An endless stream leaves room for all other traffic */
 
 #include "uct_test.h"
 
@@ -8,53 +8,63 @@ namespace ccbuf {
 
 class test_fairness : public uct_test {
 protected:
-    /* Repeats the operation as fast as the link takes it, for as long as the
-     * peer needs for traffic of its own on each route, and for more messages
-     * than its credit covers */
-    void check_beside_stream(const settings &config,
-                             decltype(operation::get) *make, memory kind,
-                             size_t length)
-    {
-        const size_t messages = 40;
-        entity &streamer = add_entity(config), &peer = add_entity(config);
-        endpoint &forth = establish(streamer, peer);
-        endpoint &back  = establish(peer, streamer);
-        span payload    = peer.alloc(memory::PRIVATE,
-                                     peer.attr().cap.am.max_bcopy);
+    struct stream {
+        decltype(operation::get) *make;
+        route path;
+        size_t length;
+    };
 
-        start_stream(forth, make(method::ZCOPY, {streamer.alloc(kind, length)},
-                                 peer.alloc(kind, length)));
-        for (size_t i = 0; i < messages; ++i) {
-            post(back, operation::am(method::BCOPY, {payload}));
+    /* The other traffic comes from the stream's target */
+    void check_against(const stream &s)
+    {
+        for (const settings &config : {settings(), smallest_settings()}) {
+            entity &streamer = add_entity(config), &peer = add_entity(config);
+
+            check_beside(s, streamer, peer, peer, streamer);
         }
-        wait_until([&] { return streamer.inbox.size() == messages; });
-        check_traffic(back, streamer, 20 * KIB);
+    }
+
+    /* Repeats the stream's operation as fast as it is accepted, until `from`
+     * has sent more messages than its credit covers, and has moved the largest
+     * frames and bulk data on each route */
+    void check_beside(const stream &s, entity &streamer, entity &target,
+                      entity &from, entity &to)
+    {
+        SCOPED_TRACE(to_string(s.path) + ", " + std::to_string(s.length));
+        const size_t messages = 20;
+        endpoint &busy = establish(streamer, target), &ep = establish(from, to);
+        span payload = from.alloc(memory::PRIVATE,
+                                  from.attr().cap.am.max_bcopy);
+
+        repeat(busy,
+               s.make(method::ZCOPY, {streamer.alloc(s.path.local, s.length)},
+                      target.alloc(s.path.remote, s.length)));
+        for (size_t i = 0; i < messages; ++i) {
+            post(ep, operation::am(method::BCOPY, {payload}));
+        }
+        wait_until([&] { return to.inbox.size() == messages; });
+        check_traffic(ep, to, 8 * KIB);
+        check_traffic(ep, to, 20 * KIB);
 
         observer = nullptr;
-        flush(forth);
-        EXPECT_TRUE(forth.errors.empty());
+        flush(busy);
+        EXPECT_TRUE(busy.errors.empty());
     }
 
-    void check_beside_stream(decltype(operation::get) *make, memory kind,
-                             size_t length)
-    {
-        SCOPED_TRACE(to_string(kind) + ", " + std::to_string(length));
-        check_beside_stream({}, make, kind, length);
-        check_beside_stream(smallest_settings(), make, kind, length);
-    }
+    static constexpr route PRIVATE = {memory::PRIVATE, memory::PRIVATE};
 
 private:
-    void start_stream(endpoint &ep, const operation &op)
+    void repeat(endpoint &ep, const operation &op)
     {
         /* More than any window holds */
-        std::vector<operation *> stream(300);
+        std::vector<operation *> copies(300);
 
-        for (operation *&next : stream) {
+        for (operation *&next : copies) {
             next = &post(ep, op);
         }
 
-        observer = [&ep, stream] {
-            for (operation *next : stream) {
+        observer = [&ep, copies] {
+            for (operation *next : copies) {
                 if ((next->status() != UCS_INPROGRESS) &&
                     (next->start(ep) == UCS_ERR_NO_RESOURCE)) {
                     break;
@@ -64,17 +74,29 @@ private:
     }
 };
 
+/* A window of replies of 256 bytes fills a ring, and one of 8 does not */
 TEST_P(test_fairness, replies_do_not_starve_operations)
 {
-    for (size_t length : {size_t(8), 8 * KIB}) {
-        check_beside_stream(operation::get, memory::PRIVATE, length);
+    for (size_t length : {size_t(8), size_t(256), 8 * KIB}) {
+        check_against({operation::get, PRIVATE, length});
     }
 }
 
 TEST_P(test_fairness, operations_do_not_starve_replies_leases_or_credit)
 {
+    check_against({operation::put, PRIVATE, 256});
     for (memory kind : MEMORY_KINDS) {
-        check_beside_stream(operation::put, kind, 16 * KIB);
+        check_against({operation::put, {kind, kind}, 16 * KIB});
+    }
+}
+
+TEST_P(test_fairness, a_stream_to_one_peer_leaves_staging_for_another)
+{
+    for (memory kind : MEMORY_KINDS) {
+        entity &hub = add_entity(smallest_settings());
+
+        check_beside({operation::put, {memory::PRIVATE, kind}, 16 * KIB}, hub,
+                     add_entity(), hub, add_entity());
     }
 }
 

@@ -7,7 +7,7 @@
  *
  * Whatever cannot go out for lack of room waits in the conn, and goes out in
  * its next pump. Replies and our own ops take turns to go first, and control
- * frames that were left over go before both, so no stream starves the others.
+ * frames that were left over go before both.
  */
 
 #ifndef UCT_CCBUF_CONN_H_

@@ -88,14 +88,25 @@ uct_ccbuf_engine_frame(uct_ccbuf_conn_t *conn, const void *data, size_t length)
     }
 }
 
+/* Starved links go before the conn that has freed a buffer, and wants it back
+ */
 static void uct_ccbuf_engine_follow_links(uct_ccbuf_engine_t *engine)
 {
     uct_ccbuf_link_t *link;
+    ucs_list_link_t kicked;
 
+    if (ucs_list_is_empty(&engine->hub.noticed)) {
+        return;
+    }
+
+    ucs_list_head_init(&kicked);
+    uct_ccbuf_list_move(&kicked, &engine->runnable);
     while ((link = uct_ccbuf_list_pop(&engine->hub.noticed, uct_ccbuf_link_t,
                                       noticed)) != NULL) {
         uct_ccbuf_conn_follow(engine, link);
     }
+
+    uct_ccbuf_list_move(&engine->runnable, &kicked);
 }
 
 void uct_ccbuf_engine_handle(uct_ccbuf_engine_t *engine,
