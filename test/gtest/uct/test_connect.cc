@@ -220,6 +220,42 @@ TEST_P(test_connect, both_sides_flush_and_close_at_once)
     });
 }
 
+TEST_P(test_connect, a_closing_iface_answers_all_that_it_has_executed)
+{
+    m_log.allow("connection|peer|closed");
+    for (unsigned round = 0; round < 4; ++round) {
+        cluster ours(GetParam()), theirs(GetParam());
+        entity &from  = ours.add_entity();
+        entity &to    = theirs.add_entity({{"LINGER", "20s"}});
+        span word     = to.alloc(memory::PRIVATE, 4);
+        endpoint &ep  = from.connect(to);
+        operation add = operation::atomic_post(UCT_ATOMIC_OP_ADD, word, 1);
+        std::atomic<unsigned> flushed(0);
+        auto add_and_flush = [&] {
+            if (ours.attempt(ep, add).status() != UCS_OK) {
+                return false;
+            }
+
+            operation &flush = ours.attempt(ep, operation::ep_flush());
+            ours.wait_until([&] { return flush.done(); });
+            return flush.status() == UCS_OK;
+        };
+
+        run_threads(2, [&](unsigned self) {
+            if (self == 0) {
+                theirs.wait_until([&] { return flushed > round; });
+                to.close_iface();
+                return;
+            }
+
+            while ((flushed < 200) && add_and_flush()) {
+                ++flushed;
+            }
+        });
+        EXPECT_EQ(flushed, load_word(word.data, 4));
+    }
+}
+
 TEST_P(test_connect, an_endpoint_is_destroyed_with_work_in_flight)
 {
     entity &from = add_entity(), &to = add_entity();

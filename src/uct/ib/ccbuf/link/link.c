@@ -19,7 +19,7 @@
 /* The iface does not wait for long, so it must get many tries */
 #define UCT_CCBUF_LINK_MAX_BYE_INTERVAL (16 * UCT_CCBUF_MSEC)
 
-/* After a full send queue, which says nothing of the peer */
+/* After a request that could not go out, which says nothing of the peer */
 #define UCT_CCBUF_LINK_RETRY_INTERVAL (200 * UCT_CCBUF_USEC)
 
 
@@ -69,7 +69,9 @@ static void uct_ccbuf_link_repeat(uct_ccbuf_link_t *link, uct_ccbuf_time_t now)
             &link->handshake);
     uct_ccbuf_time_t wait = link->repeat_interval;
 
-    if (uct_ccbuf_link_send_control(link, type, link->handshake.serial, 0)) {
+    /* Its counts would look settled to a peer that still waits for a reply */
+    if (!((type == UCT_CCBUF_CONTROL_BYE) && link->owes_replies) &&
+        uct_ccbuf_link_send_control(link, type, link->handshake.serial, 0)) {
         link->repeat_interval =
                 ucs_min(2 * wait, (type == UCT_CCBUF_CONTROL_BYE) ?
                                           UCT_CCBUF_LINK_MAX_BYE_INTERVAL :

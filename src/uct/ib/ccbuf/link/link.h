@@ -59,6 +59,7 @@ struct uct_ccbuf_link {
     uint8_t reason; /* What the peer is told if it fails */
     uint8_t seal_size; /* 0 in open mode */
     uint8_t has_atomics; /* The peer's NIC executes them */
+    uint8_t owes_replies; /* The owner does, so the link may not leave yet */
     uct_ccbuf_terms_t terms; /* The peer's */
     uint16_t first_am_window; /* What our offer says */
     uint16_t am_window; /* This link's part of the hub's am_promised */

@@ -86,6 +86,21 @@ static int uct_ccbuf_conn_has_work(const uct_ccbuf_conn_t *conn)
            !ucs_list_is_empty(&conn->filled);
 }
 
+/* A peer that has left had all that we sent, so a flush need not ask it */
+static void uct_ccbuf_conn_pass_flushes(uct_ccbuf_conn_t *conn)
+{
+    uct_ccbuf_op_t *op;
+
+    while (!ucs_list_is_empty(&conn->queue)) {
+        op = ucs_list_head(&conn->queue, uct_ccbuf_op_t, in_queue);
+        if (op->type != UCT_CCBUF_OP_FLUSH) {
+            break;
+        }
+
+        uct_ccbuf_op_issued(conn, op);
+    }
+}
+
 /* The device is done with all buffers once the link is destroyed */
 static void uct_ccbuf_conn_detach(uct_ccbuf_conn_t *conn)
 {
@@ -93,6 +108,10 @@ static void uct_ccbuf_conn_detach(uct_ccbuf_conn_t *conn)
     ucs_status_t status    = link->status;
     int has_left           = link->handshake.end == UCT_CCBUF_END_PEER_LEFT;
     uct_ccbuf_ep_t *ep;
+
+    if (has_left) {
+        uct_ccbuf_conn_pass_flushes(conn);
+    }
 
     if ((status == UCS_OK) && uct_ccbuf_conn_has_work(conn)) {
         ucs_log((conn->live_eps > 0) ? link->hub->params.failure_level :
@@ -264,9 +283,7 @@ static void uct_ccbuf_conn_update_link(uct_ccbuf_conn_t *conn)
     }
 
     if (is_unused && link->hub->is_closing) {
-        if (ucs_list_is_empty(&conn->replies)) {
-            uct_ccbuf_link_leave(link);
-        }
+        uct_ccbuf_link_leave(link);
     } else if (is_unused && link->handshake.is_held &&
                (link->handshake.state == UCT_CCBUF_STATE_UP)) {
         uct_ccbuf_link_release(link);

@@ -199,8 +199,9 @@ static int uct_ccbuf_target_send(uct_ccbuf_conn_t *conn, uint32_t count,
         return 0;
     }
 
-    conn->rx.answered = count - !!(arg & UCT_CCBUF_REPLY_MORE);
-    conn->tx.has_turn = 1;
+    conn->rx.answered        = count - !!(arg & UCT_CCBUF_REPLY_MORE);
+    conn->tx.has_turn        = 1;
+    conn->link->owes_replies = conn->rx.answered != conn->rx.executed;
     return 1;
 }
 
@@ -273,7 +274,8 @@ void uct_ccbuf_target_execute(uct_ccbuf_conn_t *conn,
         return;
     }
 
-    reply.count = ++conn->rx.executed;
+    reply.count              = ++conn->rx.executed;
+    conn->link->owes_replies = 1;
 
     /* One reply, in the pump, covers all that have nothing to tell */
     if ((reply.verdict == UCS_REGION_OK) && (reply.length == 0) &&
