@@ -220,13 +220,14 @@ TEST_P(test_connect, both_sides_flush_and_close_at_once)
     });
 }
 
+/* It also closes as soon as the peer agrees, and does not sit out its LINGER */
 TEST_P(test_connect, a_closing_iface_answers_all_that_it_has_executed)
 {
     m_log.allow("connection|peer|closed");
     for (unsigned round = 0; round < 4; ++round) {
         cluster ours(GetParam()), theirs(GetParam());
         entity &from  = ours.add_entity();
-        entity &to    = theirs.add_entity({{"LINGER", "20s"}});
+        entity &to    = theirs.add_entity({{"LINGER", "60m"}});
         span word     = to.alloc(memory::PRIVATE, 4);
         endpoint &ep  = from.connect(to);
         operation add = operation::atomic_post(UCT_ATOMIC_OP_ADD, word, 1);

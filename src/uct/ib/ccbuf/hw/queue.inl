@@ -27,6 +27,12 @@ static UCS_F_ALWAYS_INLINE int uct_ccbuf_qp_is_drained(const uct_ccbuf_qp_t *qp)
     return qp->tx.available == qp->tx.length;
 }
 
+/* Whether a completion is still to come. Unsignalled requests bring none. */
+static UCS_F_ALWAYS_INLINE int uct_ccbuf_qp_awaits(const uct_ccbuf_qp_t *qp)
+{
+    return qp->tx.head != qp->tx.tail;
+}
+
 /*
  * Where the next request's inline data may be written in place, or NULL. That
  * is shared memory: never read it back. Pass it as the request's data.

@@ -53,7 +53,7 @@ int uct_ccbuf_dgram_send(uct_ccbuf_hub_t *hub, const uct_ccbuf_ah_t *ah,
 
     uct_ccbuf_dgram_post(hub, hub->cq.backend, ah, qpn, &datagram,
                          (job != NULL) ? sizeof(datagram) : sizeof(*control),
-                         0);
+                         UCT_CCBUF_WR_SIGNAL);
     return 1;
 }
 

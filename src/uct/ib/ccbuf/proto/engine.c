@@ -338,7 +338,7 @@ static void uct_ccbuf_engine_linger(uct_ccbuf_engine_t *engine)
         }
     } while (((kh_size(&engine->conns) > 0) ||
               ((engine->hub.fault == NULL) &&
-               !uct_ccbuf_qp_is_drained(&engine->hub.dgram.qp))) &&
+               uct_ccbuf_qp_awaits(&engine->hub.dgram.qp))) &&
              (uct_ccbuf_now() < end));
 }
 

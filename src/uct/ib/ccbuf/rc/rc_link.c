@@ -153,7 +153,7 @@ static int uct_ccbuf_rc_is_quiet(const uct_ccbuf_link_t *link)
 {
     const uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
 
-    return (rc->qp.tx.head == rc->qp.tx.tail) &&
+    return !uct_ccbuf_qp_awaits(&rc->qp) &&
            (!rc->has_direct || (rc->qp.tx.unsignalled == 0));
 }
 
