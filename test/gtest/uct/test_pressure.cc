@@ -80,6 +80,14 @@ CCBUF_INSTANTIATE(test_pressure);
 
 class test_huge : public uct_pair_test {
 protected:
+    /* UD's send buffers grow with what the NIC holds at once. A short queue is
+     * full from the start, where a long one fills only as timing allows. */
+    settings pair_settings() const override
+    {
+        return GetParam().has_peer_queues() ? settings() :
+                                              settings{{"TX_QUEUE_LEN", "16"}};
+    }
+
     /* Returns the most shared memory that was held during the transfer */
     uint64_t transfer(size_t length)
     {
