@@ -57,6 +57,7 @@ gtest_SOURCES = \
 	survival/test_sweep.cc \
 	survival/test_teardown.cc \
 	survival/test_threads.cc \
+	ucp/test_protocols.cc \
 	ucp/test_ucp.cc \
 	ucp/ucp_test.cc \
 	ucp/ucp_test.h \

@@ -40,13 +40,22 @@ protected:
     void
     open(uint64_t features, ucs_thread_mode_t mode = UCS_THREAD_MODE_SINGLE);
 
+    /* One more endpoint from the sender, which the test must close */
+    ucp_ep_h connect_again();
+    void close_by_force(ucp_ep_h ep) const;
+
+    /* Closes both peers, after which open() may be called again */
+    void close();
+
     void progress() const;
     void wait(ucs_status_ptr_t request, site at = site()) const;
+    ucs_status_t outcome(ucs_status_ptr_t request, site at = site()) const;
     void flush(const peer &p, site at = site()) const;
 
     /* UCP allocates from the module if `address` is null */
     region map(const peer &owner, void *address, size_t length) const;
     static void unmap(const region &r);
+    static ucp_rkey_h unpack_key(const region &r, ucp_ep_h ep);
 
     /* Calls `check` with each of the four pairs of shared and private regions
      */
@@ -55,12 +64,15 @@ protected:
                     &check) const;
 
     settings m_config; /* UCP's, for open() */
-    peer m_sender   = {};
-    peer m_receiver = {};
+    ucp_err_handling_mode_t m_error_mode = UCP_ERR_HANDLING_MODE_NONE;
+    std::vector<ucs_status_t> m_errors; /* Of all endpoints */
+    size_t m_am_alignment = 1;
+    peer m_sender         = {};
+    peer m_receiver       = {};
 
 private:
     void open_peer(peer &p, uint64_t features, ucs_thread_mode_t mode) const;
-    static void connect(peer &from, const peer &to);
+    ucp_ep_h connect(const peer &from, const peer &to);
 };
 
 } // namespace ccbuf

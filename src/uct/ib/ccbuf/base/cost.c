@@ -16,6 +16,16 @@
 #define UCT_CCBUF_COST_UD       50e-9 /* Keeping and acknowledging a packet */
 
 
+/*
+ * UCP must never cut a get into several buffered fragments: on a forced close
+ * it completes that request while fragments are outstanding, and they land in
+ * whichever request comes next. It offers no way to rule a protocol out, so a
+ * full fragment is priced far above all that a zero-copy get adds, which is
+ * about 3 us. That holds for any SEG_SIZE, mode and port.
+ */
+#define UCT_CCBUF_COST_FULL_GET_BCOPY 40e-6
+
+
 /* For a message, and for each of its bytes */
 static ucs_linear_func_t uct_ccbuf_cost_cipher(const uct_ccbuf_hub_t *hub)
 {
@@ -55,6 +65,24 @@ uct_ccbuf_cost_bandwidth(const uct_ccbuf_iface_t *iface, unsigned copies)
                    (uct_ppn_bandwidth_t){.shared = hub->port.bandwidth};
 }
 
+/*
+ * Adds a time for each full fragment. With its multi-send flag UCP compares
+ * only the slowest stage of each protocol, and at equal bandwidths it takes the
+ * buffered one at every size. So this applies even where the port is the limit.
+ */
+static void uct_ccbuf_cost_add_per_fragment(const uct_ccbuf_iface_t *iface,
+                                            double time,
+                                            uct_ccbuf_abi_perf_attr_t *attr)
+{
+    double per_byte   = time / (double)iface->engine.params.max_bcopy;
+    double *bandwidth = (attr->bandwidth.shared > 0) ?
+                                &attr->bandwidth.shared :
+                                &attr->bandwidth.dedicated;
+
+    *bandwidth           = 1 / ((1 / *bandwidth) + per_byte);
+    attr->path_bandwidth = attr->bandwidth;
+}
+
 void uct_ccbuf_cost_query(const uct_ccbuf_iface_t *iface,
                           uct_iface_attr_t *attr)
 {
@@ -78,6 +106,8 @@ uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
 {
     const uct_ccbuf_iface_t *iface = uct_ccbuf_iface(tl_iface);
     int has_rdma        = iface->engine.hub.params.link_ops->has_rdma;
+    double fragment     = (double)iface->engine.params.max_bcopy;
+    double overhead     = uct_ccbuf_cost_overhead(&iface->engine.hub);
     ucs_status_t status = uct_base_iface_estimate_perf(tl_iface, attr);
 
     if ((status != UCS_OK) ||
@@ -93,8 +123,8 @@ uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
          * takes its own copy from there to overlap with the lane's work, but
          * one core does both. */
         if (has_rdma) {
-            attr->bandwidth      = uct_ccbuf_cost_bandwidth(iface, 2);
-            attr->path_bandwidth = attr->bandwidth;
+            attr->bandwidth = uct_ccbuf_cost_bandwidth(iface, 2);
+            uct_ccbuf_cost_add_per_fragment(iface, overhead, attr);
         }
         break;
     case UCT_CCBUF_ABI_OP_GET_ZCOPY:
@@ -103,12 +133,24 @@ uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
         /* Fall through */
     case UCT_CCBUF_ABI_OP_PUT_ZCOPY:
         /* A chunk takes a request and a reply beside its RDMA and completion */
-        attr->send_post_overhead =
-                UCT_CCBUF_COST_TRACKING +
-                (has_rdma * 3 * uct_ccbuf_cost_overhead(&iface->engine.hub));
+        attr->send_post_overhead = UCT_CCBUF_COST_TRACKING +
+                                   (has_rdma * 3 * overhead);
         break;
-    case UCT_CCBUF_ABI_OP_GET_SHORT:
+    case UCT_CCBUF_ABI_OP_PUT_BCOPY:
+        /* Each fragment is packed first, and is a request of its own */
+        uct_ccbuf_cost_add_per_fragment(
+                iface, (2 * overhead) + (fragment / iface->copy_bandwidth),
+                attr);
+        /* The caller's CPU does that. For a put that is to complete fast, UCP
+         * leaves the bandwidth out and counts only this. */
+        attr->send_pre_overhead += fragment / (attr->bandwidth.dedicated +
+                                               attr->bandwidth.shared);
+        break;
     case UCT_CCBUF_ABI_OP_GET_BCOPY:
+        uct_ccbuf_cost_add_per_fragment(iface, UCT_CCBUF_COST_FULL_GET_BCOPY,
+                                        attr);
+        /* Fall through */
+    case UCT_CCBUF_ABI_OP_GET_SHORT:
         attr->send_post_overhead = UCT_CCBUF_COST_TRACKING;
         break;
     default:
