@@ -20,7 +20,11 @@ libccbuf_la_LIBADD   = $(UCX_LIBS) $(VERBS_LIBS) $(MLX5_LIBS) $(CRYPTO_LIBS) \
 
 libccbuf_la_SOURCES = \
 	ucs/memory/copy.h \
+	ucs/memory/guard.c \
+	ucs/memory/guard.h \
 	ucs/memory/range.h \
+	ucs/memory/range_tree.c \
+	ucs/memory/range_tree.h \
 	ucs/memory/region.c \
 	ucs/memory/region.h \
 	ucs/memory/slab.c \
@@ -51,6 +55,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/base/report.c \
 	uct/ib/ccbuf/base/report.h \
 	uct/ib/ccbuf/base/resolve.c \
+	uct/ib/ccbuf/base/rkey.c \
+	uct/ib/ccbuf/base/rkey.h \
 	uct/ib/ccbuf/base/sealing.c \
 	uct/ib/ccbuf/base/sealing.h \
 	uct/ib/ccbuf/base/settings.c \

@@ -57,6 +57,7 @@ gtest_SOURCES = \
 	survival/test_sweep.cc \
 	survival/test_teardown.cc \
 	survival/test_threads.cc \
+	ucp/test_memory.cc \
 	ucp/test_protocols.cc \
 	ucp/test_ucp.cc \
 	ucp/ucp_test.cc \
@@ -85,6 +86,7 @@ gtest_SOURCES = \
 	uct/test_pending.cc \
 	uct/test_pressure.cc \
 	uct/test_random.cc \
+	uct/test_ranges.cc \
 	uct/test_rma.cc \
 	uct/test_scale.cc \
 	uct/uct_test.cc \

@@ -3,12 +3,15 @@
 /*
  * The ranges that peers may ask this process's CPU to read or write, each under
  * a random token. Once ucs_region_remove() returns, no access to the range is
- * running and none can start. All calls are thread safe.
+ * running and none can start. The same holds for any part of a range from the
+ * moment that the process unmaps it, whatever is mapped there later. All calls
+ * are thread safe.
  */
 
 #ifndef UCS_CCBUF_REGION_H_
 #define UCS_CCBUF_REGION_H_
 
+#include "guard.h"
 #include "range.h"
 
 #include <ucs/type/status.h>
@@ -31,7 +34,9 @@ typedef enum {
     UCS_REGION_BAD_TOKEN,
     UCS_REGION_BAD_RANGE,
     UCS_REGION_BAD_RIGHTS,
-    UCS_REGION_BAD_ALIGNMENT
+    UCS_REGION_BAD_ALIGNMENT,
+    UCS_REGION_UNMAPPED,
+    UCS_REGION_FAULT
 } ucs_region_verdict_t;
 
 
@@ -52,20 +57,19 @@ ucs_status_t ucs_region_table_create(ucs_region_table_t **table_p);
 void ucs_region_table_destroy(ucs_region_table_t *table);
 
 
-/* Give the region its token and list it. The caller keeps the storage. */
+/* Give the region its token and list a copy of it */
 ucs_status_t ucs_region_add(ucs_region_table_t *table, ucs_region_t *region);
 
 
 void ucs_region_remove(ucs_region_table_t *table, const ucs_region_t *region);
 
 
-/* Check an access. If it is allowed, ucs_region_leave() must follow it. */
-ucs_region_verdict_t ucs_region_enter(ucs_region_table_t *table, uint64_t token,
-                                      uint64_t address, uint64_t length,
-                                      unsigned right);
-
-
-void ucs_region_leave(ucs_region_table_t *table);
+/* Check an access, and if it is allowed have func make it, under the rules of
+ * guard.h */
+ucs_region_verdict_t ucs_region_access(ucs_region_table_t *table,
+                                       uint64_t token, uint64_t address,
+                                       uint64_t length, unsigned right,
+                                       ucs_guard_func_t func, void *arg);
 
 
 const char *ucs_region_verdict_string(ucs_region_verdict_t verdict);

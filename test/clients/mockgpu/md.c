@@ -90,9 +90,9 @@ static ucs_status_t md_mem_query(uct_md_h md, const void *address,
     return UCS_OK;
 }
 
-static ucs_status_t md_mkey_pack(uct_md_h md, uct_mem_h memh, void *address,
-                                 size_t length, const void *params,
-                                 void *buffer)
+static ucs_status_t
+md_mkey_pack(uct_md_h md, uct_mem_h memh, void *address, size_t length,
+             const uct_ccbuf_abi_params_t *params, void *buffer)
 {
     return UCS_OK;
 }
@@ -148,9 +148,9 @@ rkey_release(uct_component_h self, uct_rkey_t rkey, void *handle)
     return UCS_OK;
 }
 
-static ucs_status_t rkey_compare(uct_component_h self, uct_rkey_t rkey1,
-                                 uct_rkey_t rkey2, const void *params,
-                                 int *result_p)
+static ucs_status_t
+rkey_compare(uct_component_h self, uct_rkey_t rkey1, uct_rkey_t rkey2,
+             const uct_ccbuf_abi_params_t *params, int *result_p)
 {
     *result_p = 0;
     return UCS_OK;

@@ -8,6 +8,8 @@ extern "C" {
 #include <ucs/memory/region.h>
 }
 
+#include <sys/mman.h>
+
 #include <atomic>
 #include <set>
 #include <thread>
@@ -31,13 +33,8 @@ protected:
     ucs_region_verdict_t
     access(uint64_t token, uint64_t address, uint64_t length, unsigned right)
     {
-        auto verdict = ucs_region_enter(m_table, token, address, length, right);
-
-        if (verdict == UCS_REGION_OK) {
-            ucs_region_leave(m_table);
-        }
-
-        return verdict;
+        return ucs_region_access(
+                m_table, token, address, length, right, [](void *) {}, nullptr);
     }
 
     ucs_region_table_t *m_table = nullptr;
@@ -102,25 +99,83 @@ TEST_F(unit_region, a_range_gets_a_new_token_each_time)
 TEST_F(unit_region, removal_waits_for_a_running_access)
 {
     ucs_region_t region = {0, 4096, 64, UCS_REGION_ALL};
-    std::atomic<bool> has_started{false}, is_removed{false};
+    std::atomic<int> stage{0};
 
     require_ok(ucs_region_add(m_table, &region));
-    ASSERT_EQ(UCS_REGION_OK,
-              ucs_region_enter(m_table, region.token, 4096, 1, UCS_REGION_PUT));
-
     std::thread remover([&] {
-        has_started = true;
+        while (stage == 0) {
+            std::this_thread::yield();
+        }
+
+        stage = 2;
         ucs_region_remove(m_table, &region);
-        is_removed = true;
+        stage = 3;
     });
 
-    for (unsigned turns = 0; turns < 20; turns += has_started) {
-        std::this_thread::yield();
+    auto linger = [](void *arg) {
+        auto &now = *static_cast<std::atomic<int> *>(arg);
+
+        now = 1;
+        for (unsigned turns = 0; turns < 20; turns += now >= 2) {
+            std::this_thread::yield();
+        }
+
+        EXPECT_EQ(2, now);
+    };
+
+    EXPECT_EQ(UCS_REGION_OK, ucs_region_access(m_table, region.token, 4096, 1,
+                                               UCS_REGION_PUT, linger, &stage));
+    remover.join();
+}
+
+/* Many regions that overlap, against a list of the pages that each has lost */
+TEST_F(unit_region, an_unmapped_page_is_lost_to_the_regions_of_that_time)
+{
+    constexpr size_t PAGES = 400, PAGE = 4096;
+    struct known {
+        ucs_region_t region;
+        std::set<uint64_t> lost;
+    };
+    std::vector<known> regions;
+
+    auto *arena = static_cast<char *>(mmap(nullptr, PAGES * PAGE, PROT_NONE,
+                                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    auto base   = reinterpret_cast<uint64_t>(arena);
+
+    for (unsigned step = 0; step < 4000; ++step) {
+        size_t first = m_random.below(PAGES),
+               count = 1 + m_random.below(PAGES - first);
+        size_t which = m_random.below(regions.size() + 1);
+
+        if (((step % 3) == 0) || (which == regions.size())) {
+            regions.push_back(
+                    {{0, base + (first * PAGE), count * PAGE, UCS_REGION_ALL},
+                     {}});
+            require_ok(ucs_region_add(m_table, &regions.back().region));
+        } else if ((step % 5) == 0) {
+            ucs_region_remove(m_table, &regions[which].region);
+            regions.erase(regions.begin() + which);
+        } else if ((step % 7) == 0) {
+            ASSERT_NE(MAP_FAILED,
+                      mmap(arena + (first * PAGE), 1, PROT_NONE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+            for (known &k : regions) {
+                k.lost.insert(base + (first * PAGE));
+            }
+        } else {
+            const known &k = regions[which];
+
+            for (uint64_t page = k.region.address;
+                 page < k.region.address + k.region.length; page += PAGE) {
+                ASSERT_EQ(k.lost.count(page) ? UCS_REGION_UNMAPPED :
+                                               UCS_REGION_OK,
+                          access(k.region.token, page + m_random.below(PAGE), 1,
+                                 UCS_REGION_GET));
+            }
+        }
     }
 
-    EXPECT_FALSE(is_removed);
-    ucs_region_leave(m_table);
-    remover.join();
+    munmap(arena, PAGES * PAGE);
 }
 
 } // namespace

@@ -28,7 +28,8 @@ typedef ucs_status_t (*uct_ccbuf_abi_unused_func_t)(void);
 
 /* Field masks, and the order of uct_ep_operation_t */
 enum {
-    UCT_CCBUF_ABI_REG_FLAGS = 1 << 0,
+    UCT_CCBUF_ABI_REG_FLAGS  = 1 << 0,
+    UCT_CCBUF_ABI_PACK_FLAGS = 1 << 0,
 
     UCT_CCBUF_ABI_DEREG_MEMH       = 1 << 0,
     UCT_CCBUF_ABI_DEREG_FLAGS      = 1 << 1,
@@ -93,6 +94,12 @@ typedef struct {
 } uct_ccbuf_abi_scope_params_t;
 
 
+/* The start of any of UCT's parameter structures */
+typedef struct {
+    uint64_t field_mask;
+} uct_ccbuf_abi_params_t;
+
+
 /* The start of uct_md_mem_reg_params_t */
 typedef struct {
     uint64_t field_mask;
@@ -137,7 +144,8 @@ struct uct_md_ops {
                               ucs_sys_device_t sys_dev, unsigned flags,
                               const char *name, uct_mem_h *memh_p);
     ucs_status_t (*mem_free)(uct_md_h md, uct_mem_h memh);
-    uct_ccbuf_abi_unused_func_t mem_advise;
+    ucs_status_t (*mem_advise)(uct_md_h md, uct_mem_h memh, void *address,
+                               size_t length, unsigned advice);
     ucs_status_t (*mem_reg)(uct_md_h md, void *address, size_t length,
                             const uct_ccbuf_abi_reg_params_t *params,
                             uct_mem_h *memh_p);
@@ -145,7 +153,9 @@ struct uct_md_ops {
                               const uct_ccbuf_abi_dereg_params_t *params);
     uct_ccbuf_abi_unused_func_t mem_query;
     ucs_status_t (*mkey_pack)(uct_md_h md, uct_mem_h memh, void *address,
-                              size_t length, const void *params, void *buffer);
+                              size_t length,
+                              const uct_ccbuf_abi_params_t *params,
+                              void *buffer);
     uct_ccbuf_abi_unused_func_t unused[3 + UCT_CCBUF_ABI_SPARE_OPS];
 };
 
@@ -171,7 +181,8 @@ struct uct_component {
     ucs_status_t (*rkey_release)(uct_component_h component, uct_rkey_t rkey,
                                  void *handle);
     ucs_status_t (*rkey_compare)(uct_component_h component, uct_rkey_t rkey1,
-                                 uct_rkey_t rkey2, const void *params,
+                                 uct_rkey_t rkey2,
+                                 const uct_ccbuf_abi_params_t *params,
                                  int *result_p);
     ucs_config_global_list_entry_t md_config;
     ucs_config_global_list_entry_t cm_config;

@@ -4,7 +4,7 @@
 
 #include "config.h"
 
-#include "bypass.h"
+#include "rkey.h"
 #include "iface.h"
 #include "netdev.h"
 #include "process.h"
@@ -86,54 +86,6 @@ uct_ccbuf_component_query(uct_component_h component,
 out_release_config:
     ucs_config_parser_release_opts(&config, uct_ccbuf_md_config_table);
     return status;
-}
-
-static ucs_status_t
-uct_ccbuf_rkey_unpack(uct_component_h component, const void *buffer,
-                      const void *params, uct_rkey_t *rkey_p, void **handle_p)
-{
-    uct_ccbuf_key_t unpacked, *key;
-    const char *fault;
-
-    fault = uct_ccbuf_key_unpack(buffer, &unpacked);
-    if (fault != NULL) {
-        ucs_error("cannot unpack a ccbuf remote key: %s", fault);
-        return UCS_ERR_INVALID_PARAM;
-    }
-
-    if (uct_ccbuf_bypass_applies(&unpacked)) {
-        return UCS_ERR_UNREACHABLE;
-    }
-
-    key = malloc(sizeof(*key));
-    if (key == NULL) {
-        ucs_error("failed to allocate a ccbuf remote key");
-        return UCS_ERR_NO_MEMORY;
-    }
-
-    *key      = unpacked;
-    *rkey_p   = (uintptr_t)key;
-    *handle_p = key;
-    return UCS_OK;
-}
-
-static ucs_status_t
-uct_ccbuf_rkey_release(uct_component_h component, uct_rkey_t rkey, void *handle)
-{
-    free(handle);
-    return UCS_OK;
-}
-
-static ucs_status_t uct_ccbuf_rkey_compare(uct_component_h component,
-                                           uct_rkey_t rkey1, uct_rkey_t rkey2,
-                                           const void *params, int *result_p)
-{
-    uct_ccbuf_packed_key_t packed1, packed2;
-
-    uct_ccbuf_key_pack((const uct_ccbuf_key_t *)rkey1, &packed1);
-    uct_ccbuf_key_pack((const uct_ccbuf_key_t *)rkey2, &packed2);
-    *result_p = memcmp(&packed1, &packed2, sizeof(packed1));
-    return UCS_OK;
 }
 
 static void uct_ccbuf_md_vfs_init(uct_md_h md)

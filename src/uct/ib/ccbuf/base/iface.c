@@ -304,6 +304,13 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
         goto err_cleanup_engine;
     }
 
+    /* UCP makes its pools after its ifaces, and is the one caller with both of
+     * these */
+    if ((params->field_mask & UCT_IFACE_PARAM_FIELD_FEATURES) &&
+        (params->field_mask & UCT_IFACE_PARAM_FIELD_ASYNC_EVENT_CB)) {
+        md->serves_ucp = 1;
+    }
+
     uct_ccbuf_process_add(iface, md->config.dump_socket);
     *iface_p = &iface->engine.super.super;
     return UCS_OK;

@@ -6,8 +6,8 @@
 
 #include <ucs/type/init_once.h>
 
-/* Registering private memory is an allocation and an entry in a hash table */
-#define UCT_CCBUF_MD_REG_COST 100e-9
+/* Registering private memory is three system calls and an entry in a table */
+#define UCT_CCBUF_MD_REG_COST 600e-9
 
 
 unsigned uct_ccbuf_md_generation = 0;
@@ -42,8 +42,8 @@ uct_ccbuf_md_query(uct_md_h tl_md, uct_ccbuf_abi_md_attr_t *attr)
 
     uct_md_base_md_query(attr);
     attr->flags = UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_REG | UCT_MD_FLAG_NEED_MEMH |
-                  UCT_MD_FLAG_NEED_RKEY | UCT_MD_FLAG_INVALIDATE |
-                  UCT_CCBUF_ABI_MD_INVALIDATE_RMA |
+                  UCT_MD_FLAG_NEED_RKEY | UCT_MD_FLAG_ADVISE |
+                  UCT_MD_FLAG_INVALIDATE | UCT_CCBUF_ABI_MD_INVALIDATE_RMA |
                   UCT_CCBUF_ABI_MD_INVALIDATE_AMO;
     attr->max_alloc              = SIZE_MAX;
     attr->reg_mem_types          = host;
@@ -56,26 +56,17 @@ uct_ccbuf_md_query(uct_md_h tl_md, uct_ccbuf_abi_md_attr_t *attr)
     return UCS_OK;
 }
 
-static ucs_status_t uct_ccbuf_md_mkey_pack(uct_md_h tl_md, uct_mem_h tl_memh,
-                                           void *address, size_t length,
-                                           const void *params, void *buffer)
-{
-    const uct_ccbuf_memh_t *memh = tl_memh;
-
-    uct_ccbuf_key_pack(&memh->key, buffer);
-    return UCS_OK;
-}
-
 static uct_md_ops_t *uct_ccbuf_md_ops(void)
 {
     static ucs_init_once_t once = UCS_INIT_ONCE_INITIALIZER;
-    static uct_md_ops_t ops     = {.close     = uct_ccbuf_md_close,
-                                   .query     = uct_ccbuf_md_query,
-                                   .mem_alloc = uct_ccbuf_mem_alloc,
-                                   .mem_free  = uct_ccbuf_mem_free,
-                                   .mem_reg   = uct_ccbuf_mem_reg,
-                                   .mem_dereg = uct_ccbuf_mem_dereg,
-                                   .mkey_pack = uct_ccbuf_md_mkey_pack};
+    static uct_md_ops_t ops     = {.close      = uct_ccbuf_md_close,
+                                   .query      = uct_ccbuf_md_query,
+                                   .mem_alloc  = uct_ccbuf_mem_alloc,
+                                   .mem_free   = uct_ccbuf_mem_free,
+                                   .mem_reg    = uct_ccbuf_mem_reg,
+                                   .mem_dereg  = uct_ccbuf_mem_dereg,
+                                   .mem_advise = uct_ccbuf_mem_advise,
+                                   .mkey_pack  = uct_ccbuf_mem_pack_key};
 
     UCS_INIT_ONCE(&once)
     {

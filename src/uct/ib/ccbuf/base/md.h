@@ -3,9 +3,9 @@
 /*
  * The memory domain: one open device, and the memory registered with it.
  *
- * Registration succeeds on any host memory. A range inside a slab is shared,
- * and the NIC reaches it. Any other is private, and only this process's CPU
- * does, for a peer that knows its token.
+ * Registration succeeds on any host memory that is mapped. A range inside a
+ * slab is shared, and the NIC reaches it. Any other is private, and only this
+ * process's CPU does, for a peer that knows its token.
  */
 
 #ifndef UCT_CCBUF_MD_H_
@@ -21,14 +21,20 @@ typedef struct {
     int is_sealed; /* Then no memory of the user's is ever shared */
     int may_meet_cma;
     int prefers_cma; /* For a rendezvous within the node: see bypass.h */
+    int serves_ucp; /* UCP has opened an iface on it */
     unsigned generation;
     ucs_region_table_t *regions;
 } uct_ccbuf_md_t;
 
 
-typedef struct {
+typedef struct uct_ccbuf_memh {
     uct_ccbuf_key_t key;
     uct_ccbuf_shmem_t shmem; /* If the key is shared */
+    uint64_t flags; /* As the caller gave them */
+    struct uct_ccbuf_memh
+            *for_ucp; /* The same range with more rights, or NULL; atomic */
+    ucs_list_link_t
+            in_borrowers; /* If it is shared, and not an allocation's own */
 } uct_ccbuf_memh_t;
 
 
@@ -57,6 +63,21 @@ ucs_status_t uct_ccbuf_mem_reg(uct_md_h tl_md, void *address, size_t length,
 
 ucs_status_t
 uct_ccbuf_mem_dereg(uct_md_h tl_md, const uct_ccbuf_abi_dereg_params_t *params);
+
+
+ucs_status_t uct_ccbuf_mem_pack_key(uct_md_h tl_md, uct_mem_h tl_memh,
+                                    void *address, size_t length,
+                                    const uct_ccbuf_abi_params_t *params,
+                                    void *buffer);
+
+
+ucs_status_t uct_ccbuf_mem_advise(uct_md_h tl_md, uct_mem_h tl_memh,
+                                  void *address, size_t length,
+                                  unsigned advice);
+
+
+/* In a forked child */
+void uct_ccbuf_mem_disown(void);
 
 
 static inline uct_ccbuf_md_t *uct_ccbuf_md(uct_md_h md)

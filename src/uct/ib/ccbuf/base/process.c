@@ -7,6 +7,7 @@
 #include "dump.h"
 #include "inherited.h"
 #include "report.h"
+#include "rkey.h"
 
 #include <unistd.h>
 
@@ -51,7 +52,8 @@ static void uct_ccbuf_process_become_child(void)
     }
 
     ++uct_ccbuf_md_generation;
-    uct_ccbuf_shmem_disown();
+    uct_ccbuf_mem_disown();
+    uct_ccbuf_rkey_disown();
     ucs_list_head_init(&uct_ccbuf_process.ifaces);
     pthread_mutex_init(&uct_ccbuf_process.socket_lock, NULL);
     uct_ccbuf_process_unlock();

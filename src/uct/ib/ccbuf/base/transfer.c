@@ -42,14 +42,17 @@ ucs_status_t uct_ccbuf_transfer_refuse_remote(uct_ep_h ep, uct_rkey_t rkey,
                                               uint64_t address, size_t length,
                                               unsigned right)
 {
-    const uct_ccbuf_key_t *key = (const uct_ccbuf_key_t *)rkey;
+    const uct_ccbuf_key_t *key = uct_ccbuf_transfer_remote(rkey, address).key;
     const char *what           = (right == UCS_REGION_PUT) ? "a put" :
                                  (right == UCS_REGION_GET) ? "a get" :
                                                              "an atomic";
 
-    if ((key == NULL) || (rkey == UCT_INVALID_RKEY)) {
-        ucs_error("%s: %s has no remote key", uct_ccbuf_transfer_port(ep),
-                  what);
+    if (!uct_ccbuf_rkey_is_live(rkey)) {
+        ucs_error("%s: %s %s", uct_ccbuf_transfer_port(ep), what,
+                  uct_ccbuf_rkey_is_given(rkey) ?
+                          "is refused: its remote key was destroyed while it "
+                          "was queued" :
+                          "has no remote key");
         return UCS_ERR_INVALID_PARAM;
     }
 

@@ -7,6 +7,7 @@
 #define UCT_CCBUF_TRANSFER_H_
 
 #include "iface.h"
+#include "rkey.h"
 
 #include <uct/ib/ccbuf/proto/send.h>
 
@@ -64,15 +65,13 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_ccbuf_transfer_check_am(
                                                   length, limit);
 }
 
-/* The sum rules out both values that stand for no key */
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_transfer_allows(uct_rkey_t rkey, uint64_t address, size_t length,
                           unsigned right)
 {
-    const uct_ccbuf_key_t *key = (const uct_ccbuf_key_t *)rkey;
-
-    return ((rkey + 1) > 1) && (ucs_region_check(&key->region, address, length,
-                                                 right) == UCS_REGION_OK);
+    return uct_ccbuf_rkey_is_live(rkey) &&
+           (ucs_region_check(&uct_ccbuf_rkey_slot(rkey)->key.region, address,
+                             length, right) == UCS_REGION_OK);
 }
 
 /*
@@ -94,7 +93,7 @@ uct_ccbuf_transfer_check_remote(uct_ep_h ep, uct_rkey_t rkey, uint64_t address,
 static UCS_F_ALWAYS_INLINE uct_ccbuf_remote_t
 uct_ccbuf_transfer_remote(uct_rkey_t rkey, uint64_t address)
 {
-    return (uct_ccbuf_remote_t){(const uct_ccbuf_key_t *)rkey, address};
+    return (uct_ccbuf_remote_t){&uct_ccbuf_rkey_slot(rkey)->key, address};
 }
 
 #endif

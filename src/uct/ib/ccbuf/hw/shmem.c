@@ -273,7 +273,7 @@ ucs_status_t uct_ccbuf_shmem_alloc(uct_ccbuf_device_t *device, size_t length,
     return status;
 }
 
-static void uct_ccbuf_shmem_put_keys(uct_ccbuf_shmem_t *shmem)
+void uct_ccbuf_shmem_revoke(uct_ccbuf_shmem_t *shmem)
 {
     const uct_ccbuf_backing_t *backing = shmem->slab->handle;
     int ret = (shmem->mr == NULL) ? 0 : ibv_dereg_mr(shmem->mr);
@@ -281,11 +281,12 @@ static void uct_ccbuf_shmem_put_keys(uct_ccbuf_shmem_t *shmem)
     /* EIO is what a device that is gone answers */
     uct_ccbuf_device_check_release(backing->owner, "ibv_dereg_mr()",
                                    (ret == EIO) ? 0 : ret);
+    shmem->mr = NULL;
 }
 
 void uct_ccbuf_shmem_free(uct_ccbuf_shmem_t *shmem)
 {
-    uct_ccbuf_shmem_put_keys(shmem);
+    uct_ccbuf_shmem_revoke(shmem);
     ucs_slab_free(shmem->slab, shmem->address, shmem->length);
 }
 
@@ -321,7 +322,7 @@ ucs_status_t uct_ccbuf_shmem_register(uct_ccbuf_device_t *device, void *address,
 
 void uct_ccbuf_shmem_deregister(uct_ccbuf_shmem_t *shmem)
 {
-    uct_ccbuf_shmem_put_keys(shmem);
+    uct_ccbuf_shmem_revoke(shmem);
     ucs_slab_put(shmem->slab);
 }
 

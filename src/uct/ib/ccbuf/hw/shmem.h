@@ -57,6 +57,10 @@ ucs_status_t uct_ccbuf_shmem_register(uct_ccbuf_device_t *device, void *address,
 void uct_ccbuf_shmem_deregister(uct_ccbuf_shmem_t *shmem);
 
 
+/* Ends the remote key now. The range must still be deregistered or freed. */
+void uct_ccbuf_shmem_revoke(uct_ccbuf_shmem_t *shmem);
+
+
 /* Count a ring that the provider allocates; ucs_slab_uncharge() undoes it */
 ucs_status_t uct_ccbuf_shmem_charge(uct_ccbuf_device_t *device, size_t length,
                                     const char *purpose);

@@ -81,7 +81,7 @@ static void uct_ccbuf_collect_refusal(uct_ccbuf_conn_t *conn,
                   conn->link->peer_name, names[piece->op->type],
                   ucs_region_verdict_string(verdict));
         if (piece->op->ep != NULL) {
-            uct_ccbuf_ep_fail(piece->op->ep, UCS_ERR_INVALID_ADDR);
+            uct_ccbuf_ep_fail(piece->op->ep, UCS_ERR_CONNECTION_RESET);
         }
     }
 }

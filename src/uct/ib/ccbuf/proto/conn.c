@@ -193,38 +193,58 @@ void uct_ccbuf_conn_follow(uct_ccbuf_engine_t *engine, uct_ccbuf_link_t *link)
     uct_ccbuf_conn_kick(conn);
 }
 
-int uct_ccbuf_conn_send(uct_ccbuf_conn_t *conn, uct_ccbuf_frame_type_t type,
-                        uint8_t arg, const void *fixed, const void *payload,
-                        size_t length)
+void *uct_ccbuf_conn_begin_frame(uct_ccbuf_conn_t *conn,
+                                 uct_ccbuf_frame_type_t type, size_t length,
+                                 uct_ccbuf_draft_t *draft)
 {
     uct_ccbuf_kind_t kind = conn->engine->params.kind;
-    size_t fixed_size     = uct_ccbuf_frame_fixed_size(type);
-    size_t total          = sizeof(uct_ccbuf_frame_hdr_t) + fixed_size + length;
-    char scratch[UCT_CCBUF_MAX_INLINE];
-    uct_ccbuf_link_tx_t tx;
-    char *dest;
 
-    if (!uct_ccbuf_link_can_send(conn->link, kind, total, 0)) {
-        return 0;
+    draft->type       = type;
+    draft->fixed_size = uct_ccbuf_frame_fixed_size(type);
+    draft->length = sizeof(uct_ccbuf_frame_hdr_t) + draft->fixed_size + length;
+    if (!uct_ccbuf_link_can_send(conn->link, kind, draft->length, 0)) {
+        return NULL;
     }
 
-    dest = uct_ccbuf_link_begin(conn->link, kind, total, scratch, &tx);
-    dest = uct_ccbuf_conn_write_hdr(conn, dest, type, arg);
+    draft->start = uct_ccbuf_link_begin(conn->link, kind, draft->length,
+                                        draft->scratch, &draft->tx);
+    return UCS_PTR_BYTE_OFFSET(draft->start, draft->length - length);
+}
+
+void uct_ccbuf_conn_end_frame(uct_ccbuf_conn_t *conn, uint8_t arg,
+                              const void *fixed, const uct_ccbuf_draft_t *draft)
+{
+    uct_ccbuf_kind_t kind = conn->engine->params.kind;
+    void *dest = uct_ccbuf_conn_write_hdr(conn, draft->start, draft->type, arg);
+
     if (fixed != NULL) {
-        ucs_copy(dest, fixed, fixed_size);
+        ucs_copy(dest, fixed, draft->fixed_size);
     }
 
-    if (payload != NULL) {
-        ucs_copy(dest + fixed_size, payload, length);
-    }
-
-    uct_ccbuf_link_end(conn->link, kind, total, conn->post_flags, &tx);
+    uct_ccbuf_link_end(conn->link, kind, draft->length, conn->post_flags,
+                       &draft->tx);
     if ((conn->post_flags != 0) &&
         ((++conn->batched % UCT_CCBUF_CONN_BATCH) == 0)) {
         uct_ccbuf_link_push(conn->link, kind);
     }
+}
 
+int uct_ccbuf_conn_send(uct_ccbuf_conn_t *conn, uct_ccbuf_frame_type_t type,
+                        uint8_t arg, const void *fixed, const void *payload,
+                        size_t length)
+{
+    uct_ccbuf_draft_t draft;
+    void *dest = uct_ccbuf_conn_begin_frame(conn, type, length, &draft);
 
+    if (dest == NULL) {
+        return 0;
+    }
+
+    if (payload != NULL) {
+        ucs_copy(dest, payload, length);
+    }
+
+    uct_ccbuf_conn_end_frame(conn, arg, fixed, &draft);
     return 1;
 }
 

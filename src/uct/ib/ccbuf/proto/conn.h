@@ -15,6 +15,17 @@
 
 #include "types.h"
 
+/* A frame that has its place on the link, and is being written */
+typedef struct {
+    uct_ccbuf_frame_type_t type;
+    size_t fixed_size;
+    size_t length; /* With the header */
+    void *start;
+    uct_ccbuf_link_tx_t tx;
+    char scratch[UCT_CCBUF_MAX_INLINE];
+} uct_ccbuf_draft_t;
+
+
 /* Find or make the conn */
 ucs_status_t uct_ccbuf_conn_get(uct_ccbuf_engine_t *engine,
                                 const uct_ccbuf_peer_t *peer,
@@ -36,7 +47,19 @@ void uct_ccbuf_conn_follow(uct_ccbuf_engine_t *engine, uct_ccbuf_link_t *link);
 void uct_ccbuf_conn_pump(uct_ccbuf_conn_t *conn);
 
 
-/* Returns 0, having sent nothing, if the link has no room */
+/* Returns where the payload goes, or NULL if the link has no room. Unless NULL,
+ * the end must follow. */
+void *uct_ccbuf_conn_begin_frame(uct_ccbuf_conn_t *conn,
+                                 uct_ccbuf_frame_type_t type, size_t length,
+                                 uct_ccbuf_draft_t *draft);
+
+
+void uct_ccbuf_conn_end_frame(uct_ccbuf_conn_t *conn, uint8_t arg,
+                              const void *fixed,
+                              const uct_ccbuf_draft_t *draft);
+
+
+/* Both in one. Returns 0, having sent nothing, if the link has no room */
 int uct_ccbuf_conn_send(uct_ccbuf_conn_t *conn, uct_ccbuf_frame_type_t type,
                         uint8_t arg, const void *fixed, const void *payload,
                         size_t length);

@@ -37,13 +37,63 @@ UCT_CCBUF_TARGET_DEFINE_ATOMIC(32)
 UCT_CCBUF_TARGET_DEFINE_ATOMIC(64)
 
 
-static ucs_region_verdict_t
-uct_ccbuf_target_enter(const uct_ccbuf_conn_t *conn,
-                       const uct_ccbuf_frame_place_t *place, size_t length,
-                       unsigned right)
+/* What the functions that touch the user's memory are given */
+typedef struct {
+    void *dest;
+    const void *source;
+    size_t length;
+    uct_ccbuf_link_t *link;
+    const uct_ccbuf_frame_t *frame;
+    uct_ccbuf_reply_t *reply;
+} uct_ccbuf_target_job_t;
+
+
+static void uct_ccbuf_target_do_put(void *arg)
 {
-    return ucs_region_enter(conn->engine->params.regions, place->token,
-                            place->address, length, right);
+    const uct_ccbuf_target_job_t *job = arg;
+
+    ucs_copy_to_watched(job->dest, job->source, job->length);
+}
+
+static void uct_ccbuf_target_do_get(void *arg)
+{
+    const uct_ccbuf_target_job_t *job = arg;
+
+    ucs_copy(job->dest, job->source, job->length);
+}
+
+static void uct_ccbuf_target_do_seal(void *arg)
+{
+    const uct_ccbuf_target_job_t *job = arg;
+
+    uct_ccbuf_sealed_put_chunk(job->link, job->dest, job->source, job->length,
+                               job->reply->seal);
+}
+
+static void uct_ccbuf_target_do_atomic(void *arg)
+{
+    const uct_ccbuf_target_job_t *job        = arg;
+    const uct_ccbuf_frame_request_t *request = job->frame->fixed;
+    unsigned opcode = job->frame->arg & UCT_CCBUF_ATOMIC_OPCODE;
+
+    if (job->length == sizeof(uint64_t)) {
+        job->reply->value = uct_ccbuf_target_atomic64(job->dest, opcode,
+                                                      request->atomic.operand,
+                                                      request->atomic.compare);
+    } else {
+        job->reply->value = uct_ccbuf_target_atomic32(job->dest, opcode,
+                                                      request->atomic.operand,
+                                                      request->atomic.compare);
+    }
+}
+
+static ucs_region_verdict_t
+uct_ccbuf_target_access(const uct_ccbuf_conn_t *conn,
+                        const uct_ccbuf_frame_place_t *place, unsigned right,
+                        ucs_guard_func_t func, uct_ccbuf_target_job_t *job)
+{
+    return ucs_region_access(conn->engine->params.regions, place->token,
+                             place->address, job->length, right, func, job);
 }
 
 static ucs_region_verdict_t
@@ -51,42 +101,35 @@ uct_ccbuf_target_put(const uct_ccbuf_conn_t *conn,
                      const uct_ccbuf_frame_place_t *place, const void *data,
                      size_t length)
 {
-    ucs_region_verdict_t verdict = uct_ccbuf_target_enter(conn, place, length,
-                                                          UCS_REGION_PUT);
+    uct_ccbuf_target_job_t job = {.dest   = (void *)place->address,
+                                  .source = data,
+                                  .length = length};
 
-    if (verdict == UCS_REGION_OK) {
-        ucs_copy_to_watched((void *)place->address, data, length);
-
-        /* This also releases the bytes to a thread that polls for a later put
-         */
-        ucs_region_leave(conn->engine->params.regions);
-    }
-
-    return verdict;
+    return uct_ccbuf_target_access(conn, place, UCS_REGION_PUT,
+                                   uct_ccbuf_target_do_put, &job);
 }
 
 static void uct_ccbuf_target_fill(const uct_ccbuf_conn_t *conn,
                                   const uct_ccbuf_frame_request_t *request,
                                   void *chunk, uct_ccbuf_reply_t *reply)
 {
-    const void *data = (const void *)request->place.address;
-    size_t length    = request->chunk.length;
-
-    reply->verdict = uct_ccbuf_target_enter(conn, &request->place, length,
-                                            UCS_REGION_GET);
-    if (reply->verdict != UCS_REGION_OK) {
-        return;
-    }
+    uct_ccbuf_target_job_t job = {.dest   = chunk,
+                                  .source = (const void *)
+                                                    request->place.address,
+                                  .length = request->chunk.length,
+                                  .link   = conn->link,
+                                  .reply  = reply};
+    ucs_guard_func_t func      = uct_ccbuf_target_do_get;
 
     if (conn->link->session != NULL) {
-        uct_ccbuf_sealed_put_chunk(conn->link, chunk, data, length,
-                                   reply->seal);
-        reply->length = conn->link->seal_size;
-    } else {
-        ucs_copy(chunk, data, length);
+        uct_ccbuf_stream_prepare(&conn->link->session->tx);
+        func = uct_ccbuf_target_do_seal;
     }
 
-    ucs_region_leave(conn->engine->params.regions);
+    reply->verdict = uct_ccbuf_target_access(conn, &request->place,
+                                             UCS_REGION_GET, func, &job);
+    reply->length  = (reply->verdict == UCS_REGION_OK) ? conn->link->seal_size :
+                                                         0;
 }
 
 static void uct_ccbuf_target_atomic(const uct_ccbuf_conn_t *conn,
@@ -94,29 +137,21 @@ static void uct_ccbuf_target_atomic(const uct_ccbuf_conn_t *conn,
                                     uct_ccbuf_reply_t *reply)
 {
     const uct_ccbuf_frame_request_t *request = frame->fixed;
-    unsigned opcode = frame->arg & UCT_CCBUF_ATOMIC_OPCODE;
-    void *word      = (void *)request->place.address;
-    size_t width    = (frame->arg & UCT_CCBUF_ATOMIC_WIDE) ? sizeof(uint64_t) :
-                                                             sizeof(uint32_t);
+    uct_ccbuf_target_job_t job = {.dest   = (void *)request->place.address,
+                                  .length = (frame->arg &
+                                             UCT_CCBUF_ATOMIC_WIDE) ?
+                                                    sizeof(uint64_t) :
+                                                    sizeof(uint32_t),
+                                  .frame  = frame,
+                                  .reply  = reply};
 
-    reply->verdict = uct_ccbuf_target_enter(conn, &request->place, width,
-                                            UCS_REGION_ATOMIC);
-    if (reply->verdict != UCS_REGION_OK) {
-        return;
+    reply->verdict = uct_ccbuf_target_access(conn, &request->place,
+                                             UCS_REGION_ATOMIC,
+                                             uct_ccbuf_target_do_atomic, &job);
+    if ((reply->verdict == UCS_REGION_OK) &&
+        (frame->arg & UCT_CCBUF_ATOMIC_FETCH)) {
+        reply->length = job.length;
     }
-
-    if (width == sizeof(uint64_t)) {
-        reply->value = uct_ccbuf_target_atomic64(word, opcode,
-                                                 request->atomic.operand,
-                                                 request->atomic.compare);
-    } else {
-        reply->value = uct_ccbuf_target_atomic32(word, opcode,
-                                                 request->atomic.operand,
-                                                 request->atomic.compare);
-    }
-
-    ucs_region_leave(conn->engine->params.regions);
-    reply->length = (frame->arg & UCT_CCBUF_ATOMIC_FETCH) ? width : 0;
 }
 
 /* Returns whether the request was well formed */
@@ -186,22 +221,45 @@ static int uct_ccbuf_target_run(uct_ccbuf_conn_t *conn,
     }
 }
 
+/* Returns where the payload goes, or NULL if there is no room for the reply */
+static void *uct_ccbuf_target_begin_reply(uct_ccbuf_conn_t *conn, size_t length,
+                                          uct_ccbuf_draft_t *draft)
+{
+    return uct_ccbuf_link_is_open(conn->link) ?
+                   uct_ccbuf_conn_begin_frame(conn, UCT_CCBUF_FRAME_REPLY,
+                                              length, draft) :
+                   NULL;
+}
+
+static void uct_ccbuf_target_end_reply(uct_ccbuf_conn_t *conn, uint32_t count,
+                                       unsigned arg, uct_ccbuf_draft_t *draft)
+{
+    uct_ccbuf_frame_reply_t reply = {count};
+
+    uct_ccbuf_conn_end_frame(conn,
+                             arg | uct_ccbuf_lease_tightness(conn->engine),
+                             &reply, draft);
+    conn->rx.answered        = count - !!(arg & UCT_CCBUF_REPLY_MORE);
+    conn->tx.has_turn        = 1;
+    conn->link->owes_replies = conn->rx.answered != conn->rx.executed;
+}
+
 static int uct_ccbuf_target_send(uct_ccbuf_conn_t *conn, uint32_t count,
                                  unsigned arg, const void *payload,
                                  size_t length)
 {
-    uct_ccbuf_frame_reply_t reply = {count};
+    uct_ccbuf_draft_t draft;
+    void *dest = uct_ccbuf_target_begin_reply(conn, length, &draft);
 
-    if (!uct_ccbuf_link_is_open(conn->link) ||
-        !uct_ccbuf_conn_send(conn, UCT_CCBUF_FRAME_REPLY,
-                             arg | uct_ccbuf_lease_tightness(conn->engine),
-                             &reply, payload, length)) {
+    if (dest == NULL) {
         return 0;
     }
 
-    conn->rx.answered        = count - !!(arg & UCT_CCBUF_REPLY_MORE);
-    conn->tx.has_turn        = 1;
-    conn->link->owes_replies = conn->rx.answered != conn->rx.executed;
+    if (payload != NULL) {
+        ucs_copy(dest, payload, length);
+    }
+
+    uct_ccbuf_target_end_reply(conn, count, arg, &draft);
     return 1;
 }
 
@@ -210,30 +268,39 @@ static int
 uct_ccbuf_target_send_get(uct_ccbuf_conn_t *conn, uct_ccbuf_reply_t *reply)
 {
     size_t max = uct_ccbuf_conn_max_payload(conn, UCT_CCBUF_FRAME_REPLY);
-    size_t length;
-    int is_sent;
+    uct_ccbuf_target_job_t job;
+    uct_ccbuf_draft_t draft;
 
     while (reply->length > 0) {
-        reply->verdict = uct_ccbuf_target_enter(conn, &reply->place,
-                                                reply->length, UCS_REGION_GET);
-        if (reply->verdict != UCS_REGION_OK) {
-            return uct_ccbuf_target_send(conn, reply->count, reply->verdict,
-                                         NULL, 0);
-        }
-
-        length  = ucs_min(reply->length, max);
-        is_sent = uct_ccbuf_target_send(conn, reply->count,
-                                        (length < reply->length) ?
-                                                UCT_CCBUF_REPLY_MORE :
-                                                0,
-                                        (void *)reply->place.address, length);
-        ucs_region_leave(conn->engine->params.regions);
-        if (!is_sent) {
+        job.source = (const void *)reply->place.address;
+        job.length = ucs_min(reply->length, max);
+        job.dest   = uct_ccbuf_target_begin_reply(conn, job.length, &draft);
+        if (job.dest == NULL) {
             return 0;
         }
 
-        reply->place.address += length;
-        reply->length -= length;
+        /* The check covers all that is left, so a get that ends outside gets
+         * nothing */
+        reply->verdict = ucs_region_access(conn->engine->params.regions,
+                                           reply->place.token,
+                                           reply->place.address, reply->length,
+                                           UCS_REGION_GET,
+                                           uct_ccbuf_target_do_get, &job);
+        if (reply->verdict != UCS_REGION_OK) {
+            /* The frame has its length by now, and its buffer an earlier one's
+             * bytes */
+            memset(job.dest, 0, job.length);
+            uct_ccbuf_target_end_reply(conn, reply->count, reply->verdict,
+                                       &draft);
+            break;
+        }
+
+        reply->place.address += job.length;
+        reply->length -= job.length;
+        uct_ccbuf_target_end_reply(conn, reply->count,
+                                   (reply->length > 0) ? UCT_CCBUF_REPLY_MORE :
+                                                         0,
+                                   &draft);
     }
 
     return 1;

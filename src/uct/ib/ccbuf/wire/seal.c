@@ -161,6 +161,11 @@ uct_ccbuf_stream_select_key(uct_ccbuf_stream_t *stream, uint64_t counter)
             uct_ccbuf_stream_derive_key(stream, epoch));
 }
 
+void uct_ccbuf_stream_prepare(uct_ccbuf_stream_t *stream)
+{
+    stream->is_live = uct_ccbuf_stream_select_key(stream, stream->counter);
+}
+
 int uct_ccbuf_stream_seal(uct_ccbuf_stream_t *stream, uint32_t context,
                           const uct_ccbuf_text_t *text, void *seal)
 {

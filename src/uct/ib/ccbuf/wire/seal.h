@@ -101,6 +101,11 @@ ucs_status_t uct_ccbuf_stream_init(uct_ccbuf_stream_t *stream,
 void uct_ccbuf_stream_cleanup(uct_ccbuf_stream_t *stream);
 
 
+/* Renews the sender's key if that is due, so that the next seal allocates
+ * nothing */
+void uct_ccbuf_stream_prepare(uct_ccbuf_stream_t *stream);
+
+
 /* seal gets the counter and the tag. After a failure the output is all zeros.
  */
 int uct_ccbuf_stream_seal(uct_ccbuf_stream_t *stream, uint32_t context,
