@@ -85,6 +85,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/queue.inl \
 	uct/ib/ccbuf/hw/shmem.c \
 	uct/ib/ccbuf/hw/shmem.h \
+	uct/ib/ccbuf/hw/thread.c \
+	uct/ib/ccbuf/hw/thread.h \
 	uct/ib/ccbuf/hw/verbs/verbs_queue.c \
 	uct/ib/ccbuf/hw/verbs/verbs_queue.h \
 	uct/ib/ccbuf/link/clock.h \
@@ -109,6 +111,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/link/secret.h \
 	uct/ib/ccbuf/link/session.c \
 	uct/ib/ccbuf/link/session.h \
+	uct/ib/ccbuf/link/timers.c \
+	uct/ib/ccbuf/link/timers.h \
 	uct/ib/ccbuf/proto/async.c \
 	uct/ib/ccbuf/proto/async.h \
 	uct/ib/ccbuf/proto/collect.c \
@@ -130,6 +134,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/proto/issue.h \
 	uct/ib/ccbuf/proto/lease.c \
 	uct/ib/ccbuf/proto/lease.h \
+	uct/ib/ccbuf/proto/linger.c \
+	uct/ib/ccbuf/proto/linger.h \
 	uct/ib/ccbuf/proto/links.inl \
 	uct/ib/ccbuf/proto/op.c \
 	uct/ib/ccbuf/proto/op.h \
@@ -165,6 +171,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/wire/key.h \
 	uct/ib/ccbuf/wire/keyfile.c \
 	uct/ib/ccbuf/wire/keyfile.h \
+	uct/ib/ccbuf/wire/openssl.c \
+	uct/ib/ccbuf/wire/openssl.h \
 	uct/ib/ccbuf/wire/seal.c \
 	uct/ib/ccbuf/wire/seal.h
 

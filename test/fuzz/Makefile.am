@@ -19,6 +19,10 @@ handshake_SOURCES   = handshake.c $(iface_sources)
 keyfile_SOURCES     = keyfile.c
 keys_SOURCES        = keys.c
 
+noinst_PROGRAMS     = faulty_peer
+faulty_peer_SOURCES = faulty_peer.c $(iface_sources)
+faulty_peer_LDFLAGS =
+
 if HAVE_MLX5DV
 all-local: $(EXTRA_PROGRAMS:=.$(OBJEXT)) node.$(OBJEXT) arena.$(OBJEXT)
 endif

@@ -49,6 +49,7 @@ gtest_SOURCES = \
 	survival/failing_calls.cc \
 	survival/failing_calls.h \
 	survival/survival_test.h \
+	survival/test_lifetimes.cc \
 	survival/test_limits.cc \
 	survival/test_lost_peer.cc \
 	survival/test_outage.cc \
@@ -57,9 +58,11 @@ gtest_SOURCES = \
 	survival/test_sweep.cc \
 	survival/test_teardown.cc \
 	survival/test_threads.cc \
+	ucp/test_delivery.cc \
 	ucp/test_memory.cc \
 	ucp/test_protocols.cc \
 	ucp/test_ucp.cc \
+	ucp/test_ucp_fork.cc \
 	ucp/ucp_test.cc \
 	ucp/ucp_test.h \
 	uct/cluster.cc \
@@ -74,6 +77,7 @@ gtest_SOURCES = \
 	uct/test_async.cc \
 	uct/test_atomic.cc \
 	uct/test_connect.cc \
+	uct/test_contract.cc \
 	uct/test_event.cc \
 	uct/test_failure.cc \
 	uct/test_fairness.cc \
@@ -99,6 +103,7 @@ gtest_SOURCES = \
 	unit/test_region.cc \
 	unit/test_seal.cc \
 	unit/test_slab.cc \
+	unit/test_timers.cc \
 	unit/test_ud_flow.cc \
 	unit/test_wire.cc \
 	unit/unit_test.h

@@ -150,6 +150,18 @@ void child::finish()
             << output();
 }
 
+void child::finish_while(const std::function<void()> &meanwhile)
+{
+    int status = -1;
+
+    poll_until([&] {
+        meanwhile();
+        return waitpid(m_pid, &status, WNOHANG) != 0;
+    });
+    m_pid = 0;
+    EXPECT_EQ(0, status) << output();
+}
+
 void child::stop() const
 {
     ::kill(m_pid, SIGSTOP);

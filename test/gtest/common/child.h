@@ -35,6 +35,10 @@ public:
     /* Waits for the child, and fails the test if it has failed there */
     void finish();
 
+    /* For one that exits by itself, with status 0. Calls `meanwhile` until
+     * then. */
+    void finish_while(const std::function<void()> &meanwhile);
+
     /* Both return once it has happened */
     void stop() const;
     void kill();

@@ -374,22 +374,13 @@ TEST_P(test_fabric_ports, roce_v2_may_be_kept_to_its_subnet)
 
 TEST_P(test_fabric_ports, bad_settings_are_refused_by_name)
 {
-    std::vector<std::array<const char *, 3>> cases = {
+    const std::vector<std::array<const char *, 3>> cases = {
             {IB_A, "UCX_IB_GID_INDEX", "256"},
             {IB_A, "UCX_IB_GID_INDEX", "1"},
             {GIDS_4_TO_7, "UCX_IB_GID_INDEX", "3"},
             {IB_A, "UCX_IB_PKEY", "0x10000"},
             {FULL_AT_1, "UCX_IB_PKEY", "0x8003"},
-            {IB_A, "UCX_IB_SL", "16"},
-            {GIDS_4_TO_7, "UCX_IB_SL", "8"},
-            {IB_A, "UCX_IB_TRAFFIC_CLASS", "256"},
-            {IB_A, "UCX_IB_HOP_LIMIT", "256"},
             {IB_A, "UCX_IB_PATH_MTU", "1500"}};
-
-    if (GetParam().has_peer_queues()) {
-        cases.push_back({IB_A, "UCX_RC_TIMEOUT", "0"});
-        cases.push_back({IB_A, "UCX_RC_RETRY_COUNT", "8"});
-    }
 
     m_log.allow("Failed to read MD config");
     for (const auto &[port, name, value] : cases) {
@@ -400,6 +391,31 @@ TEST_P(test_fabric_ports, bad_settings_are_refused_by_name)
         EXPECT_EQ(UCS_ERR_INVALID_PARAM, try_port(port));
         /* UCX's own parser gives the name without its prefix */
         m_log.expect(name + strlen("UCX_IB_"));
+    }
+}
+
+/* rc_mlx5 or rc_verbs of UCX 1.22 starts with each of these */
+TEST_P(test_fabric_ports, what_the_stock_transports_accept_is_accepted)
+{
+    const std::vector<std::array<const char *, 3>> cases = {
+            {IB_A, "UCX_IB_SL", "16"},
+            {IB_A, "UCX_IB_SL", "inf"},
+            {GIDS_4_TO_7, "UCX_IB_SL", "15"},
+            {GIDS_4_TO_7, "UCX_IB_PKEY", "0x0"},
+            {GIDS_4_TO_7, "UCX_IB_PKEY", "0x3"},
+            {GIDS_4_TO_7, "UCX_IB_TRAFFIC_CLASS", "1000"},
+            {IB_A, "UCX_IB_HOP_LIMIT", "inf"},
+            {IB_A, "UCX_RC_TIMEOUT", "0"},
+            {IB_A, "UCX_RC_TIMEOUT", "-1"},
+            {IB_A, "UCX_RC_TIMEOUT", "inf"},
+            {IB_A, "UCX_RC_RETRY_COUNT", "1000"}};
+
+    for (const auto &[port, name, value] : cases) {
+        SCOPED_TRACE(std::string(name) + "=" + value);
+        const scoped_environment environment(settings{{name, value}});
+        entity &from = add_entity_on(port), &to = add_entity_on(port);
+
+        check_traffic(from.connect(to), to, KIB);
     }
 }
 

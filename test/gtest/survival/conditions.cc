@@ -5,12 +5,37 @@
 #include <regex.h>
 #include <sys/mman.h>
 #include <ucs/debug/log_def.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include <cstring>
+#include <atomic>
 #include <mutex>
 
+static std::atomic<bool> are_timers_frozen;
+
+extern "C" int timerfd_settime(int ufd, int flags, const itimerspec *utmr,
+                               itimerspec *otmr) noexcept
+{
+    return are_timers_frozen ?
+                   0 :
+                   static_cast<int>(syscall(SYS_timerfd_settime, ufd, flags,
+                                            utmr, otmr));
+}
+
 namespace ccbuf {
+
+frozen_timers::frozen_timers()
+{
+    are_timers_frozen = true;
+}
+
+frozen_timers::~frozen_timers()
+{
+    are_timers_frozen = false;
+}
+
 
 namespace {
 

@@ -34,6 +34,14 @@ struct scoped_nic_limits {
     scoped_nic_limits &operator=(const scoped_nic_limits &) = delete;
 };
 
+/* Setting a timer descriptor has no effect */
+struct frozen_timers {
+    frozen_timers();
+    ~frozen_timers();
+    frozen_timers(const frozen_timers &)            = delete;
+    frozen_timers &operator=(const frozen_timers &) = delete;
+};
+
 /* Copies the log's lines on their way to the log_catcher, to count them */
 class log_tally {
 public:

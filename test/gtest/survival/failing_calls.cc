@@ -49,16 +49,16 @@ constexpr import IMPORTS[] = {
         {"ibv_create_ah", 0, ENOMEM},
         {"mlx5dv_init_obj", EINVAL, EINVAL},
         {"EVP_CIPHER_CTX_new", 0, ENOMEM},
-        {"EVP_KDF_fetch", 0, ENOMEM},
-        {"EVP_KDF_CTX_new", 0, ENOMEM},
-        {"EVP_KDF_derive", 0, ENOMEM},
-        {"HMAC", 0, ENOMEM},
+        {"EVP_MAC_CTX_dup", 0, ENOMEM},
+        {"EVP_MAC_init", 0, ENOMEM},
+        {"EVP_MAC_final", 0, ENOMEM},
         {"ucs_calloc", 0, ENOMEM},
         {"ucs_mpool_chunk_malloc", UCS_ERR_NO_MEMORY, ENOMEM},
         {"ucs_config_parser_clone_opts", UCS_ERR_NO_MEMORY, ENOMEM},
         {"ucs_config_parser_fill_opts", UCS_ERR_NO_MEMORY, ENOMEM},
         {"ucs_mpool_init", UCS_ERR_NO_MEMORY, 0},
-        {"ucs_async_set_event_handler", UCS_ERR_NO_MEMORY, 0},
+        {"epoll_create1", -1, ENFILE},
+        {"pthread_create", EAGAIN, EAGAIN},
 };
 
 enum {

@@ -37,6 +37,32 @@ protected:
     }
 };
 
+/* The owner may set the timer at any moment, and so undo what another thread
+ * has set it to */
+TEST_P(test_outage, a_sleeper_is_woken_without_the_timer)
+{
+    entity &self = add_entity({{"PORT_TIMEOUT", "0"}});
+    endpoint &ep = establish(self, add_entity());
+
+    settle();
+    poll_until([&] {
+        progress();
+        return uct_iface_event_arm(self.iface(), UCT_EVENT_RECV) == UCS_OK;
+    });
+
+    {
+        const frozen_timers frozen;
+
+        m_log.allow("the port is");
+        set_port(false);
+        poll_until([&] { return log_tally::count("has not come back") > 0; });
+        poll_until([&] { return is_readable(self.event_fd()); });
+    }
+
+    set_port(true);
+    expect_one_error(ep);
+}
+
 TEST_P(test_outage, a_short_one_is_ridden_out)
 {
     entity &from = add_entity({{"PORT_TIMEOUT", "60s"}}),

@@ -44,22 +44,17 @@ protected:
         domain own(GetParam());
         own.alloc(memory::SHARED, MIB).write(bytes(MIB, 0xff));
 
-        /* The refusal comes before the worker or the device is looked at */
-        uct_iface_params_t params = {};
-        uct_iface_config_t *config;
-        uct_iface_h iface;
+        /* Its own ifaces work, with a progress thread for the one that is away
+         */
+        cluster fresh(GetParam());
+        entity &from = fresh.add_entity(), &to = fresh.add_entity();
+        span word = to.alloc(memory::PRIVATE, 8);
 
-        params.field_mask = UCT_IFACE_PARAM_FIELD_OPEN_MODE |
-                            UCT_IFACE_PARAM_FIELD_DEVICE;
-        params.open_mode   = UCT_IFACE_OPEN_MODE_DEVICE;
-        params.mode.device = {GetParam().transport.c_str(), "any"};
-        require_ok(uct_md_iface_config_read(own.md(),
-                                            params.mode.device.tl_name, nullptr,
-                                            nullptr, &config));
-        EXPECT_EQ(UCS_ERR_REJECTED,
-                  uct_iface_open(own.md(), nullptr, &params, config, &iface));
-        log_tally::expect_one("can open no ccbuf iface");
-        uct_config_release(config);
+        to.paused = true;
+        fresh.run(from.connect(to),
+                  operation::atomic_fetch(UCT_ATOMIC_OP_ADD, word, 7));
+        EXPECT_EQ(7U, load_word(word.data, 8));
+        to.paused = false;
     }
 };
 
@@ -208,7 +203,7 @@ TEST_P(test_teardown, a_forked_child_leaves_its_parent_undisturbed)
     EXPECT_TRUE(ep.errors.empty());
     EXPECT_TRUE(to.inbox.empty());
 
-    /* The async thread still has the parent's descriptors */
+    /* The progress thread still has the parent's descriptors */
     to.paused = true;
     own->run(ep, operation::atomic_fetch(UCT_ATOMIC_OP_ADD,
                                          to.alloc(memory::PRIVATE, 8), 1));

@@ -94,6 +94,7 @@ void ucp_test::open(uint64_t features, ucs_thread_mode_t mode)
      */
     setenv(BACKEND_VARIABLE, GetParam().backend.c_str(), 1);
     open_peer(m_sender, features, mode);
+    const scoped_environment environment(m_receiver_values);
     open_peer(m_receiver, features, mode);
     m_sender.ep   = connect(m_sender, m_receiver);
     m_receiver.ep = connect(m_receiver, m_sender);

@@ -67,8 +67,9 @@ protected:
     ucp_err_handling_mode_t m_error_mode = UCP_ERR_HANDLING_MODE_NONE;
     std::vector<ucs_status_t> m_errors; /* Of all endpoints */
     size_t m_am_alignment = 1;
-    peer m_sender         = {};
-    peer m_receiver       = {};
+    settings m_receiver_values; /* Its environment, where that differs */
+    peer m_sender   = {};
+    peer m_receiver = {};
 
 private:
     void open_peer(peer &p, uint64_t features, ucs_thread_mode_t mode) const;

@@ -81,6 +81,9 @@ ucs_status_t entity::open_iface(const settings &config)
     params.mode.device.dev_name = device.c_str();
     params.err_handler          = handle_error;
     params.err_handler_arg      = this;
+    if (adjust_params) {
+        adjust_params(params);
+    }
 
     require_ok(uct_md_iface_config_read(md(), transport, nullptr, nullptr,
                                         &iface_config));

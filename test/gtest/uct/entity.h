@@ -68,6 +68,9 @@ public:
     unsigned slowdown = 1; /* Takes one turn in this many */
     unsigned sleep_on = 0; /* If set, runs only when these events wake it */
 
+    /* For the next open_iface() */
+    std::function<void(uct_iface_params_t &)> adjust_params;
+
     std::deque<message> inbox;
     std::function<void(const message &)> on_message;
 

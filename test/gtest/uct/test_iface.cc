@@ -143,6 +143,62 @@ TEST_P(test_iface, intra_node_off_declines_this_node_and_nic_atomics)
     EXPECT_FALSE(self.attr().cap.flags & UCT_IFACE_FLAG_ATOMIC_DEVICE);
 }
 
+/* Each side in turn has the least of everything, and the other the most */
+TEST_P(test_iface, peers_may_differ_in_their_settings)
+{
+    settings most = {{"SEG_SIZE", "256k"},
+                     {"AM_WINDOW", "1m"},
+                     {"AM_BACKLOG", "1g"},
+                     {"TX_QUEUE_LEN", "1024"},
+                     {"MAX_INLINE", "0"}};
+    settings own  = GetParam().has_peer_queues() ?
+                            settings{{"RX_QUEUE_LEN", "4096"},
+                                     {"RING_SIZE", "1m"},
+                                     {"CHUNK_SIZE", "4m"},
+                                     {"STAGING_CHUNKS", "64"},
+                                     {"PEER_CHUNKS", "32"}} :
+                            settings{{"RX_QUEUE_LEN", "256"},
+                                     {"RX_BUFFERS", "2048"}};
+
+    most.insert(most.end(), own.begin(), own.end());
+    entity &large = add_entity(most);
+    scoped_environment frequent_keys(settings{{"UCX_CCBUF_KEY_LIMIT", "64k"}});
+    entity &small = add_entity(smallest_settings());
+
+    for (auto [from, to] :
+         {std::pair{&large, &small}, std::pair{&small, &large}}) {
+        endpoint &ep = from->connect(*to);
+        span payload = from->alloc(memory::PRIVATE,
+                                   from->attr().cap.am.max_bcopy);
+        bytes data   = payload.randomize(m_random);
+
+        post(ep, operation::am(method::BCOPY, {payload}));
+        check_traffic(ep, *to);
+        EXPECT_TRUE(same_bytes(data, to->inbox.front().data));
+    }
+}
+
+TEST_P(test_iface, peers_that_would_mix_two_kinds_of_atomics_are_refused)
+{
+    CCBUF_NEEDS_DIRECT_RDMA();
+    entity &to = add_entity();
+    scoped_environment off(settings{{"UCX_CCBUF_INTRA_NODE", "n"}});
+    entity &from       = add_entity();
+    iface_address peer = to.address();
+
+    CCBUF_SKIP_UNLESS(to.attr().cap.flags & UCT_IFACE_FLAG_ATOMIC_DEVICE,
+                      "needs a device with atomics");
+    peer.iface.back() ^= 1; /* As from another node */
+    endpoint &ep = from.connect(peer);
+
+    EXPECT_EQ(UCS_ERR_UNREACHABLE,
+              attempt(ep,
+                      operation::atomic_post(UCT_ATOMIC_OP_ADD,
+                                             to.alloc(memory::SHARED, 8), 1))
+                      .status());
+    m_log.expect("the same UCX_CCBUF_INTRA_NODE");
+}
+
 TEST_P(test_iface, settings_show_in_the_attributes)
 {
     const settings config = {{"SEG_SIZE", "64k"},
@@ -169,6 +225,7 @@ TEST_P(test_iface, a_bad_iface_setting_is_named)
                               {"MAX_CONNECTIONS", "0"}};
     const settings ud_only = {{"RX_BUFFERS", "16"},
                               {"RX_BUFFERS", "100"},
+                              {"TIMEOUT", "0"},
                               {"RX_QUEUE_LEN", "512"}};
     settings bad           = GetParam().has_peer_queues() ? rc_only : ud_only;
     entity &e              = add_entity();
@@ -182,7 +239,7 @@ TEST_P(test_iface, a_bad_iface_setting_is_named)
                            {"RX_QUEUE_LEN", "15"},
                            {"RX_QUEUE_LEN", "1000000000"},
                            {"AM_BACKLOG", "0"},
-                           {"TIMEOUT", "0"},
+
                            {"CONNECT_TIMEOUT", "soon"}});
     for (const auto &setting : bad) {
         SCOPED_TRACE(setting.first + "=" + setting.second);

@@ -4,6 +4,7 @@
 
 #include "uct_test.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace ccbuf {
@@ -126,6 +127,41 @@ protected:
 private:
     uint8_t m_numbered = 0;
 };
+
+/* Each round has room for only a few messages, and every endpoint always has
+ * one */
+TEST_P(test_pending, endpoints_of_one_connection_take_turns)
+{
+    constexpr uint8_t FIRST_ID = 2, ENDPOINTS = 5;
+    constexpr size_t EACH = 200;
+    span payload          = initiator().alloc(memory::PRIVATE, 8);
+    std::vector<size_t> counts(ENDPOINTS);
+    size_t total = 0;
+
+    block();
+    for (uint8_t i = 0; i < ENDPOINTS; ++i) {
+        submit(initiator().connect(target()),
+               std::vector(EACH, operation::am(method::SHORT, {payload},
+                                               FIRST_ID + i)));
+    }
+
+    target().paused = false;
+    wait_until([&] {
+        return std::count_if(target().inbox.begin(), target().inbox.end(),
+                             [](const message &m) {
+                                 return m.id >= FIRST_ID;
+                             }) == EACH * ENDPOINTS;
+    });
+
+    for (const message &m : target().inbox) {
+        if ((m.id >= FIRST_ID) && (++total <= EACH * ENDPOINTS / 2)) {
+            ++counts[m.id - FIRST_ID];
+        }
+    }
+
+    EXPECT_GE(*std::min_element(counts.begin(), counts.end()), EACH / 4)
+            << testing::PrintToString(counts);
+}
 
 TEST_P(test_pending, an_endpoint_that_can_send_is_busy)
 {

@@ -221,7 +221,6 @@ TEST_P(test_ranges, a_key_inside_a_freed_allocation_does_not_reach_the_next)
     uct_allocated_memory_t first, second;
 
     m_log.allow("connection|peer");
-    log_catcher::catch_info();
     require_ok(target().mem_alloc(LENGTH, &first));
     span stale = target().reg(first.address, LENGTH);
     require_ok(uct_mem_free(&first));

@@ -245,6 +245,10 @@ void uct_test::expect_refused(entity &from, entity &to, const operation &op,
                               const std::string &words, site at)
 {
     testing::ScopedTrace trace(at.file, at.line, "expect_refused");
+
+    /* A key that has ended is logged at UCX_FAILURE's level */
+    log_catcher::catch_info();
+
     endpoint &ep        = from.connect(to);
     operation &started  = attempt(ep, op, at);
     ucs_status_t status = started.status();
@@ -259,7 +263,8 @@ void uct_test::expect_refused(entity &from, entity &to, const operation &op,
 
         wait_until([&] { return !ep.errors.empty(); }, at);
         EXPECT_TRUE((status == UCS_OK) || (started.status() != UCS_OK));
-        EXPECT_TRUE(UCS_STATUS_IS_ERR(ep.errors[0]));
+        EXPECT_EQ(UCS_ERR_CONNECTION_RESET, ep.errors[0])
+                << "UCP expects the status of a failed endpoint";
         settle();
         EXPECT_EQ(1U, ep.errors.size());
     }

@@ -303,23 +303,23 @@ TEST_P(unit_stream, known_answers)
     static const struct {
         const char *secret, *sealed[3];
     } answers[] = {
-            {"654b0c4526adaed90cd37cc48dfc061fb7af5d762729d62cb312527fe8976a8d",
-             {"9689d35822df2f97c5ddf77544c170c391d74c5a00000000"
-              "000000003a384d23adfc349719b64cc8ad4a3881",
-              "f54be2f094eba87b122164fe6055821106613fae01000000"
-              "00000000e25bedc1fc2b0dd927e767367771cdee",
-              "939ee77649b150cfe53aee81b25d6a560f6138f200004000"
-              "00000000aaf584dde1156e05c94ea27305881c27"}},
-            {"bd3a10b44e3bd4766f921654ae351b9de645c0a641e95403ddf71bcaec2df3ed",
-             {"0aaac9ae535336e00a5cb0566d66b499147cf78e00000000"
-              "00000000012267c78fddc199b4a0bba7c60389e795625047"
-              "49070558ebf60112ad1bacd9",
-              "b4863db1912010133787574e33df314181bb0b8501000000"
-              "0000000021536db9f4ed4c16cbb375f6ae627ce24f4fb114"
-              "1c5f914df853e9b6894cd136",
-              "1c03da2db87546b0741b89732e8c91391be2d8af00004000"
-              "00000000b8b2d20965a2418ef61b578c0f97147aaf6ef395"
-              "e93fa67c1248f564fb10aa9b"}}};
+            {"8ee92ab57f68aa9f33ec6b4ba498899bf69e95d552205b14daadfd1e07d71fec",
+             {"ed2e58885d17c095b5a8ee7c856b7f24b80d03aa00000000"
+              "00000000ffc2c7c11a28ebb9247a95f135bae2e4",
+              "48a270851e0a2ffded680f77a5bd7d3ba0cc917c01000000"
+              "00000000791420ddb10c96f4a5557b014dc9f97c",
+              "87c11d471b4b6813f7f30a4e6b981f5a46f1b38600004000"
+              "000000008a9a72b4562211dcca4623581a82dfbb"}},
+            {"9db8cd26b5a5f57901cd8b728a1e9945249a7d803ca8a91c20232cf61a23b713",
+             {"8194c2a38a79a20d8444a489d42573f31241129c00000000"
+              "00000000f7c4c08673ea2fea9d12a347ac017b294b9abd15"
+              "965288588cc42c14b2fc0a63",
+              "09a494f4d9f59c385e83666686a67be5d5d19ef701000000"
+              "0000000044441778e0fb452a49524776328385a9f0e52233"
+              "33b8f678a4d1a67ef18d5f2c",
+              "11567c476696e78e1b2336d853233d94a5c6d17b00004000"
+              "00000000fa82a0bf4b339b70baf57b90eb1b41e0ac3d6d5d"
+              "30dd010fba2337a1e7d47520"}}};
     const uint32_t contexts[] = {FRAME, UCT_CCBUF_SEAL_DATAGRAM,
                                  UCT_CCBUF_SEAL_CHUNK};
     const size_t headers[]    = {4, 12, 0};
@@ -330,7 +330,7 @@ TEST_P(unit_stream, known_answers)
     const uint32_t defined_contexts[] = {0x10007, 0x20000, 0x30000};
     const bytes secret                = defined::expand(
             defined::root(),
-            defined::join({defined::label("stream"), bytes{1, 1, number},
+            defined::join({defined::label("stream"), bytes{2, 1, number},
                                           count_from(0x40, 48), count_from(0x80, 48)}));
 
     EXPECT_EQ(answers[cipher()].secret, hex(secret));

@@ -85,7 +85,7 @@ TEST_F(unit_wire, address_layouts)
 
 bytes golden_key()
 {
-    return with(numbered(32), 0, 0x00050101, 4);
+    return with(numbered(32), 0, 0x00050102, 4);
 }
 
 TEST_F(unit_wire, key_layout)
@@ -120,7 +120,7 @@ TEST_F(unit_wire, malformed_keys_are_refused_by_name)
         return uct_ccbuf_key_unpack(packed.data(), &key);
     };
 
-    EXPECT_STREQ("it is of another wire version", fault({2}));
+    EXPECT_STREQ("it is of another wire version", fault({1}));
     EXPECT_STREQ("it is of another wire version", fault(bytes(32)));
     EXPECT_STREQ("it has unknown flags", fault(with(golden_key(), 1, 2)));
     EXPECT_STREQ("it has unknown flags", fault(with(golden_key(), 2, 8)));
@@ -195,10 +195,10 @@ TEST_F(unit_wire, enumerations_keep_their_numbers)
     }
 }
 
-/* Version 1, HELLO, RC; and terms */
+/* Version 2, HELLO, RC; and terms */
 bytes hello(size_t length = 152)
 {
-    bytes data = with(bytes(length), 4, 0x01000101, 4);
+    bytes data = with(bytes(length), 4, 0x01000102, 4);
 
     data = with(data, 108, 64 * KIB, 4);
     data = with(data, 112, 16384, 2);
@@ -233,8 +233,9 @@ TEST_F(unit_wire, malformed_control_datagrams_are_dropped)
 
 TEST_F(unit_wire, another_version_is_recognized_by_its_head_alone)
 {
-    bytes future = with(with(hello(), 4, 2), 5, 200);
+    bytes future = with(with(hello(), 4, 3), 5, 200);
 
+    EXPECT_EQ(UCT_CCBUF_REJECT_VERSION, judge(with(hello(), 4, 1)));
     EXPECT_EQ(UCT_CCBUF_REJECT_VERSION, judge(future));
     EXPECT_EQ(UCT_CCBUF_REJECT_VERSION, judge(cut(future, 68)));
     EXPECT_EQ(DROPPED, judge(cut(future, 67)));

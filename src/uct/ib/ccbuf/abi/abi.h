@@ -232,7 +232,8 @@ typedef struct {
                                         uct_ccbuf_abi_perf_attr_t *attr);
     void (*iface_vfs_refresh)(uct_iface_h iface);
     uct_ccbuf_abi_unused_func_t ep_query;
-    uct_ccbuf_abi_unused_func_t ep_invalidate;
+    ucs_status_t (*ep_invalidate)(uct_ep_h ep,
+                                  const uct_ccbuf_abi_params_t *params);
     uct_ccbuf_abi_unused_func_t ep_connect_to_ep_v2;
     int (*iface_is_reachable_v2)(uct_iface_h iface,
                                  const uct_ccbuf_abi_peer_params_t *params);

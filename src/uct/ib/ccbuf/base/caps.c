@@ -49,7 +49,10 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
                        UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE |
                        UCT_IFACE_FLAG_EP_CHECK;
     attr->cap.event_flags = UCT_IFACE_FLAG_EVENT_SEND_COMP |
-                            UCT_IFACE_FLAG_EVENT_RECV | UCT_IFACE_FLAG_EVENT_FD;
+                            UCT_IFACE_FLAG_EVENT_RECV |
+                            ((iface->engine.params.event_cb != NULL) ?
+                                     UCT_IFACE_FLAG_EVENT_ASYNC_CB :
+                                     UCT_IFACE_FLAG_EVENT_FD);
 
     UCT_CCBUF_CAPS_SET_LIMITS(attr->cap.put, iface, SIZE_MAX);
     UCT_CCBUF_CAPS_SET_LIMITS(attr->cap.get, iface, SIZE_MAX);

@@ -60,7 +60,7 @@ static void uct_ccbuf_endpoint_destroy(uct_ep_h tl_ep)
     uct_ccbuf_ep_t *ep         = uct_ccbuf_ep(tl_ep);
 
     uct_ccbuf_engine_lock(engine);
-    uct_ccbuf_ep_stop(ep, UCS_ERR_CANCELED);
+    uct_ccbuf_ep_abandon(ep);
     uct_ccbuf_delivery_drain_ep(ep);
     if (!ucs_list_is_empty(&ep->pending)) {
         ucs_warn("%s: an endpoint is destroyed with pending requests",
@@ -150,21 +150,37 @@ static ucs_status_t uct_ccbuf_endpoint_fence(uct_ep_h tl_ep, unsigned flags)
     return UCS_OK;
 }
 
-/* As with UCX's own transports, the error handler is the only answer */
+
 static ucs_status_t
 uct_ccbuf_endpoint_check(uct_ep_h tl_ep, unsigned flags, uct_completion_t *comp)
 {
     uct_ccbuf_engine_t *engine = uct_ccbuf_engine(tl_ep->iface);
     ucs_status_t status;
 
-    if ((flags != 0) || (comp != NULL)) {
-        return UCS_ERR_UNSUPPORTED;
+    if (flags != 0) {
+        ucs_error("%s: uct_ep_check() takes no flags", engine->hub.port.name);
+        return UCS_ERR_INVALID_PARAM;
     }
 
     uct_ccbuf_engine_lock(engine);
-    status = uct_ccbuf_ep_check_peer(uct_ccbuf_ep(tl_ep));
+    status = uct_ccbuf_ep_check_peer(uct_ccbuf_ep(tl_ep), comp);
     uct_ccbuf_engine_unlock(engine);
     return status;
+}
+
+/* As if the connection had broken, but for this endpoint alone */
+static ucs_status_t
+uct_ccbuf_endpoint_invalidate(uct_ep_h tl_ep,
+                              const uct_ccbuf_abi_params_t *params)
+{
+    uct_ccbuf_engine_t *engine = uct_ccbuf_engine(tl_ep->iface);
+
+    uct_ccbuf_engine_lock(engine);
+    uct_ccbuf_ep_fail(uct_ccbuf_ep(tl_ep), UCS_ERR_ENDPOINT_TIMEOUT,
+                      "it was invalidated");
+    uct_ccbuf_engine_unlock(engine);
+
+    return UCS_OK;
 }
 
 void uct_ccbuf_endpoint_set_ops(uct_iface_ops_t *ops,
@@ -177,5 +193,6 @@ void uct_ccbuf_endpoint_set_ops(uct_iface_ops_t *ops,
     ops->ep_flush                 = uct_ccbuf_endpoint_flush;
     ops->ep_fence                 = uct_ccbuf_endpoint_fence;
     ops->ep_check                 = uct_ccbuf_endpoint_check;
+    internal_ops->ep_invalidate   = uct_ccbuf_endpoint_invalidate;
     internal_ops->ep_is_connected = uct_ccbuf_endpoint_is_connected;
 }

@@ -102,7 +102,7 @@ uct_ccbuf_hot_post64(uct_ccbuf_kind_t kind, uct_ep_h tl_ep, unsigned opcode,
     return UCT_CCBUF_TRANSFER(
             tl_ep,
             uct_ccbuf_ep_admit(ep, !uct_ccbuf_send_is_direct(kind, remote.key)),
-            uct_ccbuf_send_try_add(ep->conn, kind, value, remote) ?
+            uct_ccbuf_send_try_add(ep, kind, value, remote) ?
                     UCS_OK :
                     uct_ccbuf_send_atomic(ep, opcode | UCT_CCBUF_ATOMIC_WIDE,
                                           atomic, NULL, remote, NULL));

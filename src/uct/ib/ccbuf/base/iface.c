@@ -12,6 +12,7 @@
 #include "sealing.h"
 #include <uct/ib/ccbuf/proto/async.h>
 #include <uct/ib/ccbuf/proto/ep.h>
+#include <uct/ib/ccbuf/proto/linger.h>
 #include <ucs/sys/math.h>
 #include <ucs/sys/uid.h>
 
@@ -98,6 +99,12 @@ static ucs_status_t uct_ccbuf_iface_flush(uct_iface_h tl_iface, unsigned flags,
     }
 
     uct_ccbuf_engine_lock(engine);
+    while ((flags == UCT_FLUSH_FLAG_REMOTE) &&
+           ((ep = uct_ccbuf_list_pop(&engine->written, uct_ccbuf_ep_t,
+                                     in_written)) != NULL)) {
+        uct_ccbuf_enlist(&engine->dirty, &ep->in_dirty);
+    }
+
     ucs_list_for_each_safe(ep, next, &engine->dirty, in_dirty) {
         status = uct_ccbuf_ep_start_flush(ep, flags, NULL);
         if (ep->gate & UCT_CCBUF_GATE_FAILED) {
@@ -106,6 +113,9 @@ static ucs_status_t uct_ccbuf_iface_flush(uct_iface_h tl_iface, unsigned flags,
 
         if (status == UCS_OK) {
             uct_ccbuf_unlist(&ep->in_dirty);
+            if (ep->rdma & UCT_CCBUF_RDMA_WRITE) {
+                uct_ccbuf_enlist(&engine->written, &ep->in_written);
+            }
         } else if ((status != UCS_INPROGRESS) &&
                    (status != UCS_ERR_NO_RESOURCE)) {
             result = status;
@@ -189,6 +199,7 @@ static void uct_ccbuf_iface_close(uct_iface_h tl_iface)
 
     iface->engine.hub.is_closing = 1;
     uct_ccbuf_iface_destroy_eps(&iface->engine);
+    uct_ccbuf_linger(&iface->engine);
     uct_ccbuf_engine_cleanup(&iface->engine);
     uct_ccbuf_abi_iface_cleanup(&iface->engine.super);
     free(iface);
@@ -216,6 +227,48 @@ static void uct_ccbuf_iface_set_ops(uct_iface_ops_t *ops,
     uct_ccbuf_abi_fill_ops(internal_ops, sizeof(*internal_ops));
 }
 
+/* What the caller asks of the delivery of messages and events */
+static ucs_status_t
+uct_ccbuf_iface_read_params(const uct_iface_params_t *params,
+                            uct_ccbuf_engine_params_t *engine_params)
+{
+    uint64_t mask    = params->field_mask;
+    size_t alignment = (mask & UCT_IFACE_PARAM_FIELD_AM_ALIGNMENT) ?
+                               params->am_alignment :
+                               0;
+    size_t offset    = (mask & UCT_IFACE_PARAM_FIELD_AM_ALIGN_OFFSET) ?
+                               params->am_align_offset :
+                               0;
+
+    if ((mask & (UCT_IFACE_PARAM_FIELD_AM_ALIGNMENT |
+                 UCT_IFACE_PARAM_FIELD_AM_ALIGN_OFFSET)) &&
+        (!ucs_is_pow2(alignment) || (alignment > UCS_GBYTE))) {
+        ucs_error("%s: am_alignment is %zu, and must be a power of two up to 1 "
+                  "GiB",
+                  params->mode.device.dev_name, alignment);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    engine_params->am_alignment    = alignment;
+    engine_params->am_align_offset = offset;
+    engine_params->rx_headroom = (mask & UCT_IFACE_PARAM_FIELD_RX_HEADROOM) ?
+                                         params->rx_headroom :
+                                         0;
+
+    /* UCP gives an event descriptor to UCX's async thread, which a forked child
+     * does not have */
+    if ((uct_ccbuf_md_generation > 0) &&
+        (mask & UCT_IFACE_PARAM_FIELD_ASYNC_EVENT_CB)) {
+        engine_params->event_cb  = params->async_event_cb;
+        engine_params->event_arg = (mask &
+                                    UCT_IFACE_PARAM_FIELD_ASYNC_EVENT_ARG) ?
+                                           params->async_event_arg :
+                                           NULL;
+    }
+
+    return UCS_OK;
+}
+
 ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
                                   const uct_iface_params_t *params,
                                   const uct_iface_config_t *tl_config,
@@ -237,7 +290,7 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
         return uct_ccbuf_md_refuse_child(md);
     }
 
-    status = uct_ccbuf_process_check();
+    status = uct_ccbuf_iface_read_params(params, &engine_params);
     if (status != UCS_OK) {
         return status;
     }

@@ -14,8 +14,8 @@ typedef void (*uct_ccbuf_any_func_t)(void);
 /* As wide as the widest result, which is a buffered send's length */
 static ssize_t uct_ccbuf_inherited_refuse(void)
 {
-    ucs_error("a forked child cannot use its parent's ccbuf iface; exec a "
-              "program first");
+    ucs_error("a forked child cannot use its parent's ccbuf iface; open a new "
+              "worker in the child");
     return UCS_ERR_REJECTED;
 }
 

@@ -270,7 +270,13 @@ static ucs_status_t uct_ccbuf_memh_register(uct_ccbuf_md_t *md, void *address,
         pthread_mutex_unlock(&uct_ccbuf_mem_borrowers_lock);
     }
 
-    if ((status == UCS_OK) || (status == UCS_ERR_NO_ELEM)) {
+    if ((status == UCS_ERR_NO_ELEM) && !ucs_guard_probe(address, length)) {
+        ucs_log(uct_ccbuf_mem_log_level(flags),
+                "%s: cannot register %zu bytes at %p: the range is not all "
+                "mapped, or cannot be read",
+                md->device->name, length, address);
+        status = UCS_ERR_INVALID_ADDR;
+    } else if ((status == UCS_OK) || (status == UCS_ERR_NO_ELEM)) {
         status = uct_ccbuf_memh_publish(md, memh, address);
     }
 
@@ -314,14 +320,6 @@ ucs_status_t uct_ccbuf_mem_reg(uct_md_h tl_md, void *address, size_t length,
     }
 
     ucs_guard_install();
-    if (!ucs_guard_probe(address, length)) {
-        ucs_log(level,
-                "%s: cannot register %zu bytes at %p: the range is not all "
-                "mapped, or cannot be read",
-                md->device->name, length, address);
-        return UCS_ERR_INVALID_ADDR;
-    }
-
     return uct_ccbuf_memh_register(md, address, length, flags,
                                    (uct_ccbuf_memh_t **)memh_p);
 }

@@ -9,6 +9,8 @@
 #include "report.h"
 #include "rkey.h"
 
+#include <uct/ib/ccbuf/proto/linger.h>
+
 #include <unistd.h>
 
 
@@ -16,14 +18,14 @@ static struct {
     pthread_mutex_t socket_lock; /* Taken first */
     pthread_mutex_t list_lock;
     ucs_list_link_t ifaces;
-    int socket;
-    int has_inherited_ifaces;
+    uct_ccbuf_dump_t dump;
+    int is_listening;
 } uct_ccbuf_process = {
         .socket_lock = PTHREAD_MUTEX_INITIALIZER,
         .list_lock   = PTHREAD_MUTEX_INITIALIZER,
         .ifaces      = UCS_LIST_INITIALIZER(&uct_ccbuf_process.ifaces,
                                             &uct_ccbuf_process.ifaces),
-        .socket      = -1,
+
 };
 
 
@@ -43,14 +45,14 @@ static void uct_ccbuf_process_become_child(void)
 
     ucs_list_for_each(iface, &uct_ccbuf_process.ifaces, in_process) {
         uct_ccbuf_inherited_disown(iface);
-        uct_ccbuf_process.has_inherited_ifaces = 1;
     }
 
-    if (uct_ccbuf_process.socket >= 0) {
-        close(uct_ccbuf_process.socket);
-        uct_ccbuf_process.socket = -1;
+    if (uct_ccbuf_process.is_listening) {
+        close(uct_ccbuf_process.dump.handler.fd);
+        uct_ccbuf_process.is_listening = 0;
     }
 
+    uct_ccbuf_thread_disown();
     ++uct_ccbuf_md_generation;
     uct_ccbuf_mem_disown();
     uct_ccbuf_rkey_disown();
@@ -73,15 +75,21 @@ ucs_status_t uct_ccbuf_process_init(void)
     return UCS_OK;
 }
 
-ucs_status_t uct_ccbuf_process_check(void)
+/* A program that exits with its workers open must not leave its peers in doubt
+ * about what it has received */
+static void UCS_F_DTOR uct_ccbuf_process_exit(void)
 {
-    if (uct_ccbuf_process.has_inherited_ifaces) {
-        ucs_error("a forked child cannot use its parent's async thread, and so "
-                  "can open no ccbuf iface; exec a program first");
-        return UCS_ERR_REJECTED;
+    uct_ccbuf_iface_t *iface;
+
+    uct_ccbuf_process_lock();
+    ucs_list_for_each(iface, &uct_ccbuf_process.ifaces, in_process) {
+        if (uct_ccbuf_engine_lock_or_give_up(&iface->engine)) {
+            uct_ccbuf_linger_acknowledge(&iface->engine);
+            uct_ccbuf_engine_unlock(&iface->engine);
+        }
     }
 
-    return UCS_OK;
+    uct_ccbuf_process_unlock();
 }
 
 static void uct_ccbuf_process_describe(ucs_string_buffer_t *text)
@@ -103,9 +111,9 @@ void uct_ccbuf_process_add(uct_ccbuf_iface_t *iface, int wants_socket)
     ucs_list_add_tail(&uct_ccbuf_process.ifaces, &iface->in_process);
     uct_ccbuf_process_unlock();
 
-    if (wants_socket && (uct_ccbuf_process.socket < 0)) {
-        uct_ccbuf_process.socket = uct_ccbuf_dump_listen(
-                uct_ccbuf_process_describe);
+    if (wants_socket && !uct_ccbuf_process.is_listening) {
+        uct_ccbuf_process.is_listening = uct_ccbuf_dump_listen(
+                &uct_ccbuf_process.dump, uct_ccbuf_process_describe);
     }
 
     pthread_mutex_unlock(&uct_ccbuf_process.socket_lock);
@@ -113,20 +121,18 @@ void uct_ccbuf_process_add(uct_ccbuf_iface_t *iface, int wants_socket)
 
 void uct_ccbuf_process_remove(uct_ccbuf_iface_t *iface)
 {
-    int fd = -1;
+    int is_last;
 
     pthread_mutex_lock(&uct_ccbuf_process.socket_lock);
     uct_ccbuf_process_lock();
     ucs_list_del(&iface->in_process);
-    if (ucs_list_is_empty(&uct_ccbuf_process.ifaces)) {
-        fd                       = uct_ccbuf_process.socket;
-        uct_ccbuf_process.socket = -1;
-    }
-
+    is_last = ucs_list_is_empty(&uct_ccbuf_process.ifaces) &&
+              uct_ccbuf_process.is_listening;
+    uct_ccbuf_process.is_listening &= !is_last;
     uct_ccbuf_process_unlock();
 
-    if (fd >= 0) {
-        uct_ccbuf_dump_close(fd);
+    if (is_last) {
+        uct_ccbuf_dump_close(&uct_ccbuf_process.dump);
     }
 
     pthread_mutex_unlock(&uct_ccbuf_process.socket_lock);

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The open ifaces of the process, for what concerns them all: a fork, and a
- * request for their state.
+ * The open ifaces of the process, for what concerns them all: a fork, the exit,
+ * and a request for their state.
  *
  * A forked child shares its parent's queues and shared memory, so even closing
  * them would disturb the parent. In the child each inherited domain and iface
- * refuses work, and closes without touching the device. It may open domains of
- * its own, but no iface if one was open at the fork: it then has its parent's
- * set of async descriptors, and no thread to serve them.
+ * refuses work, and closes without touching the device. It may open domains and
+ * ifaces of its own, and gets a progress thread for them.
  */
 
 #ifndef UCT_CCBUF_PROCESS_H_
@@ -17,9 +16,6 @@
 #include "iface.h"
 
 ucs_status_t uct_ccbuf_process_init(void);
-
-/* Logs why, if this process can open no iface */
-ucs_status_t uct_ccbuf_process_check(void);
 
 void uct_ccbuf_process_add(uct_ccbuf_iface_t *iface, int wants_socket);
 

@@ -10,21 +10,12 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define UCT_CCBUF_REPORT_TRIES     2000
-#define UCT_CCBUF_REPORT_WAIT_USEC 100
-
 
 static int
 uct_ccbuf_report_lock(uct_ccbuf_engine_t *engine, ucs_string_buffer_t *text)
 {
-    unsigned tries;
-
-    for (tries = 0; tries < UCT_CCBUF_REPORT_TRIES; ++tries) {
-        if (uct_ccbuf_engine_try_lock(engine)) {
-            return 1;
-        }
-
-        usleep(UCT_CCBUF_REPORT_WAIT_USEC);
+    if (uct_ccbuf_engine_lock_or_give_up(engine)) {
+        return 1;
     }
 
     ucs_string_buffer_appendf(text, "%s %s: a thread keeps the iface locked\n",

@@ -16,6 +16,10 @@
 
 #define UCT_CCBUF_CONFIG_DAY 86400
 
+/* The most that a queue pair takes. UCX's own transports cut a larger count
+ * down too. */
+#define UCT_CCBUF_CONFIG_MAX_RETRY 7
+
 /* An RC iface's datagram queue pair carries only the handshake */
 #define UCT_CCBUF_CONFIG_CONTROL_TX 128
 #define UCT_CCBUF_CONFIG_CONTROL_RX 512
@@ -71,12 +75,7 @@ uct_ccbuf_config_check_addressing(const uct_ccbuf_addressing_t *config)
     const uct_ccbuf_config_range_t ranges[] = {
             {"GID_INDEX", uct_ccbuf_config_unless_auto(config->gid_index), 0,
              UINT8_MAX, 0},
-            {"PKEY", config->pkey, 1, UINT16_MAX, 0},
-            {"SL", uct_ccbuf_config_unless_auto(config->sl), 0, 15, 0},
-            {"TRAFFIC_CLASS",
-             uct_ccbuf_config_unless_auto(config->traffic_class), 0, UINT8_MAX,
-             0},
-            {"HOP_LIMIT", config->hop_limit, 0, UINT8_MAX, 0},
+            {"PKEY", config->pkey, 0, UINT16_MAX, 0},
     };
 
     return uct_ccbuf_config_check("UCX_IB_", ranges,
@@ -207,8 +206,7 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
             {"STAGING_CHUNKS", config->staging_chunks, 1, 65536, 0},
             {"PEER_CHUNKS", config->peer_chunks, 1, UCT_CCBUF_MAX_LEASES, 0},
             {"MAX_CONNECTIONS", config->max_connections, 1, 1 << 20, 0},
-            {"TIMEOUT", config->retry.timeout, 1e-6, INFINITY, 0},
-            {"RETRY_COUNT", config->retry.retry_count, 0, 7, 0},
+
             {"SEALED_TIMEOUT", config->sealed_timeout, 1e-3,
              UCT_CCBUF_CONFIG_DAY, 0},
     };
@@ -238,7 +236,8 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
     hub_params->terms.leases     = ucs_min(config->peer_chunks,
                                            (config->staging_chunks + 1) / 2);
     hub_params->rc_timeout       = config->retry.timeout;
-    hub_params->rc_retry_count   = config->retry.retry_count;
+    hub_params->rc_retry_count   = ucs_min(config->retry.retry_count,
+                                           UCT_CCBUF_CONFIG_MAX_RETRY);
     hub_params->peer_timeout = uct_ccbuf_config_time(config->sealed_timeout);
     return uct_ccbuf_config_resolve(prefix, &config->super, hub_params, params);
 }

@@ -200,7 +200,7 @@ static ucs_config_field_t uct_ccbuf_iface_config_table[] = {
      UCT_CCBUF_IFACE_FIELD(linger), UCS_CONFIG_TYPE_TIME},
 
     {"ASYNC_INTERVAL", "8ms",
-     "How often, at the least, the async thread checks that a polling owner is still\n"
+     "How often, at the least, the progress thread checks that a polling owner is still\n"
      "there. It takes over within twice this time.",
      UCT_CCBUF_IFACE_FIELD(async_interval), UCS_CONFIG_TYPE_TIME},
 

@@ -10,6 +10,7 @@
 #define UCT_CCBUF_DEVICE_H_
 
 #include "addressing.h"
+#include "thread.h"
 
 #include <ucs/debug/log_def.h>
 #include <ucs/memory/slab.h>
@@ -41,6 +42,7 @@ typedef struct {
         pthread_mutex_t handler_lock; /* Taken first */
         pthread_mutex_t list_lock;
         ucs_list_link_t listeners;
+        uct_ccbuf_handler_t handler;
     } events;
     int has_failed; /* Atomic */
     unsigned refcount;

@@ -4,10 +4,7 @@
 
 #include "events.h"
 
-#include <ucs/async/async_fwd.h>
-
 #include <fcntl.h>
-#include <sys/timerfd.h>
 
 
 static unsigned uct_ccbuf_events_news(const struct ibv_async_event *event,
@@ -35,7 +32,7 @@ static unsigned uct_ccbuf_events_news(const struct ibv_async_event *event,
 static void uct_ccbuf_events_spread(uct_ccbuf_device_t *device,
                                     const struct ibv_async_event *event)
 {
-    static const struct itimerspec at_once = {.it_value.tv_nsec = 1};
+
     uct_ccbuf_listener_t *listener;
     unsigned news;
 
@@ -48,13 +45,12 @@ static void uct_ccbuf_events_spread(uct_ccbuf_device_t *device,
         news = uct_ccbuf_events_news(event, listener);
         if (news != 0) {
             __atomic_fetch_or(&listener->news, news, __ATOMIC_RELAXED);
-            timerfd_settime(listener->timer_fd, 0, &at_once, NULL);
+            listener->notify(listener->arg);
         }
     }
 }
 
-static void
-uct_ccbuf_events_handler(int fd, ucs_event_set_types_t events, void *arg)
+static void uct_ccbuf_events_handler(void *arg, uint32_t events)
 {
     uct_ccbuf_device_t *device = arg;
     struct ibv_async_event event;
@@ -65,11 +61,10 @@ uct_ccbuf_events_handler(int fd, ucs_event_set_types_t events, void *arg)
         ibv_ack_async_event(&event);
     }
 
-    /* The descriptor of a device that was removed polls as ready for ever */
-    if (events & UCS_EVENT_SET_EVERR) {
+    /* The device was removed */
+    if (events & (EPOLLERR | EPOLLHUP)) {
         event.event_type = IBV_EVENT_DEVICE_FATAL;
         uct_ccbuf_events_spread(device, &event);
-        ucs_async_remove_handler(fd, 0);
     }
 
     pthread_mutex_unlock(&device->events.list_lock);
@@ -83,9 +78,12 @@ static ucs_status_t uct_ccbuf_events_start(uct_ccbuf_device_t *device)
         return uct_ccbuf_device_error(device, "fcntl(O_NONBLOCK)");
     }
 
-    return ucs_async_set_event_handler(UCS_ASYNC_MODE_THREAD_SPINLOCK, fd,
-                                       UCS_EVENT_SET_EVREAD,
-                                       uct_ccbuf_events_handler, device, NULL);
+    if (uct_ccbuf_thread_add(&device->events.handler, fd, EPOLLIN,
+                             uct_ccbuf_events_handler, device) != 0) {
+        return uct_ccbuf_device_error(device, "starting the progress thread");
+    }
+
+    return UCS_OK;
 }
 
 /* Returns whether it is the only one, or was */
@@ -131,11 +129,7 @@ void uct_ccbuf_events_unlisten(uct_ccbuf_device_t *device,
 {
     pthread_mutex_lock(&device->events.handler_lock);
     if (uct_ccbuf_events_relist(device, listener, 0)) {
-        ucs_async_remove_handler(device->context->async_fd, 1);
-
-        /* The handler may have removed itself, and still be running */
-        pthread_mutex_lock(&device->events.list_lock);
-        pthread_mutex_unlock(&device->events.list_lock);
+        uct_ccbuf_thread_remove(&device->events.handler);
     }
 
     pthread_mutex_unlock(&device->events.handler_lock);

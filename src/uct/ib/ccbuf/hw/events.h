@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * A device's asynchronous events. UCX's async thread takes them while anyone
- * listens, and only leaves word: the listener acts on it, under its own lock.
+ * A device's asynchronous events. The progress thread takes them while anyone
+ * listens, leaves word, and notifies: the listener acts under its own lock.
  */
 
 #ifndef UCT_CCBUF_EVENTS_H_
@@ -22,7 +22,8 @@ typedef struct {
     ucs_list_link_t list;
     unsigned port_number;
     const struct ibv_cq *cq;
-    int timer_fd; /* Is made to fire when there is news */
+    void (*notify)(void *arg); /* On the progress thread, when there is news */
+    void *arg;
     unsigned news; /* Atomic */
 } uct_ccbuf_listener_t;
 
@@ -30,7 +31,7 @@ typedef struct {
 ucs_status_t uct_ccbuf_events_listen(uct_ccbuf_device_t *device,
                                      uct_ccbuf_listener_t *listener);
 
-/* Not from the async thread */
+/* Not from the progress thread */
 void uct_ccbuf_events_unlisten(uct_ccbuf_device_t *device,
                                uct_ccbuf_listener_t *listener);
 

@@ -13,6 +13,7 @@
 
 /* What UCX's own transports send RoCE v2 with, and so what switches expect */
 #define UCT_CCBUF_ROCE_TRAFFIC_CLASS 106
+#define UCT_CCBUF_IB_MAX_SL          15
 #define UCT_CCBUF_ROCE_MAX_SL        7
 
 /* Bytes that a packet adds to its payload: RoCE v2's headers and gap */
@@ -107,6 +108,11 @@ static int uct_ccbuf_port_select_pkey(uct_ccbuf_port_t *port,
                                       const struct ibv_port_attr *attr)
 {
     int best = 0;
+    /* RoCE has one partition, and UCX's own transports ignore the setting there
+     */
+    unsigned wanted = (attr->link_layer == IBV_LINK_LAYER_ETHERNET) ?
+                              UCS_HEXUNITS_AUTO :
+                              port->device->addressing.pkey;
     int index, score;
     __be16 entry;
 
@@ -118,8 +124,7 @@ static int uct_ccbuf_port_select_pkey(uct_ccbuf_port_t *port,
             continue;
         }
 
-        score = uct_ccbuf_port_pkey_score(be16toh(entry),
-                                          port->device->addressing.pkey);
+        score = uct_ccbuf_port_pkey_score(be16toh(entry), wanted);
         if (score > best) {
             best             = score;
             port->addr.pkey  = be16toh(entry);
@@ -178,14 +183,14 @@ static ucs_status_t uct_ccbuf_port_select(uct_ccbuf_port_t *port,
         return UCS_ERR_NO_DEVICE;
     }
 
-    port->sl = (wanted->sl == UCS_ULUNITS_AUTO) ? 0 : wanted->sl;
-    if ((port->addr.fabric != UCT_CCBUF_FABRIC_IB) &&
-        (port->sl > UCT_CCBUF_ROCE_MAX_SL)) {
-        ucs_log(level, "%s: UCX_IB_SL is %u, and on RoCE must be from 0 to %d",
-                port->name, port->sl, UCT_CCBUF_ROCE_MAX_SL);
-        return UCS_ERR_INVALID_PARAM;
-    }
-
+    /* As with UCX's own transports, the bits that the field lacks are dropped
+     */
+    port->sl = (wanted->sl == UCS_ULUNITS_AUTO) ?
+                       0 :
+                       (wanted->sl &
+                        ((port->addr.fabric == UCT_CCBUF_FABRIC_IB) ?
+                                 UCT_CCBUF_IB_MAX_SL :
+                                 UCT_CCBUF_ROCE_MAX_SL));
     return UCS_OK;
 }
 

@@ -10,10 +10,14 @@
 #include <stdint.h>
 #include <string.h>
 
+/*
+ * UCP shows our address to a stock transport of the same name. To that, these
+ * are flags of a port that it does not reach, so it never sends to us.
+ */
 enum {
-    UCT_CCBUF_FABRIC_IB      = 1,
-    UCT_CCBUF_FABRIC_ROCE_V1 = 2,
-    UCT_CCBUF_FABRIC_ROCE_V2 = 3
+    UCT_CCBUF_FABRIC_IB      = 0x31,
+    UCT_CCBUF_FABRIC_ROCE_V1 = 0x32,
+    UCT_CCBUF_FABRIC_ROCE_V2 = 0x33
 };
 
 

@@ -182,6 +182,7 @@ ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
                                 const uct_ccbuf_hub_params_t *params)
 {
     ucs_status_t status;
+    unsigned i;
 
     memset(hub, 0, sizeof(*hub));
     hub->port          = *port;
@@ -191,7 +192,10 @@ ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
     hub->port_deadline = UCT_CCBUF_NEVER;
     uct_ccbuf_paths_init(&hub->paths, &hub->dgram.qp,
                          uct_ccbuf_hub_log_datagram(hub, 0));
-    ucs_list_head_init(&hub->starved);
+    for (i = 0; i < UCT_CCBUF_RESOURCE_LAST; ++i) {
+        ucs_list_head_init(&hub->starved[i]);
+    }
+
     ucs_list_head_init(&hub->noticed);
     ucs_list_head_init(&hub->timed);
 
@@ -294,18 +298,27 @@ uint16_t uct_ccbuf_hub_am_share(const uct_ccbuf_hub_t *hub, size_t window)
     return ucs_min(share, (size_t)hub->params.terms.am_window);
 }
 
-void uct_ccbuf_hub_feed(uct_ccbuf_hub_t *hub)
+int uct_ccbuf_hub_has(uct_ccbuf_hub_t *hub, uct_ccbuf_resource_t resource)
 {
-    uct_ccbuf_link_t *link;
-
-    /* Those that starve again keep their order, so rotate it */
-    link = uct_ccbuf_list_pop(&hub->starved, uct_ccbuf_link_t, starved);
-    if (link != NULL) {
-        uct_ccbuf_enlist(&hub->starved, &link->starved);
+    switch (resource) {
+    case UCT_CCBUF_RESOURCE_CELLS:
+        return uct_ccbuf_pool_has_free(&hub->cells);
+    case UCT_CCBUF_RESOURCE_FRAMES:
+        return uct_ccbuf_pool_has_free(&hub->frames);
+    case UCT_CCBUF_RESOURCE_CHUNKS:
+        return uct_ccbuf_pool_has_free(&hub->chunks);
+    default:
+        return (hub->cq.tx_credits > 0) && (hub->params.link_ops->has_rdma ||
+                                            (hub->dgram.qp.tx.available > 0));
     }
+}
 
-    while ((link = uct_ccbuf_list_pop(&hub->starved, uct_ccbuf_link_t,
-                                      starved)) != NULL) {
-        uct_ccbuf_link_notice(link);
+void uct_ccbuf_hub_update_starved(uct_ccbuf_hub_t *hub)
+{
+    unsigned i;
+
+    hub->has_starved = 0;
+    for (i = 0; i < UCT_CCBUF_RESOURCE_LAST; ++i) {
+        hub->has_starved |= !ucs_list_is_empty(&hub->starved[i]);
     }
 }

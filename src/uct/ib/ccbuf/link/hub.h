@@ -63,6 +63,16 @@ typedef struct {
 } uct_ccbuf_peer_t;
 
 
+/* What all links send with, and so may have to wait for */
+typedef enum {
+    UCT_CCBUF_RESOURCE_QUEUE, /* Completion credits, and on UD the queue pair */
+    UCT_CCBUF_RESOURCE_CELLS,
+    UCT_CCBUF_RESOURCE_FRAMES,
+    UCT_CCBUF_RESOURCE_CHUNKS,
+    UCT_CCBUF_RESOURCE_LAST
+} uct_ccbuf_resource_t;
+
+
 KHASH_DECLARE(uct_ccbuf_links, uint64_t, uct_ccbuf_link_t *)
 
 
@@ -70,7 +80,10 @@ typedef struct {
     int needs_attention; /* Read without the lock; the layer above clears it */
     int has_events; /* Beside completions; read without the lock */
     void *link_state; /* What the links of this kind share */
-    ucs_list_link_t starved; /* Links that wait for what all links share */
+    int has_starved; /* One of those lists may have a link */
+    int may_feed; /* And something has been freed since they were last served */
+    ucs_list_link_t
+            starved[UCT_CCBUF_RESOURCE_LAST]; /* Links that wait, in order */
     ucs_list_link_t noticed;
     ucs_list_link_t timed; /* Links that repeat a control datagram */
     uct_ccbuf_pool_t cells, frames, chunks;
@@ -128,13 +141,25 @@ void uct_ccbuf_hub_set_timer(const uct_ccbuf_hub_t *hub, uct_ccbuf_time_t when);
 uint16_t uct_ccbuf_hub_am_share(const uct_ccbuf_hub_t *hub, size_t window);
 
 
-/* Let the starved links try again */
-void uct_ccbuf_hub_feed(uct_ccbuf_hub_t *hub);
+int uct_ccbuf_hub_has(uct_ccbuf_hub_t *hub, uct_ccbuf_resource_t resource);
+
+
+/* After links have left the starved lists */
+void uct_ccbuf_hub_update_starved(uct_ccbuf_hub_t *hub);
 
 
 static inline void uct_ccbuf_hub_attend(uct_ccbuf_hub_t *hub)
 {
     __atomic_store_n(&hub->needs_attention, 1, __ATOMIC_RELAXED);
+}
+
+/* A send has completed, or a link has ended: let the starved links try again */
+static inline void uct_ccbuf_hub_feed(uct_ccbuf_hub_t *hub)
+{
+    if (ucs_unlikely(hub->has_starved)) {
+        hub->may_feed = 1;
+        uct_ccbuf_hub_attend(hub);
+    }
 }
 
 static inline void

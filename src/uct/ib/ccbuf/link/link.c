@@ -110,7 +110,6 @@ static void uct_ccbuf_link_down(uct_ccbuf_link_t *link, uct_ccbuf_end_t end,
     hub->params.link_ops->close(link);
 
     uct_ccbuf_link_notice(link);
-    uct_ccbuf_hub_feed(hub);
 }
 
 static int uct_ccbuf_link_means_gone(ucs_status_t status)
@@ -198,6 +197,7 @@ uct_ccbuf_link_create(uct_ccbuf_hub_t *hub, const uct_ccbuf_peer_t *peer,
     uct_ccbuf_link_t *link;
     ucs_status_t status;
     khiter_t iter;
+    unsigned i;
     int ret;
 
     if (kh_size(&hub->links) >= hub->params.max_links) {
@@ -215,8 +215,11 @@ uct_ccbuf_link_create(uct_ccbuf_hub_t *hub, const uct_ccbuf_peer_t *peer,
     link->hub  = hub;
     link->peer = *peer;
     ucs_list_head_init(&link->noticed);
-    ucs_list_head_init(&link->starved);
     ucs_list_head_init(&link->timed);
+    for (i = 0; i < UCT_CCBUF_RESOURCE_LAST; ++i) {
+        ucs_list_head_init(&link->starved[i]);
+    }
+
     uct_ccbuf_handshake_init(&link->handshake, hub->next_conn_id++);
     uct_ccbuf_port_addr_string(&peer->port, 0, link->peer_name,
                                sizeof(link->peer_name));
@@ -295,13 +298,20 @@ ucs_status_t uct_ccbuf_link_connect(uct_ccbuf_hub_t *hub,
 
 void uct_ccbuf_link_destroy(uct_ccbuf_link_t *link)
 {
+    unsigned i;
+
     if (link->handshake.state != UCT_CCBUF_STATE_DOWN) {
         uct_ccbuf_link_down(link, UCT_CCBUF_END_CLOSED, UCS_OK);
     }
 
     uct_ccbuf_link_set_am_window(link, 0);
     uct_ccbuf_unlist(&link->noticed);
-    uct_ccbuf_unlist(&link->starved);
+    for (i = 0; i < UCT_CCBUF_RESOURCE_LAST; ++i) {
+        uct_ccbuf_unlist(&link->starved[i]);
+    }
+
+    /* Its owner is about to give its staging back */
+    uct_ccbuf_hub_feed(link->hub);
     uct_ccbuf_link_free(link);
 }
 
@@ -323,7 +333,7 @@ static int uct_ccbuf_link_bind(uct_ccbuf_link_t *link,
 {
     const uct_ccbuf_control_t *control = &datagram->control;
     ucs_status_t status                = UCS_OK;
-    int is_malformed;
+    uct_ccbuf_reject_t reason          = UCT_CCBUF_REJECT_RESOURCES;
 
     link->terms = control->terms;
     memcpy(link->peer_name, control->name, sizeof(link->peer_name));
@@ -343,14 +353,16 @@ static int uct_ccbuf_link_bind(uct_ccbuf_link_t *link,
         return 1;
     }
 
-    is_malformed = status == UCS_ERR_INVALID_PARAM;
-    if (is_malformed) {
+    if (status == UCS_ERR_INVALID_PARAM) {
+        reason = UCT_CCBUF_REJECT_OFFER;
         uct_ccbuf_link_log(link, status, "its offer is malformed");
+    } else if (status == UCS_ERR_UNSUPPORTED) {
+        reason = UCT_CCBUF_REJECT_ATOMICS;
+        status = UCS_ERR_UNREACHABLE;
+        uct_ccbuf_link_log(link, status, uct_ccbuf_reject_string(reason));
     }
 
-    uct_ccbuf_link_send_control(link, UCT_CCBUF_CONTROL_REJECT, 0,
-                                is_malformed ? UCT_CCBUF_REJECT_OFFER :
-                                               UCT_CCBUF_REJECT_RESOURCES);
+    uct_ccbuf_link_send_control(link, UCT_CCBUF_CONTROL_REJECT, 0, reason);
     uct_ccbuf_link_down(link, UCT_CCBUF_END_FAILED, status);
     return 0;
 }
@@ -373,7 +385,8 @@ uct_ccbuf_link_ended_by_peer(uct_ccbuf_link_t *link, unsigned reason)
     } else if ((link->handshake.end == UCT_CCBUF_END_DROPPED) &&
                (reason == UCT_CCBUF_REJECT_ACCESS) && link->handshake.is_held) {
         /* This can overtake our own NIC's report of the refusal */
-        status = UCS_ERR_INVALID_ADDR;
+        link->was_refused = 1;
+        status            = UCS_ERR_CONNECTION_RESET;
         uct_ccbuf_link_log(link, status, uct_ccbuf_reject_string(reason));
     } else if (link->handshake.end == UCT_CCBUF_END_DROPPED) {
         status = UCS_ERR_CONNECTION_RESET;

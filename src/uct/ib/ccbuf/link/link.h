@@ -30,7 +30,8 @@ struct uct_ccbuf_link_ops {
 
     ucs_status_t (*open)(uct_ccbuf_link_t *link);
     void (*offer)(const uct_ccbuf_link_t *link, uct_ccbuf_offer_t *offer);
-    /* UCS_ERR_INVALID_PARAM, with no log line, for a malformed offer */
+    /* With no log line: UCS_ERR_INVALID_PARAM for a malformed offer,
+     * UCS_ERR_UNSUPPORTED if the atomics differ */
     ucs_status_t (*bind)(uct_ccbuf_link_t *link,
                          const uct_ccbuf_offer_t *offer);
     void (*close)(uct_ccbuf_link_t *link);
@@ -38,7 +39,14 @@ struct uct_ccbuf_link_ops {
                   uint16_t *received_p);
     /* Whether all that was sent is known to have arrived */
     int (*is_confirmed)(const uct_ccbuf_link_t *link);
-    /* The same, given that the peer has all frames; and how to bring it about
+    /* The same, of the active messages alone, which is all that a flush asks of
+     * the link */
+    int (*has_arrived)(const uct_ccbuf_link_t *link);
+    /* Acknowledge what has come, at the next service, unless a frame of ours
+     * does so first */
+    void (*owe_ack)(uct_ccbuf_link_t *link);
+    /* Whether all was confirmed, given that the peer has all frames; and how to
+     * bring it about
      */
     int (*is_quiet)(const uct_ccbuf_link_t *link);
     void (*settle)(uct_ccbuf_link_t *link);
@@ -57,6 +65,8 @@ struct uct_ccbuf_link {
     uct_ccbuf_handshake_t handshake;
     ucs_status_t status; /* Why it is down; UCS_OK if nothing was lost */
     uint8_t reason; /* What the peer is told if it fails */
+    uint8_t was_refused; /* It has failed because the peer's NIC refused a key
+                          */
     uint8_t seal_size; /* 0 in open mode */
     uint8_t has_atomics; /* The peer's NIC executes them */
     uint8_t owes_replies; /* The owner does, so the link may not leave yet */
@@ -67,7 +77,8 @@ struct uct_ccbuf_link {
     uct_ccbuf_session_t *session; /* NULL in open mode */
     uct_ccbuf_peer_t peer;
     uct_ccbuf_path_t *path;
-    ucs_list_link_t noticed, starved, timed;
+    ucs_list_link_t noticed, timed;
+    ucs_list_link_t starved[UCT_CCBUF_RESOURCE_LAST];
     uct_ccbuf_time_t repeat_at, repeat_interval, give_up_at;
     char peer_name[UCT_CCBUF_NAME_SIZE];
 };
@@ -160,22 +171,46 @@ static inline void uct_ccbuf_link_notice(uct_ccbuf_link_t *link)
     uct_ccbuf_hub_attend(link->hub);
 }
 
-/* Have the link noticed when any link's send completes */
-static inline void uct_ccbuf_link_starve(uct_ccbuf_link_t *link)
+/* Have the link pumped, in its turn, when the resource is there again */
+static inline void
+uct_ccbuf_link_starve(uct_ccbuf_link_t *link, uct_ccbuf_resource_t resource)
 {
-    uct_ccbuf_enlist(&link->hub->starved, &link->starved);
+    uct_ccbuf_enlist(&link->hub->starved[resource], &link->starved[resource]);
+    link->hub->has_starved = 1;
 }
 
 /* Whether the pool has a buffer of this length for the link, or it starves */
 static inline int
 uct_ccbuf_link_can_stage(uct_ccbuf_link_t *link, size_t length)
 {
-    if (uct_ccbuf_pool_has_free(uct_ccbuf_hub_pool(link->hub, length))) {
+    uct_ccbuf_pool_t *pool = uct_ccbuf_hub_pool(link->hub, length);
+
+    if (uct_ccbuf_pool_has_free(pool)) {
         return 1;
     }
 
-    uct_ccbuf_link_starve(link);
+    uct_ccbuf_link_starve(link, (pool == &link->hub->cells) ?
+                                        UCT_CCBUF_RESOURCE_CELLS :
+                                (pool == &link->hub->frames) ?
+                                        UCT_CCBUF_RESOURCE_FRAMES :
+                                        UCT_CCBUF_RESOURCE_CHUNKS);
     return 0;
+}
+
+/* Takes the link that has waited longest off the list; NULL if none waits, or
+ * the resource is out */
+static inline uct_ccbuf_link_t *
+uct_ccbuf_link_next_to_feed(uct_ccbuf_hub_t *hub, uct_ccbuf_resource_t resource)
+{
+    ucs_list_link_t *node = hub->starved[resource].next;
+
+    if (ucs_list_is_empty(&hub->starved[resource]) ||
+        !uct_ccbuf_hub_has(hub, resource)) {
+        return NULL;
+    }
+
+    uct_ccbuf_unlist(node);
+    return ucs_container_of(node - resource, uct_ccbuf_link_t, starved);
 }
 
 #endif

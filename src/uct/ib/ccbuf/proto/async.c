@@ -5,7 +5,6 @@
 #include "async.h"
 #include "delivery.h"
 
-#include <ucs/async/async_fwd.h>
 #include <ucs/sys/math.h>
 
 #include <sys/eventfd.h>
@@ -101,7 +100,8 @@ static void uct_ccbuf_async_unwatch(uct_ccbuf_engine_t *engine)
     }
 }
 
-static void uct_ccbuf_async_stand_in(uct_ccbuf_engine_t *engine)
+/* Returns whether the owner must be told of news */
+static int uct_ccbuf_async_stand_in(uct_ccbuf_engine_t *engine)
 {
     unsigned passes = 0;
 
@@ -120,54 +120,86 @@ static void uct_ccbuf_async_stand_in(uct_ccbuf_engine_t *engine)
 
     uct_ccbuf_async_unwatch(engine);
 
-    if (engine->async.wants_signal &&
-        (engine->async.has_news || uct_ccbuf_delivery_is_due(engine))) {
-        engine->async.wants_signal = 0;
-        engine->async.has_news     = 0;
+    if (!engine->async.wants_signal ||
+        !(engine->async.has_news || uct_ccbuf_delivery_is_due(engine))) {
+        return 0;
+    }
+
+    engine->async.wants_signal = 0;
+    engine->async.has_news     = 0;
+    if (engine->params.event_cb == NULL) {
         engine->async.is_signalled = 1;
         eventfd_write(engine->async.event_fd, 1);
     }
+
+    return 1;
 }
 
-static void
-uct_ccbuf_async_handler(int fd, ucs_event_set_types_t events, void *arg)
+/* With the lock, which it gives up */
+static void uct_ccbuf_async_visit(uct_ccbuf_engine_t *engine, int has_met_owner)
 {
-    uct_ccbuf_engine_t *engine = arg;
-    int has_met_owner          = !uct_ccbuf_engine_try_lock(engine);
-    uint64_t expirations;
-    uct_ccbuf_time_t now;
+    uct_ccbuf_time_t now = uct_ccbuf_now();
+    int has_signal       = 0;
 
-    if (fd != engine->hub.timer_fd) {
-        if (has_met_owner) {
-            uct_ccbuf_engine_lock(engine);
-        }
-
-        uct_ccbuf_async_take_events(engine);
-
-        /* The channel of a device that was removed polls as ready for ever */
-        if (events & UCS_EVENT_SET_EVERR) {
-            ucs_async_remove_handler(fd, 0);
-        }
-    } else if (has_met_owner) {
-        /* The owner is here, so there is no need to wait for it to let go */
-        uct_ccbuf_async_slow_down(engine);
-        uct_ccbuf_hub_set_timer(&engine->hub,
-                                uct_ccbuf_now() + engine->async.period);
-        return;
-    } else if (read(fd, &expirations, sizeof(expirations)) > 0) {
-        engine->hub.alarm = UCT_CCBUF_NEVER;
-    }
-
-    now = uct_ccbuf_now();
     if (uct_ccbuf_async_owner_is_busy(engine, has_met_owner, now)) {
         uct_ccbuf_async_watch(engine, now);
     } else {
-        uct_ccbuf_async_stand_in(engine);
+        has_signal = uct_ccbuf_async_stand_in(engine);
     }
 
     engine->async.polls     = __atomic_load_n(&engine->polls, __ATOMIC_RELAXED);
     engine->async.looked_at = now;
     uct_ccbuf_engine_unlock(engine);
+
+    /* It takes the worker's lock, whose holder may be waiting for ours */
+    if (has_signal && (engine->params.event_cb != NULL)) {
+        engine->params.event_cb(engine->params.event_arg, 0);
+    }
+}
+
+/* Returns whether the owner had the lock */
+static int uct_ccbuf_async_lock(uct_ccbuf_engine_t *engine)
+{
+    if (uct_ccbuf_engine_try_lock(engine)) {
+        return 0;
+    }
+
+    uct_ccbuf_engine_lock(engine);
+    return 1;
+}
+
+static void uct_ccbuf_async_on_completion(void *arg, uint32_t events)
+{
+    int has_met_owner = uct_ccbuf_async_lock(arg);
+
+    uct_ccbuf_async_take_events(arg);
+    uct_ccbuf_async_visit(arg, has_met_owner);
+}
+
+/* Not through the timer, which the owner may set at the same moment */
+static void uct_ccbuf_async_on_device_event(void *arg)
+{
+    uct_ccbuf_async_visit(arg, uct_ccbuf_async_lock(arg));
+}
+
+static void uct_ccbuf_async_on_timer(void *arg, uint32_t events)
+{
+    uct_ccbuf_engine_t *engine = arg;
+    uint64_t expirations;
+
+    /* The owner is here, so there is no need to wait for it to let go */
+    if (!uct_ccbuf_engine_try_lock(engine)) {
+        uct_ccbuf_async_slow_down(engine);
+        uct_ccbuf_hub_set_timer(&engine->hub,
+                                uct_ccbuf_now() + engine->async.period);
+        return;
+    }
+
+    if (read(engine->hub.timer_fd, &expirations, sizeof(expirations)) > 0) {
+        engine->hub.alarm = UCT_CCBUF_NEVER;
+    }
+
+    uct_ccbuf_async_visit(engine, 0);
 }
 
 ucs_status_t uct_ccbuf_async_arm(uct_ccbuf_engine_t *engine)
@@ -197,12 +229,14 @@ ucs_status_t uct_ccbuf_async_arm(uct_ccbuf_engine_t *engine)
     return engine->async.is_armed ? UCS_OK : UCS_ERR_IO_ERROR;
 }
 
-/* With no async context: the worker's lock is the owner's, and we take ours */
-static ucs_status_t uct_ccbuf_async_add(uct_ccbuf_engine_t *engine, int fd)
+static ucs_status_t uct_ccbuf_async_add(uct_ccbuf_engine_t *engine,
+                                        uct_ccbuf_handler_t *handler, int fd,
+                                        uct_ccbuf_handler_func_t func)
 {
-    return ucs_async_set_event_handler(UCS_ASYNC_MODE_THREAD_SPINLOCK, fd,
-                                       UCS_EVENT_SET_EVREAD,
-                                       uct_ccbuf_async_handler, engine, NULL);
+    return (uct_ccbuf_thread_add(handler, fd, EPOLLIN, func, engine) == 0) ?
+                   UCS_OK :
+                   uct_ccbuf_device_error(engine->hub.port.device,
+                                          "starting the progress thread");
 }
 
 ucs_status_t uct_ccbuf_async_start(uct_ccbuf_engine_t *engine)
@@ -223,19 +257,23 @@ ucs_status_t uct_ccbuf_async_start(uct_ccbuf_engine_t *engine)
     engine->async.is_armed  = 1;
     engine->async.looked_at = uct_ccbuf_now();
 
-    status = uct_ccbuf_async_add(engine, hub->timer_fd);
+    status = uct_ccbuf_async_add(engine, &engine->async.on_timer, hub->timer_fd,
+                                 uct_ccbuf_async_on_timer);
     if (status != UCS_OK) {
         goto err_close;
     }
 
-    status = uct_ccbuf_async_add(engine, hub->cq.channel->fd);
+    status = uct_ccbuf_async_add(engine, &engine->async.on_completion,
+                                 hub->cq.channel->fd,
+                                 uct_ccbuf_async_on_completion);
     if (status != UCS_OK) {
         goto err_remove_timer;
     }
 
     hub->listener.port_number = hub->port.number;
     hub->listener.cq          = hub->cq.verbs;
-    hub->listener.timer_fd    = hub->timer_fd;
+    hub->listener.notify      = uct_ccbuf_async_on_device_event;
+    hub->listener.arg         = engine;
     status = uct_ccbuf_events_listen(hub->port.device, &hub->listener);
     if (status != UCS_OK) {
         goto err_remove_channel;
@@ -244,10 +282,9 @@ ucs_status_t uct_ccbuf_async_start(uct_ccbuf_engine_t *engine)
     return UCS_OK;
 
 err_remove_channel:
-    ucs_async_remove_handler(hub->cq.channel->fd, 1);
-
+    uct_ccbuf_thread_remove(&engine->async.on_completion);
 err_remove_timer:
-    ucs_async_remove_handler(hub->timer_fd, 1);
+    uct_ccbuf_thread_remove(&engine->async.on_timer);
 err_close:
     close(engine->async.event_fd);
     return status;
@@ -256,8 +293,8 @@ err_close:
 void uct_ccbuf_async_stop(uct_ccbuf_engine_t *engine)
 {
     uct_ccbuf_events_unlisten(engine->hub.port.device, &engine->hub.listener);
-    ucs_async_remove_handler(engine->hub.cq.channel->fd, 1);
-    ucs_async_remove_handler(engine->hub.timer_fd, 1);
+    uct_ccbuf_thread_remove(&engine->async.on_completion);
+    uct_ccbuf_thread_remove(&engine->async.on_timer);
 
     /* Orders the thread's last visit before what the caller does next */
     uct_ccbuf_engine_lock(engine);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Runs the engine on UCX's async thread while the owner is away, and wakes an
+ * Runs the engine on the progress thread while the owner is away, and wakes an
  * owner that sleeps.
  *
  * While the owner polls, the thread only looks at its count of progress calls,

@@ -71,18 +71,22 @@ static void uct_ccbuf_collect_refusal(uct_ccbuf_conn_t *conn,
                                       uct_ccbuf_piece_t *piece,
                                       ucs_region_verdict_t verdict)
 {
-    static const char *const names[] = {[UCT_CCBUF_OP_AM]     = "a message",
-                                        [UCT_CCBUF_OP_PUT]    = "a put",
-                                        [UCT_CCBUF_OP_GET]    = "a get",
-                                        [UCT_CCBUF_OP_ATOMIC] = "an atomic"};
+    const uct_ccbuf_hub_t *hub = &conn->engine->hub;
+    const char *cause          = ucs_region_verdict_string(verdict);
 
-    if (piece->op != NULL) {
-        ucs_error("%s: %s refused %s: %s", conn->engine->hub.port.name,
-                  conn->link->peer_name, names[piece->op->type],
-                  ucs_region_verdict_string(verdict));
-        if (piece->op->ep != NULL) {
-            uct_ccbuf_ep_fail(piece->op->ep, UCS_ERR_CONNECTION_RESET);
-        }
+    if (piece->op == NULL) {
+        return;
+    }
+
+    /* A peer that gives a rendezvous up ends its key, which is no fault of the
+     * program's. The status is that of UCX's own transports, which UCP expects.
+     */
+    ucs_log((verdict == UCS_REGION_BAD_TOKEN) ? hub->params.failure_level :
+                                                UCS_LOG_LEVEL_ERROR,
+            "%s: %s refused %s: %s", hub->port.name, conn->link->peer_name,
+            uct_ccbuf_op_name(piece->op->type), cause);
+    if (piece->op->ep != NULL) {
+        uct_ccbuf_ep_fail(piece->op->ep, UCS_ERR_CONNECTION_RESET, cause);
     }
 }
 

@@ -76,6 +76,7 @@ uct_ccbuf_conn_attach(uct_ccbuf_conn_t *conn, uct_ccbuf_link_t *link)
     conn->gate              = UCT_CCBUF_GATE_NOT_UP;
 
     conn->rx.am_credit = link->am_window;
+    uct_ccbuf_inbox_allow_direct(conn);
 }
 
 static int uct_ccbuf_conn_has_work(const uct_ccbuf_conn_t *conn)
@@ -107,6 +108,9 @@ static void uct_ccbuf_conn_detach(uct_ccbuf_conn_t *conn)
     uct_ccbuf_link_t *link = conn->link;
     ucs_status_t status    = link->status;
     int has_left           = link->handshake.end == UCT_CCBUF_END_PEER_LEFT;
+    const char *cause      = link->was_refused ? uct_ccbuf_reject_string(
+                                                    UCT_CCBUF_REJECT_ACCESS) :
+                                                 NULL;
     uct_ccbuf_ep_t *ep;
 
     if (has_left) {
@@ -128,7 +132,7 @@ static void uct_ccbuf_conn_detach(uct_ccbuf_conn_t *conn)
 
     ucs_list_for_each(ep, &conn->eps, in_conn) {
         if (status != UCS_OK) {
-            uct_ccbuf_ep_fail(ep, status);
+            uct_ccbuf_ep_fail(ep, status, cause);
         } else {
             ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
         }
@@ -223,6 +227,10 @@ void uct_ccbuf_conn_end_frame(uct_ccbuf_conn_t *conn, uint8_t arg,
 
     uct_ccbuf_link_end(conn->link, kind, draft->length, conn->post_flags,
                        &draft->tx);
+    if (draft->type <= UCT_CCBUF_FRAME_AM_PART) {
+        uct_ccbuf_link_await(conn->link, kind);
+    }
+
     if ((conn->post_flags != 0) &&
         ((++conn->batched % UCT_CCBUF_CONN_BATCH) == 0)) {
         uct_ccbuf_link_push(conn->link, kind);
@@ -270,6 +278,20 @@ static int uct_ccbuf_conn_send_control(uct_ccbuf_conn_t *conn)
     return is_done;
 }
 
+/* The peer may acknowledge our last message and be gone before a flush's SYNC
+ * comes. Returns whether no flush waits for that. */
+static int uct_ccbuf_conn_follow_acks(uct_ccbuf_conn_t *conn)
+{
+    if (conn->tx.awaits_ack &&
+        (ucs_list_is_empty(&conn->requests) ||
+         conn->link->hub->params.link_ops->has_arrived(conn->link))) {
+        conn->tx.awaits_ack = 0;
+        uct_ccbuf_op_release_flushes(conn);
+    }
+
+    return !conn->tx.awaits_ack;
+}
+
 /* Returns whether all went out. Each later step rides on the earlier ones. */
 static int uct_ccbuf_conn_send_all(uct_ccbuf_conn_t *conn)
 {
@@ -285,6 +307,7 @@ static int uct_ccbuf_conn_send_all(uct_ccbuf_conn_t *conn)
 
     is_done = uct_ccbuf_target_pump(conn);
     is_done &= uct_ccbuf_issue_pump(conn);
+    is_done &= uct_ccbuf_conn_follow_acks(conn);
     conn->tx.owes_control = !uct_ccbuf_conn_send_control(conn);
     return is_done && !conn->tx.owes_control;
 }

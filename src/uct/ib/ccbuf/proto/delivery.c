@@ -7,22 +7,29 @@
 #include "inbox.h"
 #include "op.h"
 
-/* Callbacks of one kind in one progress call, so that the others get a turn */
-#define UCT_CCBUF_DELIVERY_BATCH 256
+/* Callbacks in one progress call, with those that the engine's pass has made
+ * itself. UCP's tests hold a transport to this. */
+#define UCT_CCBUF_DELIVERY_BATCH 128
 
 
-static unsigned uct_ccbuf_delivery_messages(uct_ccbuf_engine_t *engine)
+static unsigned
+uct_ccbuf_delivery_messages(uct_ccbuf_engine_t *engine, unsigned most)
 {
     uct_ccbuf_message_t *message;
-    unsigned count;
+    unsigned count, flags;
 
-    for (count = 0; (count < UCT_CCBUF_DELIVERY_BATCH) &&
-                    ((message = uct_ccbuf_inbox_take(engine)) != NULL);
+    for (count = 0;
+         (count < most) && ((message = uct_ccbuf_inbox_take(engine)) != NULL);
          ++count) {
         uct_ccbuf_engine_unlock(engine);
-        uct_ccbuf_delivery_invoke_am(engine, message->id, message->data,
-                                     message->length);
-        free(message);
+        flags = message->may_be_kept ? UCT_CB_PARAM_FLAG_DESC : 0;
+        if ((uct_ccbuf_delivery_invoke_am(engine, message->id, message->data,
+                                          message->length,
+                                          flags) != UCS_INPROGRESS) ||
+            (flags == 0)) {
+            free(message);
+        }
+
         uct_ccbuf_engine_lock(engine);
     }
 
@@ -66,12 +73,12 @@ uct_ccbuf_delivery_complete(uct_ccbuf_engine_t *engine, uct_ccbuf_op_t *op)
     }
 }
 
-static unsigned uct_ccbuf_delivery_completions(uct_ccbuf_engine_t *engine)
+static unsigned
+uct_ccbuf_delivery_completions(uct_ccbuf_engine_t *engine, unsigned most)
 {
     unsigned count;
 
-    for (count = 0; (count < UCT_CCBUF_DELIVERY_BATCH) &&
-                    !ucs_list_is_empty(&engine->done);
+    for (count = 0; (count < most) && !ucs_list_is_empty(&engine->done);
          ++count) {
         uct_ccbuf_delivery_complete(engine,
                                     ucs_list_head(&engine->done, uct_ccbuf_op_t,
@@ -82,22 +89,25 @@ static unsigned uct_ccbuf_delivery_completions(uct_ccbuf_engine_t *engine)
 }
 
 /* As with UCX's own transports, the handler follows the failed completions */
-static unsigned uct_ccbuf_delivery_errors(uct_ccbuf_engine_t *engine)
+static unsigned
+uct_ccbuf_delivery_errors(uct_ccbuf_engine_t *engine, unsigned most)
 {
     unsigned count = 0;
     uct_ccbuf_ep_t *ep;
     ucs_status_t status;
+    const char *cause;
 
-    while (ucs_list_is_empty(&engine->done) &&
+    while ((count < most) && ucs_list_is_empty(&engine->done) &&
            ((ep = uct_ccbuf_list_pop(&engine->failed, uct_ccbuf_ep_t,
                                      in_turn)) != NULL)) {
         status = ep->status;
+        cause  = (ep->cause != NULL) ? ep->cause : ucs_status_string(status);
         uct_ccbuf_engine_unlock(engine);
         if (uct_iface_handle_ep_err(&engine->super.super, &ep->super, status) !=
             UCS_OK) {
             ucs_error(
                     "%s: an endpoint failed (%s), and no error handler took it",
-                    engine->hub.port.name, ucs_status_string(status));
+                    engine->hub.port.name, cause);
         }
 
         uct_ccbuf_engine_lock(engine);
@@ -107,8 +117,11 @@ static unsigned uct_ccbuf_delivery_errors(uct_ccbuf_engine_t *engine)
     return count;
 }
 
-static unsigned
-uct_ccbuf_delivery_ep_pending(uct_ccbuf_engine_t *engine, uct_ccbuf_ep_t *ep)
+/* The endpoint goes on served if it got something through, and is lined up
+ * again if not */
+static unsigned uct_ccbuf_delivery_ep_pending(uct_ccbuf_engine_t *engine,
+                                              uct_ccbuf_ep_t *ep, unsigned most,
+                                              ucs_list_link_t *served)
 {
     unsigned count = 0;
     ucs_list_link_t *link;
@@ -119,8 +132,7 @@ uct_ccbuf_delivery_ep_pending(uct_ccbuf_engine_t *engine, uct_ccbuf_ep_t *ep)
     engine->dispatching = ep;
     ep->gate &= ~UCT_CCBUF_GATE_PENDING;
 
-    while ((count < UCT_CCBUF_DELIVERY_BATCH) &&
-           !ucs_list_is_empty(&ep->pending) &&
+    while ((count < most) && !ucs_list_is_empty(&ep->pending) &&
            !(ep->gate & UCT_CCBUF_GATE_FAILED) && uct_ccbuf_ep_can_retry(ep)) {
         link = ep->pending.next;
         req  = uct_ccbuf_pending_req(link);
@@ -145,26 +157,51 @@ uct_ccbuf_delivery_ep_pending(uct_ccbuf_engine_t *engine, uct_ccbuf_ep_t *ep)
         ++count;
     }
 
-    /* An endpoint that got nothing through keeps its place among its siblings
-     */
     engine->dispatching = NULL;
-    uct_ccbuf_ep_schedule(ep, count == 0);
-    return count;
-}
-
-static unsigned uct_ccbuf_delivery_pending(uct_ccbuf_engine_t *engine)
-{
-    unsigned count = 0;
-    ucs_list_link_t turn;
-    uct_ccbuf_ep_t *ep;
-
-    ucs_list_head_init(&turn);
-    uct_ccbuf_list_move(&turn, &engine->dispatch);
-    while ((ep = uct_ccbuf_list_pop(&turn, uct_ccbuf_ep_t, in_turn)) != NULL) {
-        count += uct_ccbuf_delivery_ep_pending(engine, ep);
+    uct_ccbuf_ep_schedule(ep);
+    if ((count > 0) && (ep->gate & UCT_CCBUF_GATE_PENDING) &&
+        !(ep->gate & UCT_CCBUF_GATE_FAILED)) {
+        uct_ccbuf_unlist(&ep->in_turn);
+        ucs_list_add_tail(served, &ep->in_turn);
     }
 
     return count;
+}
+
+/* Endpoints take turns: those that have sent line up behind all that have not,
+ * which keep their order */
+static unsigned
+uct_ccbuf_delivery_pending(uct_ccbuf_engine_t *engine, unsigned most)
+{
+    ucs_list_link_t turn, served;
+    unsigned count = 0;
+    uct_ccbuf_ep_t *ep;
+
+    ucs_list_head_init(&turn);
+    ucs_list_head_init(&served);
+    uct_ccbuf_list_move(&turn, &engine->dispatch);
+    while ((ep = uct_ccbuf_list_pop(&turn, uct_ccbuf_ep_t, in_turn)) != NULL) {
+        count += uct_ccbuf_delivery_ep_pending(engine, ep, most - count,
+                                               &served);
+    }
+
+    while ((ep = uct_ccbuf_list_pop(&served, uct_ccbuf_ep_t, in_turn)) !=
+           NULL) {
+        uct_ccbuf_ep_schedule(ep);
+    }
+
+    return count;
+}
+
+/* Each kind leaves a part of the batch to those after it */
+static unsigned uct_ccbuf_delivery_all(uct_ccbuf_engine_t *engine)
+{
+    const unsigned most = UCT_CCBUF_DELIVERY_BATCH - UCT_CCBUF_ENGINE_BATCH;
+    unsigned count      = uct_ccbuf_delivery_messages(engine, most / 2);
+
+    count += uct_ccbuf_delivery_completions(engine, (most - count) / 2);
+    count += uct_ccbuf_delivery_errors(engine, (most - count) / 2);
+    return count + uct_ccbuf_delivery_pending(engine, most - count);
 }
 
 unsigned uct_ccbuf_delivery_run(uct_ccbuf_engine_t *engine, int check_time)
@@ -181,10 +218,7 @@ unsigned uct_ccbuf_delivery_run(uct_ccbuf_engine_t *engine, int check_time)
 
     uct_ccbuf_engine_settle(engine);
     if (uct_ccbuf_delivery_is_due(engine)) {
-        count += uct_ccbuf_delivery_messages(engine);
-        count += uct_ccbuf_delivery_completions(engine);
-        count += uct_ccbuf_delivery_errors(engine);
-        count += uct_ccbuf_delivery_pending(engine);
+        count = uct_ccbuf_delivery_all(engine);
         uct_ccbuf_engine_settle(engine);
     }
 

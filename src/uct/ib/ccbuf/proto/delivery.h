@@ -27,12 +27,14 @@ static inline int uct_ccbuf_delivery_is_due(uct_ccbuf_engine_t *engine)
            !ucs_list_is_empty(&engine->dispatch);
 }
 
-/* Without the lock. The data is the handler's only for the call. */
-static UCS_F_ALWAYS_INLINE void
+/* Without the lock. The data is the handler's only for the call, unless flags
+ * say otherwise. */
+static UCS_F_ALWAYS_INLINE ucs_status_t
 uct_ccbuf_delivery_invoke_am(uct_ccbuf_engine_t *engine, unsigned id,
-                             void *data, size_t length)
+                             void *data, size_t length, unsigned flags)
 {
-    engine->super.am[id].cb(engine->super.am[id].arg, data, length, 0);
+    return engine->super.am[id].cb(engine->super.am[id].arg, data, length,
+                                   flags);
 }
 
 #endif

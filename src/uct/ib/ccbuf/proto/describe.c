@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "describe.h"
+#include "op.h"
 
 #include <inttypes.h>
 
@@ -32,16 +33,10 @@ void uct_ccbuf_describe_counters(const uct_ccbuf_engine_t *engine,
 static void uct_ccbuf_describe_op(const uct_ccbuf_op_t *op, const char *awaited,
                                   ucs_string_buffer_t *text)
 {
-    static const char *const names[] = {[UCT_CCBUF_OP_AM]     = "a message",
-                                        [UCT_CCBUF_OP_PUT]    = "a put",
-                                        [UCT_CCBUF_OP_GET]    = "a get",
-                                        [UCT_CCBUF_OP_ATOMIC] = "an atomic",
-                                        [UCT_CCBUF_OP_FLUSH]  = "a flush"};
-
     ucs_string_buffer_appendf(text, "%s",
-                              (op != NULL) ? names[op->type] :
+                              (op != NULL) ? uct_ccbuf_op_name(op->type) :
                                              "one with no owner");
-    if ((op != NULL) && (op->type != UCT_CCBUF_OP_FLUSH)) {
+    if ((op != NULL) && (op->type < UCT_CCBUF_OP_FLUSH)) {
         ucs_string_buffer_appendf(text, " of %zu bytes", op->length);
     }
 

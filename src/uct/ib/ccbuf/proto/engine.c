@@ -18,8 +18,9 @@
 #include <sched.h>
 #include <unistd.h>
 
-#define UCT_CCBUF_ENGINE_SPINS       128
-#define UCT_CCBUF_ENGINE_LINGER_USEC 50
+#define UCT_CCBUF_ENGINE_SPINS      128
+#define UCT_CCBUF_ENGINE_LOCK_TRIES 2000
+#define UCT_CCBUF_ENGINE_LOCK_USEC  100
 
 
 void uct_ccbuf_engine_disown(uct_ccbuf_engine_t *engine)
@@ -47,6 +48,21 @@ int uct_ccbuf_engine_lock_slow(uct_ccbuf_engine_t *engine)
     } while (__atomic_exchange_n(&engine->lock, 1, __ATOMIC_ACQUIRE));
 
     return 1;
+}
+
+int uct_ccbuf_engine_lock_or_give_up(uct_ccbuf_engine_t *engine)
+{
+    unsigned tries;
+
+    for (tries = 0; tries < UCT_CCBUF_ENGINE_LOCK_TRIES; ++tries) {
+        if (uct_ccbuf_engine_try_lock(engine)) {
+            return 1;
+        }
+
+        usleep(UCT_CCBUF_ENGINE_LOCK_USEC);
+    }
+
+    return 0;
 }
 
 static void
@@ -88,25 +104,14 @@ uct_ccbuf_engine_frame(uct_ccbuf_conn_t *conn, const void *data, size_t length)
     }
 }
 
-/* Starved links go before the conn that has freed a buffer, and wants it back
- */
 static void uct_ccbuf_engine_follow_links(uct_ccbuf_engine_t *engine)
 {
     uct_ccbuf_link_t *link;
-    ucs_list_link_t kicked;
 
-    if (ucs_list_is_empty(&engine->hub.noticed)) {
-        return;
-    }
-
-    ucs_list_head_init(&kicked);
-    uct_ccbuf_list_move(&kicked, &engine->runnable);
     while ((link = uct_ccbuf_list_pop(&engine->hub.noticed, uct_ccbuf_link_t,
                                       noticed)) != NULL) {
         uct_ccbuf_conn_follow(engine, link);
     }
-
-    uct_ccbuf_list_move(&engine->runnable, &kicked);
 }
 
 void uct_ccbuf_engine_handle(uct_ccbuf_engine_t *engine,
@@ -135,13 +140,43 @@ void uct_ccbuf_engine_handle(uct_ccbuf_engine_t *engine,
     }
 }
 
+/* Starved links go before the conn that has freed a buffer, and wants it back.
+ * Only as many are woken as there is something for. */
+static void uct_ccbuf_engine_feed(uct_ccbuf_engine_t *engine)
+{
+    uct_ccbuf_resource_t resource;
+    uct_ccbuf_link_t *link;
+
+    engine->hub.may_feed = 0;
+    for (resource = 0; resource < UCT_CCBUF_RESOURCE_LAST; ++resource) {
+        while ((link = uct_ccbuf_link_next_to_feed(&engine->hub, resource)) !=
+               NULL) {
+            /* One that is down, or new, is followed first and then pumped */
+            if (uct_ccbuf_link_is_open(link) && (link->owner != NULL)) {
+                uct_ccbuf_conn_pump(link->owner);
+            }
+
+            if (uct_ccbuf_is_listed(&link->starved[resource])) {
+                break;
+            }
+        }
+    }
+
+    uct_ccbuf_hub_update_starved(&engine->hub);
+}
+
 void uct_ccbuf_engine_settle(uct_ccbuf_engine_t *engine)
 {
     uct_ccbuf_conn_t *conn;
 
-    /* A pump can end a link, and a link's end kicks conns */
+    /* A pump can end a link, and a link's end kicks conns and frees buffers */
     for (;;) {
         uct_ccbuf_engine_follow_links(engine);
+        if (ucs_unlikely(engine->hub.may_feed)) {
+            uct_ccbuf_engine_feed(engine);
+            continue;
+        }
+
         conn = uct_ccbuf_list_pop(&engine->runnable, uct_ccbuf_conn_t,
                                   in_runnable);
         if (conn == NULL) {
@@ -161,7 +196,8 @@ static void uct_ccbuf_engine_fail_unconnected(uct_ccbuf_engine_t *engine)
     kh_foreach_value(&engine->conns, conn, {
         if (conn->link == NULL) {
             ucs_list_for_each(ep, &conn->eps, in_conn) {
-                uct_ccbuf_ep_fail(ep, uct_ccbuf_health_status(&engine->hub));
+                uct_ccbuf_ep_fail(ep, uct_ccbuf_health_status(&engine->hub),
+                                  NULL);
             }
         }
     })
@@ -283,6 +319,7 @@ ucs_status_t uct_ccbuf_engine_init(uct_ccbuf_engine_t *engine,
     ucs_list_head_init(&engine->failed);
     ucs_list_head_init(&engine->dispatch);
     ucs_list_head_init(&engine->dirty);
+    ucs_list_head_init(&engine->written);
     ucs_list_head_init(&engine->lease_waiters);
     ucs_list_head_init(&engine->lease_holders);
 
@@ -315,57 +352,11 @@ err_cleanup_mpools:
     return status;
 }
 
-/* A peer's flush may still need our acknowledgements */
-static void uct_ccbuf_engine_linger(uct_ccbuf_engine_t *engine)
-{
-    uct_ccbuf_time_t end = uct_ccbuf_now() + engine->params.linger;
-    uct_ccbuf_conn_t *conn;
-    unsigned count, left;
-
-    /* Nobody else runs the engine now, so it needs no alarm */
-    engine->hub.is_closing = 1;
-    engine->hub.is_watched = 1;
-    kh_foreach_value(&engine->conns, conn, uct_ccbuf_conn_kick(conn))
-        ;
-
-    do {
-        left  = kh_size(&engine->conns);
-        count = uct_ccbuf_engine_run(engine);
-        if (kh_size(&engine->conns) < left) {
-            end = uct_ccbuf_now() + engine->params.linger;
-        } else if ((count == 0) && (left > 0)) {
-            usleep(UCT_CCBUF_ENGINE_LINGER_USEC);
-        }
-    } while (((kh_size(&engine->conns) > 0) ||
-              ((engine->hub.fault == NULL) &&
-               uct_ccbuf_qp_awaits(&engine->hub.dgram.qp))) &&
-             (uct_ccbuf_now() < end));
-}
-
-/* A datagram peer that is not told has only its long time-out to go by */
-static void uct_ccbuf_engine_drop_links(uct_ccbuf_engine_t *engine)
-{
-    uct_ccbuf_link_t *link;
-
-    kh_foreach_value(
-            &engine->hub.links, link,
-            uct_ccbuf_link_fail(link, UCS_ERR_CONNECTION_RESET,
-                                "this iface closes, and has waited "
-                                "for it long enough (UCX_CCBUF_LINGER)"))
-        ;
-}
-
 void uct_ccbuf_engine_cleanup(uct_ccbuf_engine_t *engine)
 {
     uct_ccbuf_message_t *message;
     uct_ccbuf_piece_t *spare;
     uct_ccbuf_conn_t *conn;
-
-    uct_ccbuf_engine_linger(engine);
-    if (kh_size(&engine->hub.links) > 0) {
-        uct_ccbuf_engine_drop_links(engine);
-        uct_ccbuf_engine_linger(engine);
-    }
 
     kh_foreach_value(&engine->conns, conn, uct_ccbuf_conn_destroy(conn))
         ;

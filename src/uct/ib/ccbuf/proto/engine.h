@@ -22,7 +22,8 @@ ucs_status_t uct_ccbuf_engine_init(uct_ccbuf_engine_t *engine,
                                    const uct_ccbuf_engine_params_t *params);
 
 
-/* Takes leave of the peers, for a bounded time. No endpoint may be left. */
+/* Drops the connections that are left, without a word. No endpoint may be left.
+ */
 void uct_ccbuf_engine_cleanup(uct_ccbuf_engine_t *engine);
 
 
@@ -53,6 +54,11 @@ void uct_ccbuf_engine_disown(uct_ccbuf_engine_t *engine);
 
 /* Returns 0, without the lock, if the engine has been disowned */
 int uct_ccbuf_engine_lock_slow(uct_ccbuf_engine_t *engine);
+
+
+/* For one who must not wait for an owner that is stuck. Returns whether it has
+ * the lock. */
+int uct_ccbuf_engine_lock_or_give_up(uct_ccbuf_engine_t *engine);
 
 
 static UCS_F_ALWAYS_INLINE int

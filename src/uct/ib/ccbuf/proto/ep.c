@@ -27,6 +27,7 @@ ucs_status_t uct_ccbuf_ep_init(uct_ccbuf_ep_t *ep, uct_ccbuf_engine_t *engine,
     ucs_list_head_init(&ep->ops);
     ucs_list_head_init(&ep->pending);
     ucs_list_head_init(&ep->in_dirty);
+    ucs_list_head_init(&ep->in_written);
     ucs_list_head_init(&ep->in_turn);
 
     ucs_list_add_tail(&conn->eps, &ep->in_conn);
@@ -48,30 +49,44 @@ void uct_ccbuf_ep_cleanup(uct_ccbuf_ep_t *ep)
 
     uct_ccbuf_unlist(&ep->in_turn);
     uct_ccbuf_unlist(&ep->in_dirty);
+    uct_ccbuf_unlist(&ep->in_written);
     ucs_list_del(&ep->in_conn);
 
     /* Not kicked: the owner may never call progress again */
     uct_ccbuf_conn_pump(ep->conn);
 }
 
-void uct_ccbuf_ep_stop(uct_ccbuf_ep_t *ep, ucs_status_t status)
+static void uct_ccbuf_ep_close_gate(uct_ccbuf_ep_t *ep, ucs_status_t status)
 {
-    if (ep->gate & UCT_CCBUF_GATE_FAILED) {
-        return;
+    if (!(ep->gate & UCT_CCBUF_GATE_FAILED)) {
+        ep->gate |= UCT_CCBUF_GATE_FAILED | UCT_CCBUF_GATE_CONFIRMED;
+        ep->status = status;
+        --ep->conn->live_eps;
+        uct_ccbuf_unlist(&ep->in_turn);
+        uct_ccbuf_conn_kick(ep->conn);
     }
-
-    ep->gate |= UCT_CCBUF_GATE_FAILED | UCT_CCBUF_GATE_CONFIRMED;
-    ep->status = status;
-    --ep->conn->live_eps;
-    uct_ccbuf_unlist(&ep->in_turn);
-    uct_ccbuf_op_cancel_all(ep, status);
-    uct_ccbuf_conn_kick(ep->conn);
 }
 
-void uct_ccbuf_ep_fail(uct_ccbuf_ep_t *ep, ucs_status_t status)
+void uct_ccbuf_ep_abandon(uct_ccbuf_ep_t *ep)
+{
+    uct_ccbuf_ep_close_gate(ep, UCS_ERR_CANCELED);
+    uct_ccbuf_op_cancel_all(ep, ep->status, 1);
+}
+
+static void uct_ccbuf_ep_stop(uct_ccbuf_ep_t *ep, ucs_status_t status)
+{
+    if (!(ep->gate & UCT_CCBUF_GATE_FAILED)) {
+        uct_ccbuf_ep_close_gate(ep, status);
+        uct_ccbuf_op_cancel_all(ep, status, 0);
+    }
+}
+
+void uct_ccbuf_ep_fail(uct_ccbuf_ep_t *ep, ucs_status_t status,
+                       const char *cause)
 {
     if (!(ep->gate & UCT_CCBUF_GATE_FAILED)) {
         uct_ccbuf_ep_stop(ep, status);
+        ep->cause = cause;
         ucs_list_add_tail(&ep->conn->engine->failed, &ep->in_turn);
     }
 }
@@ -91,14 +106,15 @@ ucs_status_t uct_ccbuf_ep_check_gate(uct_ccbuf_ep_t *ep, int is_tracked)
         ucs_log(hub->params.failure_level,
                 "%s: cannot send to a peer that has closed its iface",
                 hub->port.name);
-        uct_ccbuf_ep_fail(ep, UCS_ERR_CONNECTION_RESET);
+        uct_ccbuf_ep_fail(ep, UCS_ERR_CONNECTION_RESET,
+                          "the peer has closed its iface");
         return ep->status;
     }
 
     if (conn->gate & UCT_CCBUF_GATE_NO_LINK) {
         status = uct_ccbuf_conn_connect(conn);
         if (status != UCS_OK) {
-            uct_ccbuf_ep_fail(ep, status);
+            uct_ccbuf_ep_fail(ep, status, NULL);
             return status;
         }
     }
@@ -129,7 +145,7 @@ int uct_ccbuf_ep_can_retry(const uct_ccbuf_ep_t *ep)
             uct_ccbuf_conn_has_am_credit(conn));
 }
 
-void uct_ccbuf_ep_schedule(uct_ccbuf_ep_t *ep, int is_first)
+void uct_ccbuf_ep_schedule(uct_ccbuf_ep_t *ep)
 {
     uct_ccbuf_conn_t *conn = ep->conn;
 
@@ -150,8 +166,7 @@ void uct_ccbuf_ep_schedule(uct_ccbuf_ep_t *ep, int is_first)
         ucs_list_add_tail(&conn->engine->dispatch, &ep->in_turn);
         uct_ccbuf_hub_attend(&conn->engine->hub);
     } else {
-        ucs_list_insert_after(is_first ? &conn->waiting : conn->waiting.prev,
-                              &ep->in_turn);
+        ucs_list_add_tail(&conn->waiting, &ep->in_turn);
         conn->is_stalled = 1;
     }
 }
@@ -163,7 +178,7 @@ void uct_ccbuf_ep_wake_all(uct_ccbuf_conn_t *conn)
     if (!(conn->gate & UCT_CCBUF_GATE_WAIT)) {
         ucs_list_for_each_safe(ep, next, &conn->waiting, in_turn) {
             if (uct_ccbuf_ep_can_retry(ep)) {
-                uct_ccbuf_ep_schedule(ep, 0);
+                uct_ccbuf_ep_schedule(ep);
             }
         }
     }
@@ -187,7 +202,7 @@ uct_ccbuf_ep_add_pending(uct_ccbuf_ep_t *ep, uct_pending_req_t *req)
     ucs_list_add_tail(&ep->pending, uct_ccbuf_pending_link(req));
     if (is_first) {
         uct_ccbuf_enlist(&engine->dirty, &ep->in_dirty);
-        uct_ccbuf_ep_schedule(ep, 0);
+        uct_ccbuf_ep_schedule(ep);
     }
 
     return UCS_OK;
@@ -196,44 +211,47 @@ uct_ccbuf_ep_add_pending(uct_ccbuf_ep_t *ep, uct_pending_req_t *req)
 void uct_ccbuf_ep_take_pending(uct_ccbuf_ep_t *ep, ucs_list_link_t *list)
 {
     uct_ccbuf_list_move(list, &ep->pending);
-    uct_ccbuf_ep_schedule(ep, 0);
+    uct_ccbuf_ep_schedule(ep);
 }
 
-ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, unsigned flags,
-                                      uct_completion_t *comp)
+/* With nothing to send, it only waits for the endpoint's earlier ops */
+static ucs_status_t
+uct_ccbuf_ep_wait_for_ops(uct_ccbuf_ep_t *ep, uct_completion_t *comp)
 {
     uct_ccbuf_op_t *op;
-    int needs_mark, needs_read;
 
-    if (flags & UCT_FLUSH_FLAG_CANCEL) {
-        uct_ccbuf_ep_stop(ep, UCS_ERR_CANCELED);
-    } else if (ep->gate & UCT_CCBUF_GATE_FAILED) {
-        return ep->status;
-    } else if (ep->gate & UCT_CCBUF_GATE_PENDING) {
-        return UCS_ERR_NO_RESOURCE;
-    }
-
-    needs_mark = !(ep->gate & UCT_CCBUF_GATE_CONFIRMED);
-    if (needs_mark && ucs_list_is_empty(&ep->conn->queue) &&
-        (ep->conn->link->handshake.state == UCT_CCBUF_STATE_UP) &&
-        ep->conn->link->hub->params.link_ops->is_confirmed(ep->conn->link)) {
-        ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
-        needs_mark = 0;
-    }
-
-    /* A NIC acknowledges a write that is still on its way to memory, where one
-     * through another NIC could pass it. UCP's fence rests on this flag. */
-    needs_read = (flags == UCT_FLUSH_FLAG_REMOTE) && ep->has_written &&
-                 (ep->conn->link != NULL) &&
-                 uct_ccbuf_link_is_open(ep->conn->link);
-    needs_mark |= needs_read;
-
-    if (!needs_mark && ucs_list_is_empty(&ep->ops)) {
+    if (ucs_list_is_empty(&ep->ops)) {
         return UCS_OK;
     }
 
-    if (!needs_mark && (comp == NULL)) {
-        return UCS_INPROGRESS;
+    if (comp != NULL) {
+        op = uct_ccbuf_op_create(ep, UCT_CCBUF_OP_FLUSH, comp);
+        if (op == NULL) {
+            return UCS_ERR_NO_MEMORY;
+        }
+
+        op->is_issuing = 0;
+    }
+
+    return UCS_INPROGRESS;
+}
+
+/*
+ * After a cancel, the peer's memory may be deregistered. RDMA that was still on
+ * its way there would then fail the whole connection, so it is waited for. The
+ * mark goes ahead of the queue, which may be waiting for the peer's CPU.
+ */
+static ucs_status_t
+uct_ccbuf_ep_start_cancel(uct_ccbuf_ep_t *ep, uct_completion_t *comp)
+{
+    uct_ccbuf_link_t *link = ep->conn->link;
+    uct_ccbuf_op_t *op;
+
+    uct_ccbuf_ep_stop(ep, UCS_ERR_CANCELED);
+    if (!(ep->rdma & UCT_CCBUF_RDMA_ANY) || (link == NULL) ||
+        !uct_ccbuf_link_is_open(link) ||
+        link->hub->params.link_ops->is_quiet(link)) {
+        return uct_ccbuf_ep_wait_for_ops(ep, comp);
     }
 
     op = uct_ccbuf_op_create(ep, UCT_CCBUF_OP_FLUSH, comp);
@@ -241,16 +259,53 @@ ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, unsigned flags,
         return UCS_ERR_NO_MEMORY;
     }
 
-    if (needs_mark) {
-        ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
-        ep->has_written &= !needs_read;
-        op->is_direct = needs_read;
-        uct_ccbuf_watchdog_add(ep->conn);
-        uct_ccbuf_issue_start(op);
-    } else {
-        op->is_issuing = 0;
+    ep->rdma      = 0;
+    op->is_direct = 0;
+    uct_ccbuf_issue_start_first(op);
+    return UCS_INPROGRESS;
+}
+
+ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, unsigned flags,
+                                      uct_completion_t *comp)
+{
+    uct_ccbuf_link_t *link = ep->conn->link;
+    uct_ccbuf_op_t *op;
+    int needs_read;
+
+    if (flags & UCT_FLUSH_FLAG_CANCEL) {
+        return uct_ccbuf_ep_start_cancel(ep, comp);
+    } else if (ep->gate & UCT_CCBUF_GATE_FAILED) {
+        return ep->status;
+    } else if (ep->gate & UCT_CCBUF_GATE_PENDING) {
+        return UCS_ERR_NO_RESOURCE;
     }
 
+    if (!(ep->gate & UCT_CCBUF_GATE_CONFIRMED) &&
+        ucs_list_is_empty(&ep->conn->queue) &&
+        (link->handshake.state == UCT_CCBUF_STATE_UP) &&
+        link->hub->params.link_ops->has_arrived(link)) {
+        ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
+    }
+
+    /* A NIC acknowledges a write that is still on its way to memory, where one
+     * through another NIC could pass it. UCP's fence rests on this flag. */
+    needs_read = (flags == UCT_FLUSH_FLAG_REMOTE) &&
+                 (ep->rdma & UCT_CCBUF_RDMA_WRITE) && (link != NULL) &&
+                 uct_ccbuf_link_is_open(link);
+    if ((ep->gate & UCT_CCBUF_GATE_CONFIRMED) && !needs_read) {
+        return uct_ccbuf_ep_wait_for_ops(ep, comp);
+    }
+
+    op = uct_ccbuf_op_create(ep, UCT_CCBUF_OP_FLUSH, comp);
+    if (op == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
+    ep->rdma &= needs_read ? ~UCT_CCBUF_RDMA_WRITE : ~0;
+    op->is_direct = needs_read;
+    uct_ccbuf_watchdog_add(ep->conn);
+    uct_ccbuf_issue_start(op);
     return UCS_INPROGRESS;
 }
 
@@ -270,15 +325,37 @@ void uct_ccbuf_ep_set_fence(uct_ccbuf_ep_t *ep)
     }
 }
 
-/* An endpoint that must wait is connecting, or watched: both find a dead peer
- */
-ucs_status_t uct_ccbuf_ep_check_peer(uct_ccbuf_ep_t *ep)
+ucs_status_t uct_ccbuf_ep_check_peer(uct_ccbuf_ep_t *ep, uct_completion_t *comp)
 {
-    ucs_status_t status = uct_ccbuf_ep_admit(ep, 1);
+    uct_ccbuf_op_t *op;
+    ucs_status_t status;
 
-    if ((status == UCS_OK) && uct_ccbuf_link_is_open(ep->conn->link)) {
-        uct_ccbuf_watchdog_probe(ep->conn);
+    if (ep->gate & UCT_CCBUF_GATE_FAILED) {
+        return ep->status;
     }
 
-    return (status == UCS_ERR_NO_RESOURCE) ? UCS_OK : status;
+    /* An endpoint that must wait is connecting, or watched: both find a dead
+     * peer */
+    status = uct_ccbuf_ep_admit(ep, 1);
+    if (comp == NULL) {
+        if ((status == UCS_OK) && uct_ccbuf_link_is_open(ep->conn->link)) {
+            uct_ccbuf_watchdog_probe(ep->conn);
+        }
+
+        /* The error handler tells of a failure, even of one that is found at
+         * once */
+        return UCS_OK;
+    }
+
+    if (ep->gate & UCT_CCBUF_GATE_FAILED) {
+        return ep->status;
+    }
+
+    op = uct_ccbuf_op_create(ep, UCT_CCBUF_OP_CHECK, comp);
+    if (op == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    uct_ccbuf_issue_start_first(op);
+    return UCS_INPROGRESS;
 }

@@ -25,12 +25,16 @@ ucs_status_t uct_ccbuf_ep_init(uct_ccbuf_ep_t *ep, uct_ccbuf_engine_t *engine,
 void uct_ccbuf_ep_cleanup(uct_ccbuf_ep_t *ep);
 
 
-/* End its ops with this status, and refuse new ones. Nothing is reported. */
-void uct_ccbuf_ep_stop(uct_ccbuf_ep_t *ep, ucs_status_t status);
+/* Before it is destroyed: end its ops, but for those whose caller was told
+ * UCS_OK */
+void uct_ccbuf_ep_abandon(uct_ccbuf_ep_t *ep);
 
 
-/* The same, and have the error handler called */
-void uct_ccbuf_ep_fail(uct_ccbuf_ep_t *ep, ucs_status_t status);
+/* End its ops with this status, refuse new ones, and have the error handler
+ * called. cause, unless NULL, is a constant that is logged if there is no
+ * handler. */
+void uct_ccbuf_ep_fail(uct_ccbuf_ep_t *ep, ucs_status_t status,
+                       const char *cause);
 
 
 ucs_status_t uct_ccbuf_ep_check_gate(uct_ccbuf_ep_t *ep, int is_tracked);
@@ -41,7 +45,7 @@ int uct_ccbuf_ep_can_retry(const uct_ccbuf_ep_t *ep);
 
 
 /* Line its pending requests up: for dispatch if they can go on, else to wait */
-void uct_ccbuf_ep_schedule(uct_ccbuf_ep_t *ep, int is_first);
+void uct_ccbuf_ep_schedule(uct_ccbuf_ep_t *ep);
 
 
 void uct_ccbuf_ep_wake_all(uct_ccbuf_conn_t *conn);
@@ -62,8 +66,10 @@ ucs_status_t uct_ccbuf_ep_start_flush(uct_ccbuf_ep_t *ep, unsigned flags,
 
 void uct_ccbuf_ep_set_fence(uct_ccbuf_ep_t *ep);
 
-/* Have the endpoint fail, in time, if its peer is gone */
-ucs_status_t uct_ccbuf_ep_check_peer(uct_ccbuf_ep_t *ep);
+/* Have the endpoint fail, in time, if its peer is gone. comp, unless NULL, gets
+ * the answer. */
+ucs_status_t
+uct_ccbuf_ep_check_peer(uct_ccbuf_ep_t *ep, uct_completion_t *comp);
 
 
 /*

@@ -43,6 +43,7 @@ uct_ccbuf_fetch_try_add(uct_ccbuf_engine_t *engine, uct_ccbuf_ep_t *ep,
     op->ep     = ep;
     op->comp   = comp;
     op->result = result;
+    ep->rdma |= UCT_CCBUF_RDMA_ANY;
     ucs_list_add_tail(&ep->ops, &op->in_ep);
     ucs_list_add_tail(&conn->posted, &piece->in_conn);
 

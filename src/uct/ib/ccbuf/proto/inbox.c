@@ -8,6 +8,48 @@
 #include <ucs/sys/math.h>
 
 
+static void uct_ccbuf_inbox_on_release(uct_recv_desc_t *release, void *desc)
+{
+    free(ucs_container_of(release, uct_ccbuf_message_t, release));
+}
+
+/*
+ * A handler may keep a message that is to be aligned, as UCT has it. So it may
+ * one that is over our own SEG_SIZE, from a peer with a larger one: UCP would
+ * otherwise copy that into a buffer that is too short.
+ */
+static uct_ccbuf_message_t *
+uct_ccbuf_inbox_alloc(const uct_ccbuf_engine_params_t *params, size_t length)
+{
+    int may_be_kept = (params->am_alignment > 0) ||
+                      (length > params->max_bcopy);
+    size_t alignment = ucs_max(params->am_alignment, sizeof(uint64_t));
+    size_t headroom  = may_be_kept ? (sizeof(void *) + params->rx_headroom) : 0;
+    uct_ccbuf_message_t *message;
+    uct_recv_desc_t *release;
+    char *data;
+
+    message = malloc(sizeof(*message) + headroom + alignment + length);
+    if (message == NULL) {
+        return NULL;
+    }
+
+    data = (char *)(message + 1) + headroom;
+    data += -((uintptr_t)data + params->am_align_offset) % alignment;
+
+    *message = (uct_ccbuf_message_t){.length      = length,
+                                     .may_be_kept = may_be_kept,
+                                     .release = {uct_ccbuf_inbox_on_release},
+                                     .data    = data};
+    if (may_be_kept) {
+        /* Where uct_iface_release_desc() looks for it */
+        release = &message->release;
+        memcpy(data - headroom, &release, sizeof(void *));
+    }
+
+    return message;
+}
+
 static uct_ccbuf_message_t *
 uct_ccbuf_inbox_open(uct_ccbuf_conn_t *conn, unsigned id, uint64_t length)
 {
@@ -22,17 +64,18 @@ uct_ccbuf_inbox_open(uct_ccbuf_conn_t *conn, unsigned id, uint64_t length)
         return NULL;
     }
 
-    message = malloc(sizeof(*message) + length);
+    message = uct_ccbuf_inbox_alloc(&conn->engine->params, length);
     if (message == NULL) {
         uct_ccbuf_link_fail(conn->link, UCS_ERR_NO_MEMORY,
                             "there is no memory for an active message");
         return NULL;
     }
 
-    message->conn   = conn;
-    message->length = length;
-    message->filled = 0;
-    message->id     = id;
+    message->conn = conn;
+    message->id   = id;
+
+    /* No other message may come between its parts */
+    conn->rx.direct_limit = 0;
     return message;
 }
 
@@ -63,8 +106,34 @@ void uct_ccbuf_inbox_add_part(uct_ccbuf_conn_t *conn, unsigned id,
     message->filled += length;
     if (message->filled == message->length) {
         conn->partial = NULL;
+        uct_ccbuf_inbox_allow_direct(conn);
+        conn->engine->hub.params.link_ops->owe_ack(conn->link);
         ucs_list_add_tail(&conn->engine->backlog, &message->in_backlog);
         uct_ccbuf_hub_attend(&conn->engine->hub);
+    }
+}
+
+void uct_ccbuf_inbox_allow_direct(uct_ccbuf_conn_t *conn)
+{
+    const uct_ccbuf_engine_params_t *params = &conn->engine->params;
+
+    conn->rx.direct_limit = (params->am_alignment > 0) ?
+                                    0 :
+                                    (params->max_bcopy + 1);
+}
+
+void uct_ccbuf_inbox_ack_promptly(uct_ccbuf_conn_t *conn)
+{
+    uct_ccbuf_time_t now = uct_ccbuf_now();
+
+    if ((now - conn->rx.acks_renewed_at) >= UCT_CCBUF_INBOX_ACK_PERIOD) {
+        conn->rx.acks_renewed_at = now;
+        conn->rx.prompt_acks     = 0;
+    }
+
+    if (conn->rx.prompt_acks < UCT_CCBUF_INBOX_PROMPT_ACKS) {
+        ++conn->rx.prompt_acks;
+        conn->engine->hub.params.link_ops->owe_ack(conn->link);
     }
 }
 

@@ -13,6 +13,20 @@
 
 #include "conn.h"
 
+/*
+ * A process may take its last message and die without another call. Where its
+ * CPU does the acknowledging, the sender's flush would then time out. So the
+ * progress call that delivers a message also acknowledges it. For a stream that
+ * would double the frames, so it is done for only so many in each period.
+ */
+#define UCT_CCBUF_INBOX_PROMPT_ACKS 16
+#define UCT_CCBUF_INBOX_ACK_PERIOD  UCT_CCBUF_MSEC
+
+/* The clock is read only for a message that this many progress calls waited for
+ */
+#define UCT_CCBUF_INBOX_IDLE_POLLS 8
+
+
 /* data may be shared memory. A whole message is its own only part. */
 void uct_ccbuf_inbox_add_part(uct_ccbuf_conn_t *conn, unsigned id,
                               const uct_ccbuf_frame_place_t *place,
@@ -21,6 +35,14 @@ void uct_ccbuf_inbox_add_part(uct_ccbuf_conn_t *conn, unsigned id,
 
 /* The oldest whole message, for the caller to free; NULL if there is none */
 uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_engine_t *engine);
+
+
+/* The link is new, or no message is in parts: the next may go straight to its
+ * handler */
+void uct_ccbuf_inbox_allow_direct(uct_ccbuf_conn_t *conn);
+
+
+void uct_ccbuf_inbox_ack_promptly(uct_ccbuf_conn_t *conn);
 
 
 /* Turn what was freed into credit, and move the window towards its share */
@@ -43,6 +65,19 @@ uct_ccbuf_inbox_admit(uct_ccbuf_conn_t *conn, unsigned id, size_t length)
 
     conn->rx.am_credit -= uct_ccbuf_am_cost(length);
     return 1;
+}
+
+/* For a message that goes straight to its handler */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_inbox_ack(uct_ccbuf_conn_t *conn, unsigned polls)
+{
+    if (ucs_unlikely(
+                (conn->rx.prompt_acks < UCT_CCBUF_INBOX_PROMPT_ACKS) ||
+                ((polls - conn->rx.polls) >= UCT_CCBUF_INBOX_IDLE_POLLS))) {
+        uct_ccbuf_inbox_ack_promptly(conn);
+    }
+
+    conn->rx.polls = polls;
 }
 
 static UCS_F_ALWAYS_INLINE void

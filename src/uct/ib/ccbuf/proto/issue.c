@@ -413,7 +413,10 @@ static int uct_ccbuf_issue_mark(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
 
     /* An RC link's mark is a completion, which the host can forge */
     if (conn->engine->params.kind == UCT_CCBUF_KIND_RC_SEALED) {
-        return uct_ccbuf_issue_sync(conn, op);
+        conn->tx.awaits_ack = 1;
+        conn->is_stalled    = 1;
+        return conn->link->hub->params.link_ops->has_arrived(conn->link) ||
+               uct_ccbuf_issue_sync(conn, op);
     }
 
     piece = uct_ccbuf_piece_create(conn, op, UCT_CCBUF_PIECE_MARK,
@@ -433,14 +436,32 @@ static int uct_ccbuf_issue_mark(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
     return 1;
 }
 
+/* Where the peer's NIC can answer, a peer that is only stopped passes too */
+static int uct_ccbuf_issue_check(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
+{
+    uct_ccbuf_piece_t *piece;
+
+    if (uct_ccbuf_kind_needs_acks(conn->engine->params.kind)) {
+        return uct_ccbuf_issue_sync(conn, op);
+    }
+
+    piece = uct_ccbuf_rc_can_post(conn->link, 1) ?
+                    uct_ccbuf_piece_create(conn, op, UCT_CCBUF_PIECE_MARK,
+                                           &conn->posted) :
+                    NULL;
+    return (piece != NULL) && uct_ccbuf_rc_ping(conn->link, piece);
+}
+
 static int uct_ccbuf_issue(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op)
 {
     int is_issued;
 
-    if (op->type == UCT_CCBUF_OP_FLUSH) {
-        is_issued = uct_ccbuf_issue_mark(conn, op);
-    } else if (op->type != UCT_CCBUF_OP_ATOMIC) {
+    if (op->type < UCT_CCBUF_OP_ATOMIC) {
         is_issued = uct_ccbuf_issue_bytes(conn, op);
+    } else if (op->type == UCT_CCBUF_OP_FLUSH) {
+        is_issued = uct_ccbuf_issue_mark(conn, op);
+    } else if (op->type == UCT_CCBUF_OP_CHECK) {
+        is_issued = uct_ccbuf_issue_check(conn, op);
     } else if (op->is_direct) {
         is_issued = uct_ccbuf_issue_nic_atomic(conn, op);
     } else {
@@ -471,6 +492,15 @@ int uct_ccbuf_issue_start(uct_ccbuf_op_t *op)
 
     uct_ccbuf_conn_end_batch(conn);
     return is_issued;
+}
+
+void uct_ccbuf_issue_start_first(uct_ccbuf_op_t *op)
+{
+    uct_ccbuf_conn_t *conn = op->ep->conn;
+
+    ucs_list_add_head(&conn->queue, &op->in_queue);
+    uct_ccbuf_watchdog_add(conn);
+    uct_ccbuf_conn_pump(conn);
 }
 
 /* Staging is taken only now, so that it is never held while a peer is awaited

@@ -15,6 +15,11 @@
 int uct_ccbuf_issue_start(uct_ccbuf_op_t *op);
 
 
+/* For an op that nothing is ordered with: it passes the queue, and needs no
+ * open link yet */
+void uct_ccbuf_issue_start_first(uct_ccbuf_op_t *op);
+
+
 /* A request that does nothing, if it can go out now. op may be NULL. */
 int uct_ccbuf_issue_sync(uct_ccbuf_conn_t *conn, uct_ccbuf_op_t *op);
 

@@ -80,6 +80,24 @@ uct_ccbuf_link_end(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind, size_t length,
     }
 }
 
+/* Whether it takes the peer's CPU, and not its NIC, to confirm a frame */
+static UCS_F_ALWAYS_INLINE int uct_ccbuf_kind_needs_acks(uct_ccbuf_kind_t kind)
+{
+    return kind >= UCT_CCBUF_KIND_RC_SEALED;
+}
+
+/* The frame just sent has an active message in it, which a flush must wait for
+ */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_link_await(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind)
+{
+    if (kind == UCT_CCBUF_KIND_RC_SEALED) {
+        uct_ccbuf_rc(link)->awaited = uct_ccbuf_rc(link)->tx.end;
+    } else if (!uct_ccbuf_kind_has_rdma(kind)) {
+        uct_ccbuf_ud(link)->awaited = uct_ccbuf_ud(link)->tx.next;
+    }
+}
+
 static inline void
 uct_ccbuf_link_push(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind)
 {
@@ -87,7 +105,8 @@ uct_ccbuf_link_push(uct_ccbuf_link_t *link, uct_ccbuf_kind_t kind)
                                                       &link->hub->dgram.qp);
 }
 
-/* context comes back once all that was sent so far has reached the peer */
+/* context comes back once the messages and the direct RDMA so far have reached
+ * the peer */
 static inline int uct_ccbuf_link_mark(uct_ccbuf_link_t *link,
                                       uct_ccbuf_kind_t kind, void *context)
 {

@@ -9,6 +9,24 @@
 #include <uct/ib/ccbuf/link/mpool.h>
 
 
+const char *uct_ccbuf_op_name(uct_ccbuf_op_type_t type)
+{
+    switch (type) {
+    case UCT_CCBUF_OP_AM:
+        return "a message";
+    case UCT_CCBUF_OP_PUT:
+        return "a put";
+    case UCT_CCBUF_OP_GET:
+        return "a get";
+    case UCT_CCBUF_OP_ATOMIC:
+        return "an atomic";
+    case UCT_CCBUF_OP_FLUSH:
+        return "a flush";
+    default:
+        return "a check";
+    }
+}
+
 uct_ccbuf_op_t *uct_ccbuf_op_create(uct_ccbuf_ep_t *ep,
                                     uct_ccbuf_op_type_t type,
                                     uct_completion_t *comp)
@@ -91,7 +109,7 @@ void uct_ccbuf_op_advance_ep(uct_ccbuf_ep_t *ep)
 
     if (ucs_unlikely(ep->gate & UCT_CCBUF_GATE_FENCE)) {
         ep->gate &= ~UCT_CCBUF_GATE_FENCE;
-        uct_ccbuf_ep_schedule(ep, 1);
+        uct_ccbuf_ep_schedule(ep);
     }
 }
 
@@ -177,7 +195,17 @@ static void uct_ccbuf_op_cancel(uct_ccbuf_op_t *op, ucs_status_t status)
     }
 }
 
-void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_status_t status)
+/* Whether its caller was told UCS_OK, and some of it is still to be sent */
+static int uct_ccbuf_op_is_promised(const uct_ccbuf_op_t *op)
+{
+    return op->is_issuing &&
+           ((op->type == UCT_CCBUF_OP_ATOMIC) ?
+                    (op->result == NULL) :
+                    ((op->type <= UCT_CCBUF_OP_PUT) && (op->buffer != NULL)));
+}
+
+void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_status_t status,
+                             int keeps_rdma)
 {
     uct_ccbuf_op_t *op, *next;
 
@@ -186,8 +214,7 @@ void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_status_t status)
             continue;
         }
 
-        if (op->is_issuing && (op->type <= UCT_CCBUF_OP_PUT) &&
-            (op->buffer != NULL)) {
+        if (uct_ccbuf_op_is_promised(op) && (keeps_rdma || !op->is_direct)) {
             op->ep = NULL;
             uct_ccbuf_unlist(&op->in_ep);
             continue;
@@ -202,6 +229,21 @@ void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_status_t status)
     }
 
     uct_ccbuf_op_advance_ep(ep);
+}
+
+void uct_ccbuf_op_release_flushes(uct_ccbuf_conn_t *conn)
+{
+    uct_ccbuf_piece_t *piece;
+    uct_ccbuf_op_t *op;
+
+    ucs_list_for_each(piece, &conn->requests, in_conn) {
+        op = piece->op;
+        if ((op != NULL) && (op->type == UCT_CCBUF_OP_FLUSH)) {
+            piece->op = NULL;
+            uct_ccbuf_unlist(&piece->in_op);
+            uct_ccbuf_op_check(conn, op);
+        }
+    }
 }
 
 void uct_ccbuf_op_drop_all(uct_ccbuf_conn_t *conn)

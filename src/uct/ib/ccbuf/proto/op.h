@@ -11,6 +11,10 @@
 
 #include "conn.h"
 
+/* Such as "a put" */
+const char *uct_ccbuf_op_name(uct_ccbuf_op_type_t type);
+
+
 /* It starts out issuing. NULL, with a log line, if there is no memory. */
 uct_ccbuf_op_t *uct_ccbuf_op_create(uct_ccbuf_ep_t *ep,
                                     uct_ccbuf_op_type_t type,
@@ -40,9 +44,15 @@ void uct_ccbuf_op_keep_data(uct_ccbuf_op_t *op);
 /*
  * Drop what is not posted and disown what the peer has. An op ends only once
  * the NIC is done with the user's memory. One whose sender was told UCS_OK
- * goes on, without its endpoint.
+ * goes on, without its endpoint; if it is direct RDMA, only with keeps_rdma.
  */
-void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_status_t status);
+void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_status_t status,
+                             int keeps_rdma);
+
+
+/* All messages are acknowledged, so no flush need wait for the reply to its
+ * SYNC */
+void uct_ccbuf_op_release_flushes(uct_ccbuf_conn_t *conn);
 
 
 /* The link is gone: end every op and piece of the conn */

@@ -35,17 +35,24 @@ uct_ccbuf_progress_one(uct_ccbuf_engine_t *engine, uct_ccbuf_kind_t kind)
     type = uct_ccbuf_link_poll(&engine->hub, kind, engine->owner_frame, &event);
     hdr  = event.data;
 
+    /* A frame with less than a header has a length that wraps, and is over the
+     * limit */
+    length = event.length - sizeof(*hdr);
     if (ucs_likely((type == UCT_CCBUF_EVENT_FRAME) &&
-                   (event.length >= sizeof(*hdr)) &&
+                   (length <
+                    ((uct_ccbuf_conn_t *)event.link->owner)->rx.direct_limit) &&
                    (hdr->type == UCT_CCBUF_FRAME_AM) &&
                    ucs_list_is_empty(&engine->backlog))) {
-        conn   = event.link->owner;
-        length = event.length - sizeof(*hdr);
+        conn = event.link->owner;
         if (ucs_likely(uct_ccbuf_engine_take_credit(conn, hdr) &&
                        uct_ccbuf_inbox_admit(conn, hdr->arg, length))) {
             uct_ccbuf_inbox_release(conn, length);
+            if (uct_ccbuf_kind_needs_acks(kind)) {
+                uct_ccbuf_inbox_ack(conn, engine->polls);
+            }
+
             uct_ccbuf_engine_unlock(engine);
-            uct_ccbuf_delivery_invoke_am(engine, hdr->arg, hdr + 1, length);
+            uct_ccbuf_delivery_invoke_am(engine, hdr->arg, hdr + 1, length, 0);
             return 1;
         }
     } else if (type != UCT_CCBUF_EVENT_NONE) {

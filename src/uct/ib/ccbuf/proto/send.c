@@ -56,7 +56,11 @@ static void uct_ccbuf_send_aim(uct_ccbuf_op_t *op, uct_ccbuf_remote_t remote)
     op->rkey          = remote.key->rkey;
     op->is_direct = uct_ccbuf_send_is_direct(op->ep->conn->engine->params.kind,
                                              remote.key);
-    op->ep->has_written |= op->is_direct && (op->type == UCT_CCBUF_OP_PUT);
+    if (op->is_direct) {
+        op->ep->rdma |= UCT_CCBUF_RDMA_ANY |
+                        ((op->type == UCT_CCBUF_OP_PUT) ? UCT_CCBUF_RDMA_WRITE :
+                                                          0);
+    }
 }
 
 /* The scratch must be there first: a message cannot be taken back half sent */

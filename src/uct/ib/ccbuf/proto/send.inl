@@ -64,6 +64,7 @@ uct_ccbuf_send_try_am(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind, uint8_t id,
     conn->tx.am_credit -= uct_ccbuf_am_cost(length);
     conn->engine->counters.in_frames += length;
     uct_ccbuf_link_end(link, kind, total, 0, &tx);
+    uct_ccbuf_link_await(link, kind);
     return 1;
 }
 
@@ -127,7 +128,7 @@ uct_ccbuf_send_try_put(uct_ccbuf_ep_t *ep, uct_ccbuf_kind_t kind,
         return 0;
     }
 
-    ep->has_written = 1;
+    ep->rdma = UCT_CCBUF_RDMA_ANY | UCT_CCBUF_RDMA_WRITE;
     conn->engine->counters.by_rdma[0][1] += length;
 
     uct_ccbuf_rc_post(conn->link, uct_ccbuf_kind_backend(conn->link->hub, kind),
@@ -136,16 +137,17 @@ uct_ccbuf_send_try_put(uct_ccbuf_ep_t *ep, uct_ccbuf_kind_t kind,
 }
 
 static UCS_F_ALWAYS_INLINE int
-uct_ccbuf_send_try_add(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind,
+uct_ccbuf_send_try_add(uct_ccbuf_ep_t *ep, uct_ccbuf_kind_t kind,
                        uint64_t operand, uct_ccbuf_remote_t remote)
 {
-    uct_ccbuf_wr_t wr = {.opcode         = UCT_CCBUF_WR_FETCH_ADD,
-                         .data           = conn->engine->sink->address,
-                         .length         = sizeof(operand),
-                         .lkey           = conn->engine->sink->lkey,
-                         .remote_address = remote.address,
-                         .rkey           = remote.key->rkey,
-                         .operand        = operand};
+    uct_ccbuf_conn_t *conn = ep->conn;
+    uct_ccbuf_wr_t wr      = {.opcode         = UCT_CCBUF_WR_FETCH_ADD,
+                              .data           = conn->engine->sink->address,
+                              .length         = sizeof(operand),
+                              .lkey           = conn->engine->sink->lkey,
+                              .remote_address = remote.address,
+                              .rkey           = remote.key->rkey,
+                              .operand        = operand};
 
     if (!uct_ccbuf_send_is_direct(kind, remote.key) ||
         !uct_ccbuf_send_is_nic_atomic(conn, remote.key,
@@ -154,6 +156,7 @@ uct_ccbuf_send_try_add(uct_ccbuf_conn_t *conn, uct_ccbuf_kind_t kind,
         return 0;
     }
 
+    ep->rdma |= UCT_CCBUF_RDMA_ANY;
     uct_ccbuf_rc_post(conn->link, uct_ccbuf_kind_backend(conn->link->hub, kind),
                       &wr);
     return 1;

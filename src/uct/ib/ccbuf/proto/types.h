@@ -59,6 +59,13 @@ enum {
 };
 
 
+/* What an endpoint has had the NIC do to the peer's registered memory */
+enum {
+    UCT_CCBUF_RDMA_ANY   = 1 << 0, /* Since it was last cancelled */
+    UCT_CCBUF_RDMA_WRITE = 1 << 1 /* Since its last remote flush */
+};
+
+
 typedef struct uct_ccbuf_engine uct_ccbuf_engine_t;
 typedef struct uct_ccbuf_conn uct_ccbuf_conn_t;
 
@@ -77,12 +84,14 @@ typedef struct {
     uct_ccbuf_conn_t *conn;
     unsigned gate;
     ucs_status_t status; /* Why it has failed */
-    uint8_t has_written; /* By RDMA, since its last remote flush */
+    const char *
+            cause; /* The same in words, if the log has not had them; or NULL */
+    uint8_t rdma; /* UCT_CCBUF_RDMA_xx */
     uint8_t lacked_am_credit; /* What it was last refused for */
     ucs_list_link_t ops; /* Oldest first, until their callbacks run */
     ucs_list_link_t pending; /* UCT's pending requests */
     ucs_list_link_t in_conn;
-    ucs_list_link_t in_dirty;
+    ucs_list_link_t in_dirty, in_written;
     ucs_list_link_t in_turn; /* Waiting in its conn; or to dispatch or report */
 } uct_ccbuf_ep_t;
 
@@ -92,7 +101,8 @@ typedef enum {
     UCT_CCBUF_OP_PUT,
     UCT_CCBUF_OP_GET,
     UCT_CCBUF_OP_ATOMIC,
-    UCT_CCBUF_OP_FLUSH
+    UCT_CCBUF_OP_FLUSH,
+    UCT_CCBUF_OP_CHECK /* That the peer is there */
 } uct_ccbuf_op_type_t;
 
 
@@ -179,7 +189,9 @@ typedef struct {
     uct_ccbuf_conn_t *conn; /* Gets the credit back; NULL if its link is gone */
     uint32_t length, filled;
     uint8_t id;
-    uint64_t data[];
+    uint8_t may_be_kept; /* By its handler, which then releases it */
+    uct_recv_desc_t release;
+    void *data; /* Further on in the same allocation */
 } uct_ccbuf_message_t;
 
 
@@ -222,6 +234,8 @@ struct uct_ccbuf_conn {
         unsigned gets; /* Those that the peer reads only as it replies */
         uint64_t gets_start, gets_end; /* A range that covers them */
         uint8_t has_turn; /* A reply has gone out since a queued op last did */
+        uint8_t awaits_ack; /* A flush has sent a SYNC, and an acknowledgement
+                               will do as well */
         uint8_t owes_control; /* The last pump had no room for it */
     } tx;
     struct {
@@ -230,6 +244,11 @@ struct uct_ccbuf_conn {
         int am_credit, am_freed;
         uint16_t am_granted, am_reported;
         uint32_t executed, answered;
+        uint32_t direct_limit; /* Shorter messages may go straight to their
+                                  handler */
+        unsigned polls; /* The engine's, as of the last such message */
+        unsigned prompt_acks; /* Since acks_renewed_at */
+        uct_ccbuf_time_t acks_renewed_at;
     } rx;
     struct {
         uint16_t received; /* Frames, as of the last look */
@@ -257,6 +276,12 @@ struct uct_ccbuf_conn {
 typedef struct {
     uct_ccbuf_kind_t kind;
     size_t max_bcopy;
+    size_t rx_headroom; /* Before a message that its handler may keep */
+    size_t am_alignment,
+            am_align_offset; /* Of a message; the first is 0 unless asked for */
+    uct_async_event_cb_t
+            event_cb; /* Told of news in place of event_fd, unless NULL */
+    void *event_arg;
     uct_ccbuf_time_t async_interval;
     uct_ccbuf_time_t linger;
     uct_ccbuf_time_t stall_timeout;
@@ -299,6 +324,8 @@ struct uct_ccbuf_engine {
     ucs_list_link_t dispatch; /* Endpoints whose pending requests may go on */
     uct_ccbuf_ep_t *dispatching;
 
+    ucs_list_link_t
+            written; /* Endpoints that only a remote flush still has work for */
     ucs_list_link_t dirty; /* Endpoints that a flush may have to wait for */
     khash_t(uct_ccbuf_conns) conns;
     ucs_mpool_t ops, pieces, replies, buffers;
@@ -312,6 +339,7 @@ struct uct_ccbuf_engine {
     uct_ccbuf_time_t lease_check_at;
 
     struct {
+        uct_ccbuf_handler_t on_timer, on_completion;
         int event_fd;
         int is_armed; /* The completion queue is */
         int wants_signal; /* The owner has armed event_fd */

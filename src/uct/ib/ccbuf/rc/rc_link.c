@@ -116,7 +116,13 @@ uct_ccbuf_rc_bind(uct_ccbuf_link_t *link, const uct_ccbuf_offer_t *offer)
         return UCS_ERR_INVALID_PARAM;
     }
 
-    link->has_atomics   = offer->has_atomics && hub->params.has_nic_atomics;
+    /* A word of the peer's could be served by its NIC for others and by its CPU
+     * for us */
+    if (!offer->has_atomics != !hub->params.has_nic_atomics) {
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    link->has_atomics   = hub->params.has_nic_atomics;
     rc->peer_ring       = offer->ring_address;
     rc->peer_rkey       = offer->ring_rkey;
     rc->tx.size         = offer->ring_size / UCT_CCBUF_RC_UNIT;
@@ -147,6 +153,25 @@ static int uct_ccbuf_rc_is_confirmed(const uct_ccbuf_link_t *link)
 
     return (link->session != NULL) ? (rc->tx.credit.freed == rc->tx.end) :
                                      uct_ccbuf_qp_is_drained(&rc->qp);
+}
+
+static int uct_ccbuf_rc_has_arrived(const uct_ccbuf_link_t *link)
+{
+    const uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
+
+    return (link->session != NULL) ?
+                   ((uint16_t)(rc->tx.end - rc->awaited) >=
+                    (uint16_t)(rc->tx.end - rc->tx.credit.freed)) :
+                   uct_ccbuf_qp_is_drained(&rc->qp);
+}
+
+/* On an open link the NIC has done it */
+static void uct_ccbuf_rc_owe_ack(uct_ccbuf_link_t *link)
+{
+    if (link->session != NULL) {
+        uct_ccbuf_rc(link)->owes_ack = 1;
+        uct_ccbuf_link_notice(link);
+    }
 }
 
 static int uct_ccbuf_rc_is_quiet(const uct_ccbuf_link_t *link)
@@ -209,10 +234,14 @@ static void uct_ccbuf_rc_settle(uct_ccbuf_link_t *link)
     }
 }
 
-/* Unlike a mark, an empty write always crosses the wire */
+int uct_ccbuf_rc_ping(uct_ccbuf_link_t *link, void *context)
+{
+    return uct_ccbuf_rc_post_empty(link, UCT_CCBUF_WR_WRITE, context);
+}
+
 static void uct_ccbuf_rc_probe(uct_ccbuf_link_t *link)
 {
-    uct_ccbuf_rc_post_empty(link, UCT_CCBUF_WR_WRITE, NULL);
+    uct_ccbuf_rc_ping(link, NULL);
 }
 
 void *uct_ccbuf_rc_begin_sealed(uct_ccbuf_link_t *link)
@@ -226,6 +255,11 @@ void uct_ccbuf_rc_end_sealed(uct_ccbuf_link_t *link, size_t length,
     const size_t header  = sizeof(uct_ccbuf_rc_credit_t);
     uct_ccbuf_hub_t *hub = link->hub;
     uct_ccbuf_link_tx_t tx;
+
+    /* Left behind, it would come round again and pass for a new message */
+    if (uct_ccbuf_rc_has_arrived(link)) {
+        uct_ccbuf_rc(link)->awaited = uct_ccbuf_rc(link)->tx.credit.freed;
+    }
 
     /* The header is encrypted too: associated data would cost a call more */
     length = uct_ccbuf_sealed_wrap(link,
@@ -243,17 +277,22 @@ void uct_ccbuf_rc_end_sealed(uct_ccbuf_link_t *link, size_t length,
 static int uct_ccbuf_rc_service(uct_ccbuf_link_t *link)
 {
     uct_ccbuf_backend_t backend = link->hub->cq.backend;
+    uct_ccbuf_rc_link_t *rc     = uct_ccbuf_rc(link);
+    int owes_credit             = uct_ccbuf_rc_rx_owes(&rc->rx);
     uct_ccbuf_rc_credit_t scratch;
     uct_ccbuf_link_tx_t tx;
 
-    if (!uct_ccbuf_rc_rx_owes(&uct_ccbuf_rc(link)->rx)) {
+    rc->owes_ack &= rc->rx.reported.freed != rc->rx.credit.freed;
+    if (!owes_credit && !rc->owes_ack) {
         return 1;
     }
 
-    if (!uct_ccbuf_rc_has_room(link, link->seal_size, 1, 0)) {
+    /* Only a frame that gives credit back may take the reserve */
+    if (!uct_ccbuf_rc_has_room(link, link->seal_size, 1, !owes_credit)) {
         return 0;
     }
 
+    rc->owes_ack = 0;
     if (link->session != NULL) {
         uct_ccbuf_rc_begin_sealed(link);
         uct_ccbuf_rc_end_sealed(link, 0, 0);
@@ -280,7 +319,8 @@ static void uct_ccbuf_rc_fail(uct_ccbuf_link_t *link, enum ibv_wc_status cause)
                             "the device stopped the queue pair");
         break;
     case IBV_WC_REM_ACCESS_ERR:
-        uct_ccbuf_link_fail(link, UCS_ERR_INVALID_ADDR, "%s",
+        link->was_refused = 1;
+        uct_ccbuf_link_fail(link, UCS_ERR_CONNECTION_RESET, "%s",
                             uct_ccbuf_reject_string(UCT_CCBUF_REJECT_ACCESS));
         break;
     default:
@@ -326,6 +366,8 @@ const uct_ccbuf_link_ops_t uct_ccbuf_rc_link_ops = {
         .close        = uct_ccbuf_rc_close,
         .count        = uct_ccbuf_rc_count,
         .is_confirmed = uct_ccbuf_rc_is_confirmed,
+        .has_arrived  = uct_ccbuf_rc_has_arrived,
+        .owe_ack      = uct_ccbuf_rc_owe_ack,
         .is_quiet     = uct_ccbuf_rc_is_quiet,
         .settle       = uct_ccbuf_rc_settle,
         .probe        = uct_ccbuf_rc_probe,

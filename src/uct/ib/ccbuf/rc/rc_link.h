@@ -27,6 +27,8 @@ typedef struct {
     uint64_t peer_ring;
     uint32_t peer_rkey;
     uint8_t has_direct; /* An unsignalled request may be direct RDMA */
+    uint8_t owes_ack;
+    uint16_t awaited; /* Sealed: the unit of the ring past the last message */
     uint16_t first_window; /* What the offer says, however late it is sent */
     uct_ccbuf_qp_t qp;
     uct_ccbuf_shmem_t ring;
@@ -55,7 +57,11 @@ void uct_ccbuf_rc_end_sealed(uct_ccbuf_link_t *link, size_t length,
 int uct_ccbuf_rc_mark(uct_ccbuf_link_t *link, void *context);
 
 
-/* The same, but earlier writes are then in the peer's memory, not just its NIC
+/* The same, and it crosses the wire even if nothing is outstanding */
+int uct_ccbuf_rc_ping(uct_ccbuf_link_t *link, void *context);
+
+
+/* As a mark, but earlier writes are then in the peer's memory, not just its NIC
  */
 int uct_ccbuf_rc_read_back(uct_ccbuf_link_t *link,
                            const uct_ccbuf_buffer_t *sink, void *context);

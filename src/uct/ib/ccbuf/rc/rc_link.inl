@@ -23,7 +23,7 @@ uct_ccbuf_rc_can_post(uct_ccbuf_link_t *link, int count)
 
     /* Otherwise a completion of its own is on the way */
     if (qp->tx.available >= count) {
-        uct_ccbuf_link_starve(link);
+        uct_ccbuf_link_starve(link, UCT_CCBUF_RESOURCE_QUEUE);
     }
 
     return 0;
@@ -232,10 +232,7 @@ uct_ccbuf_rc_poll(uct_ccbuf_hub_t *hub, uct_ccbuf_backend_t backend,
         return uct_ccbuf_rc_receive(rc, is_sealed, &wc, buffer, event);
     }
 
-    if (ucs_unlikely(!ucs_list_is_empty(&hub->starved))) {
-        uct_ccbuf_hub_feed(hub);
-    }
-
+    uct_ccbuf_hub_feed(hub);
     event->data = wc.context;
     return UCT_CCBUF_EVENT_SENT;
 }

@@ -39,7 +39,7 @@ static ucs_status_t uct_ccbuf_ud_hub_open(uct_ccbuf_hub_t *hub)
     }
 
     ucs_list_head_init(&state->ready);
-    ucs_list_head_init(&state->active);
+
 
     status = uct_ccbuf_mpool_init(&state->short_packets,
                                   sizeof(uct_ccbuf_ud_packet_t) +
@@ -105,10 +105,11 @@ static ucs_status_t uct_ccbuf_ud_open(uct_ccbuf_link_t *link)
                                                      &link->peer.port)) -
                       sizeof(uct_ccbuf_ud_hdr_t) - link->seal_size;
     ud->first_seq = random[1];
+    ud->awaited   = ud->first_seq;
     ud->rx.window = link->hub->params.rx_length;
     ucs_list_head_init(&ud->marks);
     ucs_list_head_init(&ud->in_ready);
-    ucs_list_head_init(&ud->in_active);
+
     return UCS_OK;
 }
 
@@ -160,7 +161,7 @@ static void uct_ccbuf_ud_close(uct_ccbuf_link_t *link)
     kh_del(uct_ccbuf_ud_links, &state->links,
            kh_get(uct_ccbuf_ud_links, &state->links, ud->number));
     uct_ccbuf_unlist(&ud->in_ready);
-    uct_ccbuf_unlist(&ud->in_active);
+    uct_ccbuf_timer_stop(&state->timers, &ud->timer);
     state->unacked -= uct_ccbuf_ud_free_packets(&ud->tx.head);
     state->held -= uct_ccbuf_ud_free_packets(&ud->rx.held);
     while ((mark = uct_ccbuf_list_pop(&ud->marks, uct_ccbuf_ud_mark_t,
@@ -193,27 +194,26 @@ int uct_ccbuf_ud_reserve(uct_ccbuf_ud_link_t *ud, size_t length)
 static void
 uct_ccbuf_ud_set_timer(uct_ccbuf_ud_link_t *ud, uct_ccbuf_time_t now)
 {
-    ud->expires_at = now + uct_ccbuf_ud_tx_set_timer(&ud->tx) +
-                     UCT_CCBUF_UD_TICK;
-    ud->expires_at -= ud->expires_at % UCT_CCBUF_UD_TICK;
+    uct_ccbuf_time_t when = now + uct_ccbuf_ud_tx_set_timer(&ud->tx) +
+                            UCT_CCBUF_UD_TICK;
+
+    uct_ccbuf_timer_set(&uct_ccbuf_ud_hub(ud->super.hub)->timers, &ud->timer,
+                        when - (when % UCT_CCBUF_UD_TICK));
 }
 
 void uct_ccbuf_ud_start_timer(uct_ccbuf_ud_link_t *ud)
 {
     uct_ccbuf_ud_set_timer(ud, uct_ccbuf_now());
-    uct_ccbuf_enlist(&uct_ccbuf_ud_hub(ud->super.hub)->active, &ud->in_active);
-    uct_ccbuf_hub_wake_at(ud->super.hub, ud->expires_at);
+    uct_ccbuf_hub_wake_at(ud->super.hub, ud->timer.when);
 }
 
-/* Returns whether its timer goes on */
-static int
+static void
 uct_ccbuf_ud_expire_link(uct_ccbuf_ud_link_t *ud, uct_ccbuf_time_t now)
 {
     uct_ccbuf_time_t limit = ud->super.hub->params.peer_timeout;
 
     if (!uct_ccbuf_ud_tx_expire(&ud->tx)) {
-        uct_ccbuf_unlist(&ud->in_active);
-        return 0;
+        return;
     }
 
     if (uct_ccbuf_ud_tx_is_ignored(&ud->tx, limit)) {
@@ -221,7 +221,7 @@ uct_ccbuf_ud_expire_link(uct_ccbuf_ud_link_t *ud, uct_ccbuf_time_t now)
                             "it has acknowledged nothing for %.3g s "
                             "(UCX_UD_CCBUF_TIMEOUT)",
                             (double)limit * 1e-9);
-        return 0;
+        return;
     }
 
     if (ud->tx.lost > 0) {
@@ -229,18 +229,22 @@ uct_ccbuf_ud_expire_link(uct_ccbuf_ud_link_t *ud, uct_ccbuf_time_t now)
     }
 
     uct_ccbuf_ud_set_timer(ud, now);
-    return 1;
 }
 
 static void uct_ccbuf_ud_expire(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t now)
 {
-    uct_ccbuf_ud_link_t *ud, *next;
+    uct_ccbuf_timers_t *timers = &uct_ccbuf_ud_hub(hub)->timers;
+    uct_ccbuf_timer_t *timer;
 
-    ucs_list_for_each_safe(ud, next, &uct_ccbuf_ud_hub(hub)->active,
-                           in_active) {
-        if ((now < ud->expires_at) || uct_ccbuf_ud_expire_link(ud, now)) {
-            uct_ccbuf_hub_wake_at(hub, ud->expires_at);
-        }
+    while (((timer = timers->first) != NULL) && (timer->when <= now)) {
+        uct_ccbuf_timer_stop(timers, timer);
+        uct_ccbuf_ud_expire_link(ucs_container_of(timer, uct_ccbuf_ud_link_t,
+                                                  timer),
+                                 now);
+    }
+
+    if (timer != NULL) {
+        uct_ccbuf_hub_wake_at(hub, timer->when);
     }
 }
 
@@ -408,6 +412,13 @@ static void uct_ccbuf_ud_settle(uct_ccbuf_link_t *link)
     }
 }
 
+static int uct_ccbuf_ud_has_arrived(const uct_ccbuf_link_t *link)
+{
+    const uct_ccbuf_ud_link_t *ud = uct_ccbuf_ud(link);
+
+    return (ud->tx.next - ud->awaited) >= (ud->tx.next - ud->tx.acked);
+}
+
 int uct_ccbuf_ud_mark(uct_ccbuf_link_t *link, void *context)
 {
     uct_ccbuf_ud_link_t *ud = uct_ccbuf_ud(link);
@@ -420,7 +431,7 @@ int uct_ccbuf_ud_mark(uct_ccbuf_link_t *link, void *context)
         return 0;
     }
 
-    mark->seq     = ud->tx.next;
+    mark->seq     = uct_ccbuf_ud_has_arrived(link) ? ud->tx.acked : ud->awaited;
     mark->context = context;
     ucs_list_add_tail(&ud->marks, &mark->in_link);
     uct_ccbuf_ud_acked(ud);
@@ -438,6 +449,12 @@ static void uct_ccbuf_ud_count(const uct_ccbuf_link_t *link, uint16_t *sent_p,
 static int uct_ccbuf_ud_is_confirmed(const uct_ccbuf_link_t *link)
 {
     return uct_ccbuf_ud(link)->tx.head == NULL;
+}
+
+
+static void uct_ccbuf_ud_owe_link_ack(uct_ccbuf_link_t *link)
+{
+    uct_ccbuf_ud_owe_ack(uct_ccbuf_ud(link));
 }
 
 static int uct_ccbuf_ud_is_quiet(const uct_ccbuf_link_t *link)
@@ -469,6 +486,8 @@ const uct_ccbuf_link_ops_t uct_ccbuf_ud_link_ops = {
         .close        = uct_ccbuf_ud_close,
         .count        = uct_ccbuf_ud_count,
         .is_confirmed = uct_ccbuf_ud_is_confirmed,
+        .has_arrived  = uct_ccbuf_ud_has_arrived,
+        .owe_ack      = uct_ccbuf_ud_owe_link_ack,
         .is_quiet     = uct_ccbuf_ud_is_quiet,
         .settle       = uct_ccbuf_ud_settle,
         .service      = uct_ccbuf_ud_service,

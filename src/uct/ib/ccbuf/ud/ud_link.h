@@ -12,6 +12,7 @@
 #include "ud_flow.h"
 
 #include <uct/ib/ccbuf/link/link.h>
+#include <uct/ib/ccbuf/link/timers.h>
 #include <ucs/datastruct/mpool.h>
 
 /* Packets of up to this length come from a pool of their own */
@@ -27,9 +28,10 @@ typedef struct {
     uct_ccbuf_ud_rx_t rx;
     uint32_t number, peer_number, first_seq;
     uint8_t owes_ack, owes_probe;
-    uct_ccbuf_time_t expires_at;
+    uint32_t awaited; /* Past the last packet with a message in it */
+    uct_ccbuf_timer_t timer;
     ucs_list_link_t marks;
-    ucs_list_link_t in_ready, in_active;
+    ucs_list_link_t in_ready;
 } uct_ccbuf_ud_link_t;
 
 
@@ -39,7 +41,7 @@ KHASH_MAP_INIT_INT(uct_ccbuf_ud_links, uct_ccbuf_ud_link_t *)
 /* What the UD links of one hub share */
 typedef struct {
     ucs_list_link_t ready; /* Links with a held frame or a mark to hand up */
-    ucs_list_link_t active; /* Links whose timer runs */
+    uct_ccbuf_timers_t timers; /* For retransmission */
     khash_t(uct_ccbuf_ud_links) links; /* By number */
     ucs_mpool_t short_packets, long_packets;
     unsigned unacked, held;

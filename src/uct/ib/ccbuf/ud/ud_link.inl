@@ -25,7 +25,7 @@ uct_ccbuf_ud_can_post(uct_ccbuf_link_t *link, size_t length)
 
     length += link->seal_size;
     if (ucs_unlikely(!uct_ccbuf_qp_has_room(qp, 1))) {
-        uct_ccbuf_link_starve(link);
+        uct_ccbuf_link_starve(link, UCT_CCBUF_RESOURCE_QUEUE);
         return 0;
     }
 
@@ -110,7 +110,7 @@ uct_ccbuf_ud_end(uct_ccbuf_link_t *link, uct_ccbuf_backend_t backend,
         uct_ccbuf_ud_tx_asked(&ud->tx, uct_ccbuf_now());
     }
 
-    if (ucs_unlikely(!uct_ccbuf_is_listed(&ud->in_active))) {
+    if (ucs_unlikely(!uct_ccbuf_timer_is_set(&ud->timer))) {
         uct_ccbuf_ud_start_timer(ud);
     }
 }

@@ -11,7 +11,7 @@
 #error "the wire format is little-endian, and is read in place"
 #endif
 
-#define UCT_CCBUF_WIRE_VERSION 1
+#define UCT_CCBUF_WIRE_VERSION 2
 
 
 typedef enum {

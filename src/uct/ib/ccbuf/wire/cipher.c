@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "cipher.h"
+#include "openssl.h"
 
 #include <ucs/debug/log_def.h>
 
@@ -40,9 +41,7 @@ static ucs_status_t uct_ccbuf_aegis_init(void)
 ucs_status_t
 uct_ccbuf_aead_init(uct_ccbuf_aead_t *aead, uct_ccbuf_cipher_t cipher)
 {
-    /* Programs close their workers from exit handlers, which may run after
-     * OpenSSL's */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+    const EVP_CIPHER *aes_gcm;
 
     memset(aead, 0, sizeof(*aead));
     aead->cipher = cipher;
@@ -50,9 +49,10 @@ uct_ccbuf_aead_init(uct_ccbuf_aead_t *aead, uct_ccbuf_cipher_t cipher)
         return uct_ccbuf_aegis_init();
     }
 
-    aead->evp = EVP_CIPHER_CTX_new();
+    aes_gcm   = uct_ccbuf_openssl_aes_gcm();
+    aead->evp = (aes_gcm != NULL) ? EVP_CIPHER_CTX_new() : NULL;
     if ((aead->evp == NULL) ||
-        !EVP_EncryptInit_ex2(aead->evp, EVP_aes_256_gcm(), NULL, NULL, NULL)) {
+        !EVP_EncryptInit_ex2(aead->evp, aes_gcm, NULL, NULL, NULL)) {
         ucs_error("OpenSSL gives no AES-256-GCM context (error 0x%lx)",
                   ERR_get_error());
         uct_ccbuf_aead_cleanup(aead);

@@ -103,6 +103,10 @@ const char *uct_ccbuf_reject_string(unsigned reason)
                "UCX_CCBUF_KEY_FILE names";
     case UCT_CCBUF_REJECT_CIPHER:
         return "it uses another cipher; give both the same UCX_CCBUF_CIPHER";
+    case UCT_CCBUF_REJECT_ATOMICS:
+        return "one side leaves atomics to the NIC and the other to the CPU; "
+               "give both the same UCX_CCBUF_INTRA_NODE, or n if a device has "
+               "no atomics";
     default:
         return "it gave a reason that this release does not know";
     }

@@ -45,7 +45,8 @@ typedef enum {
     UCT_CCBUF_REJECT_OPEN, /* I do not seal */
     UCT_CCBUF_REJECT_SEALED, /* I do */
     UCT_CCBUF_REJECT_KEY,
-    UCT_CCBUF_REJECT_CIPHER
+    UCT_CCBUF_REJECT_CIPHER,
+    UCT_CCBUF_REJECT_ATOMICS
 } uct_ccbuf_reject_t;
 
 

@@ -4,62 +4,52 @@
 
 #include "seal.h"
 #include "keyfile.h"
+#include "openssl.h"
 
 #include <ucs/debug/log_def.h>
 
-#include <openssl/core_names.h>
 #include <openssl/crypto.h>
-#include <openssl/hmac.h>
-#include <openssl/kdf.h>
+
 #include <string.h>
 
 #define UCT_CCBUF_SEAL_NO_EPOCH UINT64_MAX
+#define UCT_CCBUF_SEAL_MAX_INFO 127
 
 
-static int uct_ccbuf_hkdf(int mode, const uint8_t *key, const char *name,
-                          const void *value, size_t value_length, void *output,
-                          size_t length)
-{
-    OSSL_PARAM params[] = {
-            OSSL_PARAM_int(OSSL_KDF_PARAM_MODE, &mode),
-            OSSL_PARAM_utf8_string(OSSL_KDF_PARAM_DIGEST, "SHA256", 6),
-            OSSL_PARAM_octet_string(OSSL_KDF_PARAM_KEY, (void *)key,
-                                    UCT_CCBUF_SECRET_SIZE),
-            OSSL_PARAM_octet_string(name, (void *)value, value_length),
-            OSSL_PARAM_END};
-    EVP_KDF *kdf         = EVP_KDF_fetch(NULL, "HKDF", NULL);
-    EVP_KDF_CTX *context = EVP_KDF_CTX_new(kdf);
-    int is_done          = (context != NULL) &&
-                  (EVP_KDF_derive(context, output, length, params) > 0);
-
-    EVP_KDF_CTX_free(context);
-    EVP_KDF_free(kdf);
-    if (!is_done) {
-        ucs_error("OpenSSL's HKDF with SHA-256 failed");
-    }
-
-    return is_done;
-}
-
+/*
+ * HKDF-Expand of RFC 5869 for at most one block, which is a single HMAC.
+ * OpenSSL's own HKDF looks its HMAC up by name at each call: see openssl.h.
+ */
 static int uct_ccbuf_expand(const uint8_t *secret, const void *info,
                             size_t info_length, void *output, size_t length)
 {
-    return uct_ccbuf_hkdf(EVP_KDF_HKDF_MODE_EXPAND_ONLY, secret,
-                          OSSL_KDF_PARAM_INFO, info, info_length, output,
-                          length);
+    uint8_t input[UCT_CCBUF_SEAL_MAX_INFO + 1], block[UCT_CCBUF_HMAC_SIZE];
+    int is_done;
+
+    UCS_STATIC_ASSERT(UCT_CCBUF_SECRET_SIZE == UCT_CCBUF_HMAC_SIZE);
+    memcpy(input, info, info_length);
+    input[info_length] = 1;
+
+    is_done = uct_ccbuf_openssl_hmac(secret, input, info_length + 1, block);
+    if (is_done) {
+        memcpy(output, block, length);
+    }
+
+    OPENSSL_cleanse(block, sizeof(block));
+    return is_done;
 }
 
 /* Each label is 8 bytes, padded with zeros, so no input is a prefix of another
  */
 int uct_ccbuf_job_key_derive(const uint8_t *key, uct_ccbuf_job_key_t *job)
 {
-    static const char salt[8] = "ccbuf 1", id[8] = "key id",
-                      control[8] = "control";
+    static const uint8_t salt[UCT_CCBUF_HMAC_SIZE] = "ccbuf 1";
+    static const char id[8] = "key id", control[8] = "control";
 
-    UCS_STATIC_ASSERT(UCT_CCBUF_JOB_KEY_SIZE == UCT_CCBUF_SECRET_SIZE);
-    return uct_ccbuf_hkdf(EVP_KDF_HKDF_MODE_EXTRACT_ONLY, key,
-                          OSSL_KDF_PARAM_SALT, salt, sizeof(salt), job->root,
-                          sizeof(job->root)) &&
+    /* HKDF-Extract. HMAC pads its key with zeros, so those of the salt change
+     * nothing. */
+    return uct_ccbuf_openssl_hmac(salt, key, UCT_CCBUF_JOB_KEY_SIZE,
+                                  job->root) &&
            uct_ccbuf_expand(job->root, id, sizeof(id), job->id,
                             sizeof(job->id)) &&
            uct_ccbuf_expand(job->root, control, sizeof(control), job->control,
@@ -71,9 +61,9 @@ static int uct_ccbuf_control_mac(const uct_ccbuf_job_key_t *job,
                                  uint8_t *mac)
 {
     UCS_STATIC_ASSERT(sizeof(*datagram) <= UCT_CCBUF_MAX_CONTROL);
-    return HMAC(EVP_sha256(), job->control, sizeof(job->control),
-                (const uint8_t *)datagram,
-                offsetof(uct_ccbuf_signed_control_t, mac), mac, NULL) != NULL;
+    return uct_ccbuf_openssl_hmac(job->control, datagram,
+                                  offsetof(uct_ccbuf_signed_control_t, mac),
+                                  mac);
 }
 
 int uct_ccbuf_control_sign(const uct_ccbuf_job_key_t *job,
@@ -109,6 +99,7 @@ ucs_status_t uct_ccbuf_stream_init(uct_ccbuf_stream_t *stream,
                            *sender,   *receiver};
     ucs_status_t status;
 
+    UCS_STATIC_ASSERT(sizeof(info) <= UCT_CCBUF_SEAL_MAX_INFO);
     memset(stream, 0, sizeof(*stream));
     status = uct_ccbuf_aead_init(&stream->aead, cipher);
     if (status != UCS_OK) {

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* How an iface takes leave of its peers, whose flushes may still need its
+ * acknowledgements */
+
+#ifndef UCT_CCBUF_LINGER_H_
+#define UCT_CCBUF_LINGER_H_
+
+#include "types.h"
+
+
+/* Closes each connection by agreement, for a bounded time. No endpoint may be
+ * left, and nobody else may run the engine. */
+void uct_ccbuf_linger(uct_ccbuf_engine_t *engine);
+
+
+/* With the lock, for a process that exits: acknowledge all that has come, and
+ * wait for nothing */
+void uct_ccbuf_linger_acknowledge(uct_ccbuf_engine_t *engine);
+
+#endif

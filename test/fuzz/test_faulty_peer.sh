@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# Frames that only a faulty peer with the job key would send.
+# shellcheck source=test/common/lib.sh
+. "$(dirname "$0")/../common/lib.sh"
+
+# is_reported FAULT REGEX. The program has its own copy of the module.
+is_reported() {
+    simnic -- env -u UCX_PLUGIN_PATH "$CCBUF_BUILD/test/fuzz/faulty_peer" "$1" |
+        tee log
+    expect_match log "$2"
+}
+
+test_case "a refused flush is reported by its name" \
+    is_reported refusal 'refused a flush: the range is outside'
+test_case "a message between the parts of another fails the connection" \
+    is_reported interruption 'a part of no active message'
