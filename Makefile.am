@@ -20,7 +20,7 @@ endif
 
 udevrulesdir = $(prefix)/lib/udev/rules.d
 
-dist_doc_DATA       = packaging/ucx.conf
+dist_doc_DATA       = NEWS packaging/openmpi-mca-params.conf packaging/ucx.conf
 dist_man_MANS       = packaging/ccbuf.7
 dist_udevrules_DATA = packaging/60-ccbuf.rules
 

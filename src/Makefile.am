@@ -152,6 +152,17 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/rc/rc_link.c \
 	uct/ib/ccbuf/rc/rc_link.h \
 	uct/ib/ccbuf/rc/rc_link.inl \
+	uct/ib/ccbuf/abi/neighbours.c \
+	uct/ib/ccbuf/abi/neighbours.h \
+	uct/ib/ccbuf/base/open_mpi.c \
+	uct/ib/ccbuf/base/open_mpi.h \
+	uct/ib/ccbuf/base/role.c \
+	uct/ib/ccbuf/base/role.h \
+	uct/ib/ccbuf/base/startup.c \
+	uct/ib/ccbuf/base/startup.h \
+	uct/ib/ccbuf/base/stock.c \
+	uct/ib/ccbuf/base/stock.h \
+	uct/ib/ccbuf/base/tls.h \
 	uct/ib/ccbuf/ud/ud_flow.c \
 	uct/ib/ccbuf/ud/ud_flow.h \
 	uct/ib/ccbuf/ud/ud_link.c \

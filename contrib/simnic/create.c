@@ -4,12 +4,17 @@
 
 #include "fabric.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <net/if.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+
+#define SIMNIC_DRIVER "sys/bus/pci/drivers/mlx5_core"
 
 
 static int simnic_make_parents(char *path)
@@ -71,6 +76,48 @@ simnic_make_pkeys(const char *ib, unsigned number, const simnic_port_t *port)
     return 0;
 }
 
+static int simnic_make_gid(const char *ib, unsigned number, unsigned index,
+                           const simnic_gid_t *entry)
+{
+    char path[PATH_MAX], text[INET6_ADDRSTRLEN], netdev[IF_NAMESIZE];
+    const char *const files[][2] = {
+            {"gids", text},
+            {"gid_attrs/types",
+             (entry->type == IBV_GID_TYPE_ROCE_V2) ? "RoCE v2" : "IB/RoCE v1"},
+            {"gid_attrs/ndevs", if_indextoname(entry->ifindex, netdev)}};
+    size_t i;
+
+    for (i = 0; i < 8; ++i) {
+        snprintf(text + (5 * i), 6, "%02x%02x%s", entry->gid.raw[2 * i],
+                 entry->gid.raw[(2 * i) + 1], (i < 7) ? ":" : "");
+    }
+
+    for (i = 0; i < sizeof(files) / sizeof(files[0]); ++i) {
+        simnic_path(path, "%s/ports/%u/%s/%u", ib, number, files[i][0], index);
+        if ((files[i][1] != NULL) &&
+            (simnic_make_file(path, files[i][1], 0) != 0)) {
+            return -1;
+        }
+    }
+
+    return 0;
+}
+
+static int
+simnic_make_port(const char *ib, unsigned number, const simnic_port_t *port)
+{
+    unsigned i;
+
+    for (i = 0; i < port->gids_used; ++i) {
+        if (port->gids[i].valid &&
+            (simnic_make_gid(ib, number, i, &port->gids[i]) != 0)) {
+            return -1;
+        }
+    }
+
+    return simnic_make_pkeys(ib, number, port);
+}
+
 /* UCX follows the class link to a PCI function, so the shape must be real. */
 static int simnic_make_sysfs(const simnic_device_t *device, unsigned index)
 {
@@ -114,13 +161,18 @@ static int simnic_make_sysfs(const simnic_device_t *device, unsigned index)
     }
 
     for (i = 1; i <= device->num_ports; ++i) {
-        if (simnic_make_pkeys(ib, i, &device->ports[i - 1]) != 0) {
+        if (simnic_make_port(ib, i, &device->ports[i - 1]) != 0) {
             return -1;
         }
     }
 
-    if (simnic_make_link(simnic_path(path, "%s/device", ib),
-                         simnic_path(target, "%s", pci)) != 0) {
+    if ((simnic_make_link(simnic_path(path, "%s/device", ib),
+                          simnic_path(target, "%s", pci)) != 0) ||
+        (simnic_make_file(simnic_path(path, SIMNIC_DRIVER "/uevent"), "", 0) !=
+                 0 &&
+         (errno != EEXIST)) ||
+        (simnic_make_link(simnic_path(path, "%s/driver", pci),
+                          simnic_path(target, SIMNIC_DRIVER)) != 0)) {
         return -1;
     }
 

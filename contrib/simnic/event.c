@@ -80,28 +80,59 @@ void simnic_channels_release(const simnic_context_t *context)
     }
 }
 
-static int simnic_channel_open(const simnic_object_t *object,
-                               const simnic_events_t *events)
+/* An event to post, or the handle whose events are withdrawn */
+typedef struct {
+    simnic_events_t *events;
+    const void *data;
+    ssize_t size;
+} simnic_event_job_t;
+
+static void simnic_channel_use(const simnic_object_t *object,
+                               simnic_file_func_t func, simnic_event_job_t job)
 {
     char path[PATH_MAX];
+    int error;
 
-    simnic_channel_path(path, object->context, events->channel);
-    return simnic_open_reserved(path, O_RDWR | O_NONBLOCK);
+    simnic_channel_path(path, object->context, job.events->channel);
+    error = simnic_with_file(path, O_RDWR | O_NONBLOCK, func, &job);
+    if (error != 0) {
+        simnic_log("an event was lost: %s", strerror(error));
+    }
+}
+
+static void simnic_channel_write(int fd, void *arg)
+{
+    simnic_event_job_t *job = arg;
+
+    if (write(fd, job->data, job->size) == job->size) {
+        ++job->events->count;
+    } else {
+        simnic_log("an event was lost: %s", strerror(errno));
+    }
+}
+
+/* Both kinds of event begin with the handle */
+static void simnic_channel_sift(int fd, void *arg)
+{
+    static char unread[SIMNIC_PIPE_SIZE];
+    ssize_t length          = read(fd, unread, sizeof(unread)), offset;
+    simnic_event_job_t *job = arg;
+
+    for (offset = 0; offset < length; offset += job->size) {
+        if (memcmp(unread + offset, job->data, sizeof(uint64_t)) == 0) {
+            --job->events->count;
+        } else if (write(fd, unread + offset, job->size) != job->size) {
+            simnic_log("an event was lost: %s", strerror(errno));
+        }
+    }
 }
 
 static void simnic_event_post(const simnic_object_t *object,
                               simnic_events_t *events, const void *event,
                               ssize_t size)
 {
-    int fd = simnic_channel_open(object, events);
-
-    if ((fd >= 0) && (write(fd, event, size) == size)) {
-        ++events->count;
-    } else {
-        simnic_log("an event was lost: %s", strerror(errno));
-    }
-
-    simnic_close_reserved(fd);
+    simnic_channel_use(object, simnic_channel_write,
+                       (simnic_event_job_t){events, event, size});
 }
 
 void simnic_comp_event(simnic_cq_t *cq)
@@ -137,30 +168,17 @@ void simnic_context_event(const simnic_context_t *context, unsigned port,
 uint32_t simnic_events_withdraw(const simnic_object_t *object,
                                 simnic_events_t *events, uint64_t user_handle)
 {
-    static char unread[SIMNIC_PIPE_SIZE];
-    ssize_t size, length, offset;
-    int fd;
+    ssize_t size;
 
     if (events->count == 0) {
         return 0;
     }
 
-    size   = (events->channel ==
+    size = (events->channel ==
             SIMNIC_AT(context, object->context)->async_channel) ?
-                     sizeof(struct ib_uverbs_async_event_desc) :
-                     sizeof(struct ib_uverbs_comp_event_desc);
-    fd     = simnic_channel_open(object, events);
-    length = (fd >= 0) ? read(fd, unread, sizeof(unread)) : 0;
-
-    /* Both kinds of event begin with the handle */
-    for (offset = 0; offset < length; offset += size) {
-        if (memcmp(unread + offset, &user_handle, sizeof(user_handle)) == 0) {
-            --events->count;
-        } else if (write(fd, unread + offset, size) != size) {
-            simnic_log("an event was lost: %s", strerror(errno));
-        }
-    }
-
-    simnic_close_reserved(fd);
+                   sizeof(struct ib_uverbs_async_event_desc) :
+                   sizeof(struct ib_uverbs_comp_event_desc);
+    simnic_channel_use(object, simnic_channel_sift,
+                       (simnic_event_job_t){events, &user_handle, size});
     return events->count;
 }

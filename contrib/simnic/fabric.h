@@ -112,6 +112,7 @@ typedef struct {
 typedef struct {
     uint64_t guid;
     bool coco;
+    bool is_plain; /* Whatever the other devices are */
     uint8_t num_ports;
     uint32_t num_qps;
     simnic_counters_t counters;

@@ -220,7 +220,7 @@ static int simnic_build(const char *folder, bool coco, const char *topology)
     }
 
     for (i = 0; i < fabric->num_devices; ++i) {
-        fabric->devices[i].coco = coco;
+        fabric->devices[i].coco = coco && !fabric->devices[i].is_plain;
     }
 
     return (simnic_fabric_publish(fabric) == 0) ?

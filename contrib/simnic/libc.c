@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The functions of libc through which libibverbs finds the kernel, and those
- * that the kernel refuses on the heap. Anything else passes through untouched.
+ * The functions of libc through which libibverbs and its users find the kernel,
+ * and those that the kernel refuses on the heap. Anything else passes through
+ * untouched.
  */
 
 /* The fortified headers define some of these functions inline */
@@ -10,11 +11,16 @@
 
 #include "memory.h"
 
+#include <alloca.h>
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <linux/netlink.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -23,6 +29,16 @@
 
 /* It is a character device that anybody may open */
 #define SIMNIC_STAND_IN "/dev/zero"
+
+/* Also the start of infiniband_verbs, and of its other siblings */
+#define SIMNIC_SYSFS_CLASS "/sys/class/infiniband"
+
+/* The room for another path is taken only when it is needed: a caller may be on
+ * a small stack */
+#define SIMNIC_REDIRECT(_path) \
+    (simnic_is_in_sysfs(_path) ? \
+             simnic_path(alloca(PATH_MAX), "%s", (_path) + 1) : \
+             simnic_redirect_node(_path))
 
 #define SIMNIC_DEFINE_OPEN(_name) \
     SIMNIC_EXPORT int _name(const char *file, int oflag, ...) \
@@ -38,7 +54,7 @@
 \
         return simnic_is_heap_node(file) ? \
                        simnic_heap_open(oflag) : \
-                       SIMNIC_NEXT(_name)(simnic_redirect(file), oflag, mode); \
+                       SIMNIC_NEXT(_name)(SIMNIC_REDIRECT(file), oflag, mode); \
     }
 
 #define SIMNIC_DEFINE_FORTIFIED_OPEN(_name) \
@@ -46,21 +62,21 @@
     { \
         return simnic_is_heap_node(file) ? \
                        simnic_heap_open(oflag) : \
-                       SIMNIC_NEXT(_name)(simnic_redirect(file), oflag); \
+                       SIMNIC_NEXT(_name)(SIMNIC_REDIRECT(file), oflag); \
     }
 
 /* For a function whose arguments are a path and one more */
-#define SIMNIC_DEFINE_PATH_CALL(_name, _path, _type, _argument) \
-    SIMNIC_EXPORT int _name(const char *(_path), _type(_argument)) \
+#define SIMNIC_DEFINE_PATH_CALL(_result, _name, _path, _type, _argument) \
+    SIMNIC_EXPORT _result _name(const char *(_path), _type(_argument)) \
     { \
-        return SIMNIC_NEXT(_name)(simnic_redirect(_path), _argument); \
+        return SIMNIC_NEXT(_name)(SIMNIC_REDIRECT(_path), _argument); \
     }
 
 /* What programs built against glibc before 2.33 call for stat() */
 #define SIMNIC_DEFINE_XSTAT(_name) \
     SIMNIC_EXPORT int _name(int version, const char *path, void *status) \
     { \
-        return fstatat(AT_FDCWD, simnic_redirect(path), status, 0); \
+        return fstatat(AT_FDCWD, SIMNIC_REDIRECT(path), status, 0); \
     }
 
 #define SIMNIC_DEFINE_PROCESS_VM(_name) \
@@ -88,7 +104,18 @@ void *simnic_next_symbol(void **cache, const char *name)
     return symbol;
 }
 
-static const char *simnic_redirect(const char *path)
+/* Hidden from the optimizer, since libc declares that some paths are never NULL
+ */
+__attribute__((noinline)) static bool
+simnic_is_in_sysfs(const char *volatile path)
+{
+    return (path != NULL) &&
+           (strncmp(path, SIMNIC_SYSFS_CLASS, strlen(SIMNIC_SYSFS_CLASS)) ==
+            0) &&
+           (getenv(SIMNIC_FABRIC_VARIABLE) != NULL);
+}
+
+static const char *simnic_redirect_node(const char *path)
 {
     int device = simnic_device_by_path(path);
 
@@ -125,13 +152,46 @@ SIMNIC_DEFINE_OPEN(open)
 SIMNIC_DEFINE_OPEN(open64)
 SIMNIC_DEFINE_FORTIFIED_OPEN(__open_2)
 SIMNIC_DEFINE_FORTIFIED_OPEN(__open64_2)
-SIMNIC_DEFINE_PATH_CALL(access, name, int, type)
-SIMNIC_DEFINE_PATH_CALL(stat, file, struct stat *, buf)
-SIMNIC_DEFINE_PATH_CALL(stat64, file, struct stat64 *, buf)
+SIMNIC_DEFINE_PATH_CALL(int, access, name, int, type)
+SIMNIC_DEFINE_PATH_CALL(int, stat, file, struct stat *, buf)
+SIMNIC_DEFINE_PATH_CALL(int, stat64, file, struct stat64 *, buf)
+SIMNIC_DEFINE_PATH_CALL(int, lstat, file, struct stat *, buf)
+SIMNIC_DEFINE_PATH_CALL(int, lstat64, file, struct stat64 *, buf)
+SIMNIC_DEFINE_PATH_CALL(FILE *, fopen, filename, const char *, modes)
+SIMNIC_DEFINE_PATH_CALL(FILE *, fopen64, filename, const char *, modes)
 SIMNIC_DEFINE_XSTAT(__xstat)
 SIMNIC_DEFINE_XSTAT(__xstat64)
 SIMNIC_DEFINE_PROCESS_VM(process_vm_readv)
 SIMNIC_DEFINE_PROCESS_VM(process_vm_writev)
+
+SIMNIC_EXPORT DIR *opendir(const char *name)
+{
+    return SIMNIC_NEXT(opendir)(SIMNIC_REDIRECT(name));
+}
+
+SIMNIC_EXPORT ssize_t readlink(const char *path, char *buf, size_t len)
+{
+    return SIMNIC_NEXT(readlink)(SIMNIC_REDIRECT(path), buf, len);
+}
+
+SIMNIC_EXPORT char *realpath(const char *name, char *resolved)
+{
+    return SIMNIC_NEXT(realpath)(SIMNIC_REDIRECT(name), resolved);
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): what fortified programs call */
+SIMNIC_EXPORT ssize_t __readlink_chk(const char *path, char *buf, size_t len,
+                                     size_t room)
+{
+    return SIMNIC_NEXT(__readlink_chk)(SIMNIC_REDIRECT(path), buf, len, room);
+}
+
+SIMNIC_EXPORT char *
+__realpath_chk(const char *name, char *resolved, size_t room)
+{
+    return SIMNIC_NEXT(__realpath_chk)(SIMNIC_REDIRECT(name), resolved, room);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 SIMNIC_EXPORT ssize_t vmsplice(int fdout, const struct iovec *iov, size_t count,
                                unsigned flags)

@@ -6,10 +6,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* Most holders are done sooner than a sleep and a wake-up would be */
@@ -27,7 +29,6 @@ simnic_local_t simnic;
 
 static pthread_mutex_t simnic_gate = PTHREAD_MUTEX_INITIALIZER;
 static int simnic_cancel_state; /* of the thread that holds the gate */
-static int simnic_reserve_fd = -1;
 
 
 static void simnic_mutex_lock(pthread_mutex_t *mutex)
@@ -172,32 +173,55 @@ int simnic_attach(void)
 
     /* Under Yama, peers could otherwise not reach our private memory */
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    simnic_close_reserved(-1);
+
     return 0;
 }
 
-int simnic_open_reserved(const char *path, int flags)
+typedef struct {
+    const char *path;
+    int flags;
+    simnic_file_func_t func;
+    void *arg;
+    int error;
+} simnic_file_job_t;
+
+static int simnic_file_job_run(simnic_file_job_t *job)
 {
-    int fd = open(path, flags | O_CLOEXEC);
+    int fd = open(job->path, job->flags | O_CLOEXEC);
 
-    if ((fd < 0) && (errno == EMFILE) && (simnic_reserve_fd >= 0)) {
-        close(simnic_reserve_fd);
-        simnic_reserve_fd = -1;
-        fd                = open(path, flags | O_CLOEXEC);
-    }
-
-    return fd;
-}
-
-void simnic_close_reserved(int fd)
-{
+    job->error = (fd < 0) ? errno : 0;
     if (fd >= 0) {
+        job->func(fd, job->arg);
         close(fd);
     }
 
-    if (simnic_reserve_fd < 0) {
-        simnic_reserve_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return job->error;
+}
+
+static int simnic_file_job_make_room(void *job)
+{
+    close(STDIN_FILENO);
+    return simnic_file_job_run(job);
+}
+
+/* A descriptor that we freed for the purpose could go to another thread. So a
+ * child does it, with a copy of the table. */
+int simnic_with_file(const char *path, int flags, simnic_file_func_t func,
+                     void *arg)
+{
+    static char stack[1 << 17] __attribute__((aligned(16)));
+    simnic_file_job_t job = {path, flags, func, arg, 0};
+    pid_t pid;
+
+    if (simnic_file_job_run(&job) == EMFILE) {
+        pid = clone(simnic_file_job_make_room, stack + sizeof(stack),
+                    CLONE_VM | CLONE_VFORK, &job);
+        if (pid > 0) {
+            waitpid(pid, NULL, __WCLONE);
+        }
     }
+
+    return job.error;
 }
 
 int simnic_fd_name(int fd, const char *folder, uint32_t *first,

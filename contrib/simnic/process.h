@@ -104,12 +104,12 @@ void simnic_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void simnic_violation(const simnic_object_t *object, const char *format, ...)
         __attribute__((format(printf, 2, 3)));
 
-/* Opens a file for a moment, even if the program has used up its descriptors:
- * one is kept in reserve. */
-int simnic_open_reserved(const char *path, int flags);
+typedef void (*simnic_file_func_t)(int fd, void *arg);
 
-/* Closes the descriptor unless it is negative, and restores the reserve. */
-void simnic_close_reserved(int fd);
+/* Opens a file for one call, even if the program has used up its descriptors.
+ * Needs the lock; returns an errno. */
+int simnic_with_file(const char *path, int flags, simnic_file_func_t func,
+                     void *arg);
 
 /* The part of a descriptor's path that follows the given folder of the fabric,
  * read as two numbers with a dot between them. Returns 0 or an errno value. */

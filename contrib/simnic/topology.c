@@ -209,6 +209,11 @@ static const char *simnic_topology_parse(simnic_fabric_t *fabric, char *line,
          (word != NULL) && (expected == NULL);
          word = strtok_r(NULL, blanks, &rest)) {
         *word_p = word;
+        if ((*port_p != NULL) && (strcmp(word, "plain") == 0)) {
+            fabric->devices[fabric->num_devices - 1].is_plain = true;
+            continue;
+        }
+
         if (!simnic_take_text(&word, "mlx5_")) {
             expected = (*port_p != NULL) ? simnic_port_parse(*port_p, word) :
                                            "mlx5_0:1";

@@ -127,27 +127,21 @@ static void simnic_uar_note_mapping(char *line, uintptr_t address)
 }
 
 /* libmlx5 maps the pages itself, and only the kernel knows where. */
-static void simnic_uar_find_mapping(uintptr_t address)
+static void simnic_uar_find_mapping(int fd, void *page)
 {
     static char text[4 * PATH_MAX];
     size_t kept = 0;
     char *line, *end;
     ssize_t length;
-    int fd;
-
-    fd = simnic_open_reserved("/proc/self/maps", O_RDONLY);
-    while ((fd >= 0) &&
-           ((length = read(fd, text + kept, sizeof(text) - kept - 1)) > 0)) {
+    while ((length = read(fd, text + kept, sizeof(text) - kept - 1)) > 0) {
         text[kept + length] = '\0';
         for (line = text; (end = strchr(line, '\n')) != NULL; line = end + 1) {
-            simnic_uar_note_mapping(line, address);
+            simnic_uar_note_mapping(line, *(uintptr_t *)page);
         }
 
         kept = strlen(line);
         memmove(text, line, kept);
     }
-
-    simnic_close_reserved(fd);
 }
 
 static uint32_t simnic_uar_search(uintptr_t page)
@@ -174,7 +168,8 @@ simnic_uar_t *simnic_uar_by_address(uintptr_t address)
     }
 
     if (simnic_last_uar == 0) {
-        simnic_uar_find_mapping(page);
+        simnic_with_file("/proc/self/maps", O_RDONLY, simnic_uar_find_mapping,
+                         &page);
         simnic_last_uar = simnic_uar_search(page);
     }
 

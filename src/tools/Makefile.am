@@ -25,6 +25,7 @@ ccbuf_info_SOURCES = \
 	loopback.c \
 	loopback.h \
 	main.c \
+	mca.c \
 	model.c \
 	model.h \
 	module.c \

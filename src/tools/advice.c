@@ -18,32 +18,26 @@ typedef struct {
 
 static void info_advice_on_device(const char *name, int is_bounce, void *arg)
 {
-    info_advice_t *advice   = arg;
-    const info_site_t *site = advice->check->site;
-    const info_job_t *job   = &advice->check->job;
-    int has_stock           = 0;
+    info_advice_t *advice = arg;
+    const info_job_t *job = &advice->check->job;
+    int has_stock         = 0;
     unsigned i;
 
     for (i = 0; i < job->count; ++i) {
-        has_stock |= !info_lane_is_ccbuf(&job->lanes[i]) &&
+        has_stock |= (job->lanes[i].ccbuf_name == 0) &&
                      info_lane_is_on(&job->lanes[i], name);
     }
 
     advice->has_bounce |= is_bounce;
     if (has_stock && is_bounce) {
-        /* The launch settings replace a default, but not the user's choice */
         advice->has_stock_on_bounce = 1;
-        info_findings_add((job->status != UCS_OK) &&
-                                  !info_site_has_default_tls(site),
-                          "%s: UCX_TLS allows UCX's own InfiniBand transports, "
-                          "which fail on a bounce device and keep a worker "
-                          "from starting; set UCX_TLS=" INFO_LAUNCH_TLS,
-                          name);
-    } else if (has_stock && site->is_sealed) {
-        info_warn("%s: UCX_TLS allows UCX's own InfiniBand transports beside "
-                  "sealing, and they send plaintext; set "
-                  "UCX_TLS=" INFO_LAUNCH_TLS,
-                  name);
+        info_findings_add(
+                (job->status != UCS_OK) &&
+                        (advice->check->site->md.enable != UCS_NO),
+                "%s: UCX's own InfiniBand transports fail on a bounce device, "
+                "and keep a worker from starting; unset UCX_CCBUF_STAND_IN, or "
+                "set UCX_TLS=" INFO_LAUNCH_TLS,
+                name);
     }
 }
 
@@ -74,11 +68,13 @@ void info_check_advise(const info_check_t *check)
     uct_ccbuf_device_for_each(info_advice_on_device, &advice);
 
     if (check->site->is_sealed && (info_job_find(job, "tcp") != NULL)) {
-        info_warn("UCX_TLS allows tcp beside sealing, so UCP would send part "
-                  "of the data as plaintext; leave tcp out");
+        info_warn("UCX allows tcp beside sealing, so UCP would send part of "
+                  "the data as plaintext; unset UCX_CCBUF_ALLOW_TCP, and let "
+                  "UCX_TLS allow ccbuf");
     }
 
-    if (!check->site->is_sealed && (info_job_find(job, "cma") != NULL) &&
+    if (!check->site->is_sealed && !info_site_has_default_tls(check->site) &&
+        (info_job_find(job, "cma") != NULL) &&
         info_job_uses(job, UCT_CCBUF_RC_NAME, NULL)) {
         info_warn("UCX_TLS allows cma, which cannot read shared memory and so "
                   "costs zero copy; name posix,sysv,self in place of sm");

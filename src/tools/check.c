@@ -17,7 +17,7 @@ void info_check_run(const info_site_t *site, unsigned timeout)
     info_site_check_key(site);
 
     if (check.module.component != NULL) {
-        info_job_try(&check.job);
+        info_job_try(&check.job, &site->role);
     }
 
     info_check_devices(&check);
@@ -27,4 +27,6 @@ void info_check_run(const info_site_t *site, unsigned timeout)
         info_check_advise(&check);
         info_job_cleanup(&check.job);
     }
+
+    info_check_open_mpi();
 }

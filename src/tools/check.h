@@ -27,4 +27,7 @@ void info_check_devices(const info_check_t *check);
 /* Finds the settings that defeat the user; in advice.c */
 void info_check_advise(const info_check_t *check);
 
+/* Writes whether the shipped MCA settings are in force; in mca.c */
+void info_check_open_mpi(void);
+
 #endif

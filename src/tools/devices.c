@@ -56,10 +56,6 @@ static unsigned info_devices_show_port(const info_check_t *check,
                                        uct_ccbuf_device_t *device,
                                        unsigned number)
 {
-    static const char *const fabrics[] = {
-            [UCT_CCBUF_FABRIC_IB]      = "InfiniBand",
-            [UCT_CCBUF_FABRIC_ROCE_V1] = "RoCE v1",
-            [UCT_CCBUF_FABRIC_ROCE_V2] = "RoCE v2"};
     unsigned mark   = info_findings_mark();
     unsigned passed = 0;
     char address[UCT_CCBUF_ADDR_STRING_SIZE];
@@ -72,7 +68,12 @@ static unsigned info_devices_show_port(const info_check_t *check,
     info_output_object(NULL, port.name);
     info_output_flag("usable", status == UCS_OK);
     if (status == UCS_OK) {
-        info_output_string("fabric", "%s", fabrics[port.addr.fabric]);
+        info_output_string("fabric", "%s",
+                           (port.addr.fabric == UCT_CCBUF_FABRIC_IB) ?
+                                   "InfiniBand" :
+                           (port.addr.fabric == UCT_CCBUF_FABRIC_ROCE_V1) ?
+                                   "RoCE v1" :
+                                   "RoCE v2");
         info_output_string("address", "%s",
                            uct_ccbuf_port_addr_string(&port.addr, 1, address,
                                                       sizeof(address)));

@@ -21,7 +21,7 @@ typedef struct {
 
 
 static struct {
-    pthread_mutex_t lock; /* UCX's async thread logs too */
+    pthread_mutex_t lock; /* The progress thread logs too */
     info_finding_t *list;
     unsigned count;
     ucs_log_level_t user_level;

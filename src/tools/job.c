@@ -7,16 +7,10 @@
 #include "findings.h"
 #include "output.h"
 
-#include <uct/ib/ccbuf/base/settings.h>
+
 #include <ucp/api/ucp.h>
 
 #include <net/if.h>
-
-int info_lane_is_ccbuf(const info_lane_t *lane)
-{
-    return (strcmp(lane->transport, UCT_CCBUF_RC_NAME) == 0) ||
-           (strcmp(lane->transport, UCT_CCBUF_UD_NAME) == 0);
-}
 
 int info_lane_is_on(const info_lane_t *lane, const char *device)
 {
@@ -48,6 +42,30 @@ static ucs_status_t info_job_add_lane(info_job_t *job, const char *line)
              (int)(slash - name - 1), name + 1);
     snprintf(lane->device, sizeof(lane->device), "%s", slash + 1);
     return UCS_OK;
+}
+
+static void info_job_disown_ordinary(const char *name, int is_bounce, void *arg)
+{
+    info_lane_t *lane = arg;
+
+    if (!is_bounce && info_lane_is_on(lane, name)) {
+        lane->ccbuf_name &= UCT_CCBUF_NAMES_OWN;
+    }
+}
+
+/* A stock name is ours where we stand in */
+static void info_job_find_ccbuf(info_job_t *job, const uct_ccbuf_role_t *role)
+{
+    info_lane_t *lane;
+    unsigned i;
+
+    for (i = 0; i < job->count; ++i) {
+        lane             = &job->lanes[i];
+        lane->ccbuf_name = UCS_BIT(uct_ccbuf_tls_find(lane->transport)) &
+                           (role->stands_in ? UCS_MASK(UCT_CCBUF_NAME_LAST) :
+                                              UCT_CCBUF_NAMES_OWN);
+        uct_ccbuf_device_for_each(info_job_disown_ordinary, lane);
+    }
 }
 
 /* UCP has no query for the resources that it has chosen, only this text */
@@ -142,7 +160,7 @@ static ucs_status_t info_job_start_without_tcp(const info_job_t *job)
     return status;
 }
 
-void info_job_try(info_job_t *job)
+void info_job_try(info_job_t *job, const uct_ccbuf_role_t *role)
 {
     unsigned mark = info_findings_mark();
     ucp_context_h context;
@@ -151,6 +169,7 @@ void info_job_try(info_job_t *job)
     job->status = info_job_init(NULL, &context);
     if (job->status == UCS_OK) {
         job->status = info_job_list_lanes(job, context);
+        info_job_find_ccbuf(job, role);
         if (job->status == UCS_OK) {
             job->status = (info_job_find(job, "tcp") != NULL) ?
                                   info_job_start_without_tcp(job) :
@@ -187,14 +206,16 @@ void info_job_cleanup(info_job_t *job)
 int info_job_uses(const info_job_t *job, const char *transport,
                   const char *device)
 {
+    unsigned names = (transport == NULL) ? UINT_MAX :
+                     (strcmp(transport, UCT_CCBUF_UD_NAME) == 0) ?
+                                           UCT_CCBUF_NAMES_UD :
+                                           UCT_CCBUF_NAMES_RC;
     const info_lane_t *lane;
     unsigned i;
 
     for (i = 0; i < job->count; ++i) {
         lane = &job->lanes[i];
-        if (info_lane_is_ccbuf(lane) && (if_nametoindex(lane->device) == 0) &&
-            ((transport == NULL) ||
-             (strcmp(lane->transport, transport) == 0)) &&
+        if ((lane->ccbuf_name & names) && (if_nametoindex(lane->device) == 0) &&
             ((device == NULL) || info_lane_is_on(lane, device))) {
             return 1;
         }
@@ -209,9 +230,12 @@ void info_job_show(const info_job_t *job)
     unsigned i;
 
     for (i = 0; i < job->count; ++i) {
-        ucs_string_buffer_appendf(&text, "%s%s/%s", (i > 0) ? " " : "",
-                                  job->lanes[i].transport,
-                                  job->lanes[i].device);
+        ucs_string_buffer_appendf(&text, "%s%s/%s%s", (i > 0) ? " " : "",
+                                  job->lanes[i].transport, job->lanes[i].device,
+                                  (job->lanes[i].ccbuf_name &
+                                   ~UCT_CCBUF_NAMES_OWN) ?
+                                          "(ccbuf)" :
+                                          "");
     }
 
     info_output_object("job", NULL);

@@ -8,11 +8,13 @@
 #ifndef INFO_JOB_H_
 #define INFO_JOB_H_
 
-#include <uct/api/uct.h>
+#include <uct/ib/ccbuf/base/role.h>
 
 typedef struct {
     char transport[UCT_TL_NAME_MAX];
     char device[UCT_DEVICE_NAME_MAX];
+    unsigned ccbuf_name; /* The transport's bit among our names; 0 unless the
+                            lane is ours */
 } info_lane_t;
 
 
@@ -24,7 +26,7 @@ typedef struct {
 
 
 /* Starts UCP and a worker, and closes them. What they log is a warning. */
-void info_job_try(info_job_t *job);
+void info_job_try(info_job_t *job, const uct_ccbuf_role_t *role);
 
 
 void info_job_cleanup(info_job_t *job);
@@ -40,9 +42,6 @@ const info_lane_t *info_job_find(const info_job_t *job, const char *transport);
  */
 int info_job_uses(const info_job_t *job, const char *transport,
                   const char *device);
-
-
-int info_lane_is_ccbuf(const info_lane_t *lane);
 
 
 /* device is the name of a port, or of all the ports of a device */

@@ -13,11 +13,8 @@
 #define INFO_LAUNCH_MAX_SETTINGS 16
 #define INFO_LAUNCH_WIDTH        76
 
-/* With UCX forced and no other network, a job without the module stops */
-#define INFO_LAUNCH_OPEN_MPI \
-    "--mca pml ucx", "--mca osc ucx", "--mca btl self", \
-            ("--mca opal_common_ucx_tls " INFO_LAUNCH_BOTH), \
-            "--mca opal_common_ucx_devices any"
+/* Open MPI takes UCX unasked. This stops a job whose module is missing. */
+#define INFO_LAUNCH_OPEN_MPI "--mca pml ucx"
 
 
 typedef struct {
@@ -34,6 +31,7 @@ typedef struct {
     const char *equals; /* And after it */
     info_setting_t settings[8];
     const char *arguments[10];
+    int uses_cm;
 } info_client_t;
 
 
@@ -46,41 +44,37 @@ typedef struct {
 /* clang-format off */
 static const info_client_t info_clients[] = {
     {"openmpi", "Open MPI", "mpirun", "-x ", "=",
-     {{"UCX_TLS", INFO_LAUNCH_TLS}},
-     {INFO_LAUNCH_OPEN_MPI, "PROGRAM"}},
+     {{NULL}},
+     {INFO_LAUNCH_OPEN_MPI, "PROGRAM"}, 0},
 
     {"srun", "Open MPI under Slurm", "env", "", "=",
-     {{"UCX_TLS", INFO_LAUNCH_TLS}, {"OMPI_MCA_pml", "ucx"}, {"OMPI_MCA_osc", "ucx"},
-      {"OMPI_MCA_btl", "self"}, {"OMPI_MCA_opal_common_ucx_tls", INFO_LAUNCH_BOTH},
-      {"OMPI_MCA_opal_common_ucx_devices", "any"}},
-     {"srun --mpi=pmix --export=ALL PROGRAM"}},
+     {{"OMPI_MCA_pml", "ucx"}},
+     {"srun --mpi=pmix --export=ALL PROGRAM"}, 0},
 
     {"openshmem", "Open MPI's OpenSHMEM", "oshrun", "-x ", "=",
-     {{"UCX_TLS", INFO_LAUNCH_TLS}},
-     {INFO_LAUNCH_OPEN_MPI, "--mca spml ucx", "PROGRAM"}},
+     {{NULL}},
+     {INFO_LAUNCH_OPEN_MPI, "PROGRAM"}, 0},
 
     {"ucc", "Open MPI with UCC's collectives", "mpirun", "-x ", "=",
-     {{"UCX_TLS", INFO_LAUNCH_TLS}, {"UCC_TLS", "ucp,self"}},
+     {{"UCC_TLS", "ucp,self"}},
      {INFO_LAUNCH_OPEN_MPI, "--mca coll_ucc_enable 1",
-      "--mca coll_ucc_priority 100", "PROGRAM"}},
+      "--mca coll_ucc_priority 100", "PROGRAM"}, 0},
 
     {"mpich", "MPICH, built with ch4:ucx", "mpiexec", "-genv ", " ",
-     {{"UCX_TLS", INFO_LAUNCH_BOTH}, {"MPIR_CVAR_CH4_NETMOD", "ucx"}},
-     {"PROGRAM"}},
+     {{"MPIR_CVAR_CH4_NETMOD", "ucx"}},
+     {"PROGRAM"}, 0},
 
     {"client-server", "Both sides of UCX's connection manager", "env", "", "=",
-     {{"UCX_TLS", UCT_CCBUF_RC_NAME}, {"UCX_CCBUF_CM_DEVICES", "all"},
-      {"UCX_SOCKADDR_TLS_PRIORITY", "tcp"}},
-     {"PROGRAM"}},
+     {{NULL}},
+     {"PROGRAM"}, 1},
 
     {"perftest", "ucx_perftest; the client adds the server's address", "env", "", "=",
-     {{"UCX_TLS", UCT_CCBUF_RC_NAME}},
-     {"ucx_perftest -t tag_bw"}},
+     {{NULL}},
+     {"ucx_perftest -t tag_bw"}, 0},
 
     {"nccl", "NCCL with its UCX plugin; this has never been run", "env", "", "=",
-     {{"UCX_TLS", UCT_CCBUF_RC_NAME ",cuda_copy"}, {"NCCL_PLUGIN_P2P", "ucx"},
-      {"NCCL_NET", "UCX"}, {"NCCL_UCX_CUDA_DISABLE", "0"}},
-     {"PROGRAM"}},
+     {{"NCCL_PLUGIN_P2P", "ucx"}, {"NCCL_NET", "UCX"}, {"NCCL_UCX_CUDA_DISABLE", "0"}},
+     {"PROGRAM"}, 0},
 };
 /* clang-format on */
 
@@ -158,33 +152,33 @@ static void info_launch_compose(const info_client_t *client,
     }
 }
 
-static int info_launch_overrides(const info_client_t *client, const char *name)
-{
-    const info_setting_t *setting = client->settings;
-
-    while ((setting->name != NULL) && (strcmp(setting->name, name) != 0)) {
-        ++setting;
-    }
-
-    return setting->name != NULL;
-}
-
-static void
-info_launch_show(const info_client_t *client, const info_setting_t *common)
+static void info_launch_show(const info_client_t *client,
+                             const info_setting_t *common, int must_name)
 {
     info_setting_t settings[INFO_LAUNCH_MAX_SETTINGS] = {0};
     const info_setting_t *setting;
     info_command_t command;
     unsigned count = 0;
 
+    if (must_name) {
+        settings[count++] = (info_setting_t){
+                "UCX_TLS", (strcmp(client->name, "nccl") == 0) ?
+                                   UCT_CCBUF_RC_NAME ",cuda_copy" :
+                                   INFO_LAUNCH_TLS};
+    }
+
+    if (must_name && client->uses_cm) {
+        settings[count++] = (info_setting_t){"UCX_CCBUF_CM_DEVICES", "all"};
+        settings[count++] = (info_setting_t){"UCX_SOCKADDR_TLS_PRIORITY",
+                                             "tcp"};
+    }
+
     for (setting = client->settings; setting->name != NULL; ++setting) {
         settings[count++] = *setting;
     }
 
     for (setting = common; setting->name != NULL; ++setting) {
-        if (!info_launch_overrides(client, setting->name)) {
-            settings[count++] = *setting;
-        }
+        settings[count++] = *setting;
     }
 
     info_launch_compose(client, settings, &command);
@@ -226,6 +220,9 @@ void info_launch_run(const info_site_t *site, const char *client)
     ucs_string_buffer_t key_file = UCS_STRING_BUFFER_INITIALIZER;
     info_setting_t common[INFO_LAUNCH_MAX_SETTINGS] = {0};
     info_setting_t *next                            = common;
+    /* A node with no NIC is taken to launch into guests */
+    int must_name = (site->md.stand_in == UCS_NO) ||
+                    (site->role.has_ordinary && !site->role.has_bounce);
     info_module_t module;
     unsigned i;
 
@@ -242,20 +239,21 @@ void info_launch_run(const info_site_t *site, const char *client)
     info_site_check_key(site);
     if (site->is_sealed) {
         info_launch_absolute(site->md.key_file, &key_file);
-        *next++ = (info_setting_t){"UCX_CCBUF_CM_DEVICES", "none"};
-        *next++ = (info_setting_t){"UCX_CCBUF_SEAL", "on"};
         *next++ = (info_setting_t){"UCX_CCBUF_KEY_FILE",
                                    ucs_string_buffer_cstr(&key_file)};
-        *next   = (info_setting_t){"UCX_CCBUF_CIPHER",
-                                   uct_ccbuf_cipher_names[site->md.cipher]};
     } else if (site->md.seal == UCS_CONFIG_OFF) {
-        *next = (info_setting_t){"UCX_CCBUF_SEAL", "off"};
+        *next++ = (info_setting_t){"UCX_CCBUF_SEAL", "off"};
+    }
+
+    if (site->is_sealed && (site->md.cipher != UCT_CCBUF_CIPHER_AES256GCM)) {
+        *next = (info_setting_t){"UCX_CCBUF_CIPHER",
+                                 uct_ccbuf_cipher_names[site->md.cipher]};
     }
 
     info_output_list("clients");
     for (i = 0; i < ucs_static_array_size(info_clients); ++i) {
         if (info_launch_matches(&info_clients[i], client)) {
-            info_launch_show(&info_clients[i], common);
+            info_launch_show(&info_clients[i], common, must_name);
         }
     }
 

@@ -7,7 +7,7 @@
 
 #include "site.h"
 
-/* Not sm, whose cma costs zero copy, and not tcp, which is never sealed */
+/* For where ccbuf does not stand in. Not sm, whose cma costs zero copy. */
 #define INFO_LAUNCH_BOTH UCT_CCBUF_RC_NAME "," UCT_CCBUF_UD_NAME
 #define INFO_LAUNCH_TLS  INFO_LAUNCH_BOTH ",posix,sysv,self"
 

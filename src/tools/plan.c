@@ -148,7 +148,7 @@ static void info_plan_check_cm_devices(const info_site_t *site)
 {
     const ucs_config_names_array_t *names = &site->md.cm_devices;
 
-    if (uct_ccbuf_config_takes_all_netdevs(&site->md) ||
+    if (uct_ccbuf_role_takes_all_netdevs(&site->role, &site->md) ||
         ((ucs_config_names_search(names, "auto") < 0) &&
          (ucs_config_names_search(names, "none") < 0))) {
         info_warn("the plan leaves out the small ifaces that a worker opens "
@@ -157,13 +157,14 @@ static void info_plan_check_cm_devices(const info_site_t *site)
     }
 }
 
-/* A UCX_TLS that allows neither is taken to become the launch settings' */
+/* A UCX_TLS that allows neither transport is taken to be unset for the job */
 void info_plan_run(const info_site_t *site, const info_plan_t *plan)
 {
-    uct_ccbuf_tls_t tls = uct_ccbuf_config_read_tls();
-    int has_rc          = tls.allows_rc || !tls.allows_ud;
-    int has_ud          = tls.allows_ud || !tls.allows_rc;
-    int is_rc           = has_rc &&
+    unsigned names = (site->role.in_use != 0) ? site->role.in_use :
+                                                site->role.tls.chosen;
+    int has_rc     = (names & UCT_CCBUF_NAMES_RC) || (names == 0);
+    int has_ud     = (names & UCT_CCBUF_NAMES_UD) || (names == 0);
+    int is_rc      = has_rc &&
                 (!has_ud || (plan->ranks <= site->rc.super.super.max_num_eps));
     info_needs_t rc, ud, unused, job;
 

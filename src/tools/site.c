@@ -68,6 +68,7 @@ ucs_status_t info_site_read(info_site_t *site)
         goto err_release_ud;
     }
 
+    site->role      = uct_ccbuf_role_of(&site->md);
     site->is_sealed = uct_ccbuf_config_is_sealed(&site->md);
     return UCS_OK;
 

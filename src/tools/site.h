@@ -5,13 +5,14 @@
 #ifndef INFO_SITE_H_
 #define INFO_SITE_H_
 
-#include <uct/ib/ccbuf/base/settings.h>
+#include <uct/ib/ccbuf/base/role.h>
 
 typedef struct {
     uct_ccbuf_md_config_t md;
     uct_ccbuf_rc_config_t rc;
     uct_ccbuf_ud_config_t ud;
     char *tls, *net_devices; /* UCP's, as they were written */
+    uct_ccbuf_role_t role;
     int is_sealed;
 } info_site_t;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * async_cost TRANSPORT DEVICE idle|busy: what UCX's async thread costs a
+ * async_cost TRANSPORT DEVICE idle|busy: what the progress thread costs a
  * process with two connected ifaces, whose owner sleeps or plays ping-pong.
  * Prints the percentage of a core that the process and that thread used, and
  * the thread's wake-ups per second.
@@ -9,13 +9,10 @@
 
 #include "pair.h"
 
-#include <ucs/async/async_fwd.h>
-
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define NSEC_PER_SEC 1000000000
@@ -26,37 +23,50 @@ typedef struct {
     int64_t wakeups;
 } sample_t;
 
-/* Takes samples on the async thread, which alone can read its own usage */
-typedef struct {
-    int request_fd, reply_fd;
-    sample_t sample;
-} probe_t;
-
-static void probe_handler(int fd, ucs_event_set_types_t events, void *arg)
+static void
+read_task_file(const char *task, const char *name, char *line, int size)
 {
-    probe_t *probe = arg;
-    struct rusage usage;
-    eventfd_t value;
+    char path[64];
+    FILE *file;
 
-    eventfd_read(fd, &value);
-    getrusage(RUSAGE_THREAD, &usage);
-    probe->sample = (sample_t){clock_nsec(CLOCK_MONOTONIC),
-                               clock_nsec(CLOCK_PROCESS_CPUTIME_ID),
-                               clock_nsec(CLOCK_THREAD_CPUTIME_ID),
-                               usage.ru_nvcsw};
-    eventfd_write(probe->reply_fd, 1);
-}
-
-static sample_t probe_sample(probe_t *probe)
-{
-    eventfd_t value;
-
-    if ((eventfd_write(probe->request_fd, 1) != 0) ||
-        (eventfd_read(probe->reply_fd, &value) != 0)) {
-        pair_fail("sampling the async thread", "an eventfd failed");
+    snprintf(path, sizeof(path), "%s/%s", task, name);
+    file = fopen(path, "re");
+    if ((file == NULL) || (fgets(line, size, file) == NULL)) {
+        pair_fail(path, "cannot be read");
     }
 
-    return probe->sample;
+    fclose(file);
+}
+
+/* schedstat has the time on a CPU, the time waiting for one, and the number of
+ * turns */
+static sample_t take_sample(void)
+{
+    sample_t sample = {clock_nsec(CLOCK_MONOTONIC),
+                       clock_nsec(CLOCK_PROCESS_CPUTIME_ID), 0, 0};
+    char line[128];
+    glob_t tasks;
+    size_t i;
+
+    if (glob("/proc/self/task/*", 0, NULL, &tasks) != 0) {
+        pair_fail("/proc/self/task", "cannot be listed");
+    }
+
+    for (i = 0; i < tasks.gl_pathc; ++i) {
+        read_task_file(tasks.gl_pathv[i], "comm", line, sizeof(line));
+        if (strcmp(line, "ccbuf\n") == 0) {
+            read_task_file(tasks.gl_pathv[i], "schedstat", line, sizeof(line));
+            sample.thread  = strtoll(line, NULL, 10);
+            sample.wakeups = strtoll(strrchr(line, ' '), NULL, 10);
+        }
+    }
+
+    globfree(&tasks);
+    if (sample.wakeups == 0) {
+        pair_fail("the progress thread", "the kernel has no statistics of it");
+    }
+
+    return sample;
 }
 
 static void send_one(const side_t *from, const side_t *to)
@@ -88,7 +98,7 @@ static void ping_pong(pair_t *pair, int64_t nsec)
 
 int main(int argc, char **argv)
 {
-    probe_t probe = {.request_fd = eventfd(0, 0), .reply_fd = eventfd(0, 0)};
+
     sample_t before, after;
     double wall;
     pair_t pair;
@@ -101,26 +111,23 @@ int main(int argc, char **argv)
     pair_open(argv[1], argv[2], &pair);
     side_count_messages(&pair.sender);
     side_count_messages(&pair.receiver);
-    CHECK(ucs_async_set_event_handler(UCS_ASYNC_MODE_THREAD_SPINLOCK,
-                                      probe.request_fd, UCS_EVENT_SET_EVREAD,
-                                      probe_handler, &probe, NULL));
     ping_pong(&pair, NSEC_PER_SEC / 10);
 
-    before = probe_sample(&probe);
+    before = take_sample();
     if (strcmp(argv[3], "busy") == 0) {
         ping_pong(&pair, (int64_t)SECONDS * NSEC_PER_SEC);
     } else {
         sleep(SECONDS);
     }
 
-    after = probe_sample(&probe);
+    after = take_sample();
     wall  = (double)(after.wall - before.wall);
     printf("%.3f %.3f %.0f\n",
            100 * (double)(after.process - before.process) / wall,
            100 * (double)(after.thread - before.thread) / wall,
            NSEC_PER_SEC * (double)(after.wakeups - before.wakeups) / wall);
 
-    CHECK(ucs_async_remove_handler(probe.request_fd, 1));
+
     pair_close(&pair);
     return EXIT_SUCCESS;
 }

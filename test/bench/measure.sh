@@ -31,7 +31,7 @@ launch() {
 }
 
 # polling TRANSPORT: prints the setting that keeps a transport's timers out of
-# a measurement that is slowed by valgrind or by sleeps. ccbuf's async thread
+# a measurement that is slowed by valgrind or by sleeps. ccbuf's progress thread
 # would do a varying part of the owner's work, and ud_mlx5 would send again.
 polling() {
     case $1 in

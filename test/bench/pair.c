@@ -98,6 +98,9 @@ open_md(const char *transport, const char *device, uct_component_h *component_p)
     uct_component_h *components;
     unsigned count, i;
 
+    /* In a guest, ccbuf lists its own names only when they are asked for */
+    setenv("UCX_TLS", transport, 0);
+
     CHECK(uct_query_components(&components, &count));
     for (i = 0; (i < count) && (md == NULL); ++i) {
         md           = component_open_md(components[i], transport, device);

@@ -7,7 +7,7 @@
  * IDLE_POLLS progress calls, for callgrind to count.
  *
  * A peer counts as connected once a flush says that it has had a message. The
- * peers sleep until the end, so it is their async thread that answers.
+ * peers sleep until the end, so it is their progress thread that answers.
  *
  * A last argument "endpoints" is for stock RC, whose peer is an endpoint with a
  * queue pair. It connects COUNT of those to a second iface, and only polls.

@@ -324,7 +324,7 @@ table_async() {
             name=async.$owner.$transport
             counted "$name" measure_async coco "$transport" "$owner"
             value_row "Owner $owner, $transport, process, % of a core" "$name/process"
-            value_row "Owner $owner, $transport, async thread, %" "$name/thread"
+            value_row "Owner $owner, $transport, progress thread, %" "$name/thread"
             value_row "Owner $owner, $transport, its wake-ups/s" "$name/wakeups"
         done
     done

@@ -75,8 +75,8 @@ for transport in "${transports[@]}"; do
         ucp_check gpu gpu send put get
     test_case "$transport, sealed, peer error mode" sealed moves_in_messages \
         "$transport" ucp_check -e gpu gpu send put get
-    test_case "$transport, without the GPU's transport a send crashes" \
-        fails "$touched" "$transport" ucp_check gpu gpu send
+    test_case "$transport, without the GPU's transport a buffer is refused" \
+        fails 'cannot register .* cannot be read' "$transport" ucp_check gpu gpu send
 done
 
 # Where ccbuf has no device atomics, UCP runs its own on the target's CPU.

@@ -28,7 +28,7 @@ serves() {
     expect_at_least "the NIC's byte count" "$(nic_counter bytes)" 1000000
 
     # The device that the connection manager starts on has only datagrams.
-    if [[ $1 == rc_ccbuf ]]; then
+    if [[ $1 != ud* ]]; then
         expect_at_least "the bytes moved by RDMA" \
             $(($(nic_counter write_bytes) + $(nic_counter read_bytes))) 1000000
     fi
@@ -40,6 +40,8 @@ survives() {
         "$source_dir/test/clients/io_demo_churn" "${CCBUF_IO_DEMO_SECONDS:-5}"
 }
 
+test_case "sealed, on every transport" sealed serves all
+test_case "open, on UCX_TLS=rc" serves rc
 test_case "sealed on rc_ccbuf" sealed serves rc_ccbuf
 test_case "sealed on ud_ccbuf" sealed serves ud_ccbuf
 test_case "open, when asked for the devices" serves rc_ccbuf \

@@ -19,7 +19,8 @@ first_column() {
 settings_are_listed() {
     simnic -- ucx_info -f | sed -n -E 's/^UCX_(RC_|UD_)?CCBUF_([A-Z_]+)=.*/\2/p' |
         grep -vxE 'ALLOC|FAILURE' | sort -u >module
-    first_column "$docs/settings.md" | sort -u >manual
+    first_column <(sed '/^## Standing in/,/^## Addressing/d' "$docs/settings.md") |
+        sort -u >manual
     expect_at_least "the number of settings" "$(wc -l <module)" 30
     diff module manual || fail "docs/settings.md and ucx_info -f differ"
 }

@@ -44,22 +44,17 @@ sets_environment() {
 
 # Without the module enabled, an ordinary NIC would not be listed.
 lists_transports() {
-    local transport
-
     dev run --nic "$1" -- ucx_info -d >devices
-    for transport in "${transports[@]}"; do
-        expect_match devices "Transport: $transport\$"
-    done
+    expect_equal "the transports of ccbuf" \
+        "$(awk '/Component:/ { ours = $3 == "ccbuf" } ours && /Transport:/' devices | wc -l)" \
+        "${#transports[@]}"
 }
 
 defaults_to_coco() {
-    dev run -- ucx_info -d >default.out 2>&1 || true
-    dev run --nic coco -- ucx_info -d >coco.out 2>&1 || true
-    dev run --nic plain -- ucx_info -d >plain.out 2>&1
-    expect_equal "the number of failures on the default NIC" \
-        "$(grep -ci failed default.out)" "$(grep -ci failed coco.out)"
-    expect_at_least "the failures that coco adds to plain" \
-        $(($(grep -ci failed coco.out) - $(grep -ci failed plain.out))) 1
+    dev run -- ccbuf_info >default.out
+    dev run --nic plain -- ccbuf_info >plain.out
+    expect_match default.out 'bounce: +yes'
+    expect_match plain.out 'bounce: +no'
 }
 
 # Children share the fabric and its counters. The next run starts from zero.

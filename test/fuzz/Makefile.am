@@ -30,4 +30,4 @@ endif
 .PHONY: fuzzers
 fuzzers: $(EXTRA_PROGRAMS)
 
-EXTRA_DIST = run test_fuzz.sh
+EXTRA_DIST = run test_faulty_peer.sh test_fuzz.sh

@@ -312,7 +312,7 @@ static void step(run_t *run)
         break;
     }
 
-    /* As the owner, as the async thread would, or not yet */
+    /* As the owner, as the progress thread would, or not yet */
     if (!(choice & 8)) {
         node_progress(node);
     } else if (choice & 16) {

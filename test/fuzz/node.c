@@ -18,7 +18,7 @@ ucs_status_t ucs_module_global_init(void);
 static void configure(void)
 {
     static const char *const settings[][2] = {
-            {"UCX_CCBUF_ENABLE", "y"},
+            {"UCX_TLS", "rc_ccbuf,ud_ccbuf"},
             {"UCX_CCBUF_MAX_SHARED", "256m"},
             {"UCX_CCBUF_SEG_SIZE", UCS_PP_MAKE_STRING(NODE_MAX_BCOPY)},
             {"UCX_CCBUF_KEY_LIMIT", "32k"},

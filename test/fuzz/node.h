@@ -2,8 +2,8 @@
 
 /*
  * Real ifaces on the simulated NIC, in pairs: the node under test, and a peer
- * that the input steers. No async thread runs their engines, so the targets may
- * reach into them with no lock. A pair is opened once and reset after each
+ * that the input steers. No progress thread runs their engines, so the targets
+ * may reach into them with no lock. A pair is opened once and reset after each
  * input, and the reset checks that every resource has come back.
  */
 

@@ -58,6 +58,7 @@ gtest_SOURCES = \
 	survival/test_sweep.cc \
 	survival/test_teardown.cc \
 	survival/test_threads.cc \
+	ucp/test_configured.cc \
 	ucp/test_delivery.cc \
 	ucp/test_memory.cc \
 	ucp/test_protocols.cc \

@@ -48,5 +48,5 @@ expect_transfer() {
 has_module() {
     on_nic coco "${@:2}" "$1/bin/ucx_info" -d >info 2>&1 || fail "$(<info)"
     expect_match info 'Transport: self'
-    grep -q 'Transport: rc_ccbuf' info
+    grep -q 'Component: ccbuf' info
 }

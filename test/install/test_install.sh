@@ -67,8 +67,10 @@ installs_beside_ucx() {
     expect_match installed '^share/man/man1/ccbuf_info\.1$'
     ! grep simnic installed || fail "it installed the simulator"
 
-    # The sample is all the settings that a program needs.
-    without_source expect_transfer "$ucx" "HOME=$ucx/share/doc/ccbuf"
+    expect_match installed '^share/doc/ccbuf/openmpi-mca-params\.conf$'
+
+    # The sample is harmless. Two processes of one node must be told to use the NIC.
+    without_source expect_transfer "$ucx" "HOME=$ucx/share/doc/ccbuf" UCX_TLS=rc
     without_source step info.log simnic -- "$ucx/bin/ccbuf_info"
 
     step uninstall.log make -C "$top/source" uninstall

@@ -2,7 +2,10 @@
 AM_CFLAGS = $(BASE_CFLAGS)
 
 if HAVE_OPENMPI
-noinst_PROGRAMS = mpi_check
+noinst_PROGRAMS = marker mpi_check
+
+marker_CPPFLAGS = $(MPI_CPPFLAGS)
+marker_LDADD = $(MPI_LIBS)
 
 mpi_check_CPPFLAGS = $(MPI_CPPFLAGS)
 mpi_check_LDADD = $(MPI_LIBS)
@@ -17,4 +20,4 @@ mpi_check_SOURCES = \
 endif
 
 # Not every Open MPI has OpenSHMEM, so the test compiles shmem_spin.c itself.
-EXTRA_DIST = lib.sh shmem_spin.c test_mpi.sh test_progress.sh
+EXTRA_DIST = enter_node lib.sh shmem_spin.c test_bare.sh test_mpi.sh test_progress.sh

@@ -35,7 +35,8 @@ hostile_nic_breaks_pingpong() {
 
 # tag_test NIC TLS ARG...
 tag_test() {
-    perftest "$1" "UCX_TLS=$2" "UCX_NET_DEVICES=$device" -- -w 2 "${@:3}"
+    perftest "$1" UCX_CCBUF_ENABLE=n "UCX_TLS=$2" "UCX_NET_DEVICES=$device" -- \
+        -w 2 "${@:3}"
 }
 
 # tag_tests_pass TLS COUNTER

@@ -75,12 +75,32 @@ an_unused_port_only_warns() {
 }
 
 stock_transports() {
-    unset UCX_TLS
-    info 0 coco
-    expect_match report "^warnings .*own InfiniBand .* bounce.* UCX_TLS=rc_ccbuf"
+    info 1 coco UCX_TLS=all UCX_CCBUF_STAND_IN=n
+    expect_only errors "own InfiniBand .* bounce.* UCX_CCBUF_STAND_IN"
     expect_value job/worker_starts 0
-    info 1 coco UCX_TLS=rc_ccbuf,ib
-    expect_only errors 'own InfiniBand'
+}
+
+no_settings() {
+    unset UCX_TLS
+    seal_with aes256gcm
+    info 0 coco
+    expect_value warnings ''
+    expect_value job/worker_starts 1
+    expect_match report "^job/transports .* rc_mlx5/$device\(ccbuf\)"
+}
+
+mca_file() {
+    info 0 coco "HOME=$PWD"
+    expect_value open_mpi/on_path 1
+    expect_value open_mpi/mca_file_in_force 0
+    mkdir .openmpi
+    cp "$source_dir/packaging/openmpi-mca-params.conf" .openmpi/mca-params.conf
+    info 0 coco "HOME=$PWD"
+    expect_value open_mpi/mca_file_in_force 1
+    info 0 coco "HOME=$PWD" OMPI_MCA_opal_common_ucx_tls=any
+    expect_value open_mpi/mca_file_in_force 0
+    exits 0 simnic -- env PATH=/nonexistent "$(command -v ccbuf_info)"
+    expect_match out 'on path: +no'
 }
 
 ordinary_nic() {
@@ -122,11 +142,10 @@ a_dump_that_cannot_be_stopped() {
 
 plaintext_beside_sealing() {
     seal_with aes256gcm
-    info 0 coco UCX_TLS=rc_ccbuf,tcp,sm
+    info 0 coco UCX_TLS=rc_ccbuf,tcp,sm UCX_CCBUF_ALLOW_TCP=y
     expect_only warnings 'tcp beside sealing'
-    has_stock_ib || return 0
-    info 0 plain UCX_TLS=rc_ccbuf,ud_v UCX_IB_MLX5_DEVX=n
-    expect_match report '^warnings .*InfiniBand transports beside sealing'
+    info 0 plain UCX_TLS=rc_ccbuf,ud_v,tcp
+    expect_value job/transports "rc_ccbuf/$device rc_ccbuf/lo"
 }
 
 cma_costs_zero_copy() {
@@ -153,6 +172,8 @@ installed_elsewhere() {
 }
 
 test_case "a guest" passes coco 1 auto open
+test_case "a guest with no settings" no_settings
+test_case "the MCA file" mca_file
 test_case "a guest, sealed" passes coco 1 auto sealed
 test_case "an ordinary NIC, on the verbs back end" passes plain 0 verbs open
 test_case "an ordinary NIC that nothing asks for" ordinary_nic

@@ -74,21 +74,22 @@ json_takes_any_bytes() {
     info 1 none --make-key "no/$(perl -e 'print map { chr } 1 .. 255')"
 }
 
-sealed_settings_have_no_fallback() {
+sealed_settings() {
     local client
 
     unset UCX_CCBUF_SEAL
     ccbuf_info --make-key key
     info 0 none UCX_CCBUF_KEY_FILE=key UCX_TLS=tcp --launch all
     for client in openmpi srun openshmem ucc mpich client-server perftest nccl; do
-        expect_match report "^clients/$client/environment/UCX_TLS rc_ccbuf"
-        expect_value "clients/$client/environment/UCX_CCBUF_SEAL" on
         expect_value "clients/$client/environment/UCX_CCBUF_KEY_FILE" \
             "$(realpath key)"
     done
-    ! grep -E 'UCX_TLS .*\b(tcp|sm|ib)\b' report || fail "a lane is not wanted"
-    expect_value clients/client-server/environment/UCX_CCBUF_CM_DEVICES all
+    ! grep -E 'UCX_TLS|CM_DEVICES' report || fail "a guest needs no such setting"
     expect_match report '^clients/nccl/note .*never been run'
+
+    info 0 plain UCX_CCBUF_KEY_FILE=key --launch all
+    expect_match report '^clients/openmpi/environment/UCX_TLS rc_ccbuf'
+    expect_value clients/client-server/environment/UCX_CCBUF_CM_DEVICES all
 
     echo short >key
     info 1 none UCX_CCBUF_KEY_FILE=key --launch mpich
@@ -127,7 +128,7 @@ test_case "bad usage" refuses_bad_usage
 test_case "a report that cannot be written" reports_a_full_disk
 test_case "job keys" makes_keys
 test_case "JSON takes any bytes" json_takes_any_bytes
-test_case "sealed launch settings" sealed_settings_have_no_fallback
+test_case "sealed launch settings" sealed_settings
 test_case "Open MPI runs as printed, and fails without the module" \
     open_mpi_runs_as_printed openmpi
 test_case "the same, with the environment for srun" open_mpi_runs_as_printed srun

@@ -94,8 +94,9 @@ void ucs_range_tree_remove(ucs_range_node_t **root_p,
     ucs_range_node_update(root);
 }
 
-int ucs_range_tree_search(ucs_range_node_t *root, uint64_t start, uint64_t end,
-                          ucs_range_func_t func, void *arg)
+UCS_F_IN_HOOK int ucs_range_tree_search(ucs_range_node_t *root, uint64_t start,
+                                        uint64_t end, ucs_range_func_t func,
+                                        void *arg)
 {
     if ((root == NULL) || (root->max_end <= start)) {
         return 0;

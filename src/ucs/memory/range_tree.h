@@ -12,6 +12,11 @@
 #include <stdint.h>
 
 
+/* For what UCM's hook may call as libc frees a thread's stack. ThreadSanitizer
+ * has forgotten the thread by then. */
+#define UCS_F_IN_HOOK __attribute__((no_sanitize("thread")))
+
+
 typedef struct ucs_range_node {
     uint64_t start, end;
     uint64_t priority; /* Random, and unique in its tree */

@@ -78,7 +78,7 @@ typedef struct {
 } ucs_region_unmap_t;
 
 
-static void
+static UCS_F_IN_HOOK void
 ucs_region_put_hole(ucs_region_table_t *table, ucs_region_hole_t *hole)
 {
     hole->next        = table->free_holes;
@@ -86,7 +86,8 @@ ucs_region_put_hole(ucs_region_table_t *table, ucs_region_hole_t *hole)
 }
 
 /* By the bare system call, since this runs inside the hook of libc's */
-static ucs_region_hole_t *ucs_region_get_hole(ucs_region_table_t *table)
+static UCS_F_IN_HOOK ucs_region_hole_t *
+ucs_region_get_hole(ucs_region_table_t *table)
 {
     ucs_region_hole_block_t *block;
     ucs_region_hole_t *hole;
@@ -112,7 +113,7 @@ static ucs_region_hole_t *ucs_region_get_hole(ucs_region_table_t *table)
     return hole;
 }
 
-static int ucs_region_add_hole(ucs_range_node_t *node, void *arg)
+static UCS_F_IN_HOOK int ucs_region_add_hole(ucs_range_node_t *node, void *arg)
 {
     ucs_region_entry_t *entry       = ucs_container_of(node, ucs_region_entry_t,
                                                        node);
@@ -139,12 +140,13 @@ static int ucs_region_add_hole(ucs_range_node_t *node, void *arg)
     return 0;
 }
 
-static int ucs_region_stop_search(ucs_range_node_t *node, void *arg)
+static UCS_F_IN_HOOK int
+ucs_region_stop_search(ucs_range_node_t *node, void *arg)
 {
     return 1;
 }
 
-static void
+static UCS_F_IN_HOOK void
 ucs_region_revoke(ucs_region_table_t *table, const void *address, size_t size)
 {
     uint64_t start           = (uintptr_t)address;
@@ -174,7 +176,7 @@ ucs_region_revoke(ucs_region_table_t *table, const void *address, size_t size)
 }
 
 /* UCM calls these two before the memory goes */
-static void
+static UCS_F_IN_HOOK void
 ucs_region_on_unmap(ucm_event_type_t type, ucm_event_t *event, void *arg)
 {
     ucs_region_revoke(arg, event->vm_unmapped.address, event->vm_unmapped.size);

@@ -114,6 +114,11 @@ std::string variant::config_prefix() const
     return prefix + "_";
 }
 
+bool variant::is_listed_as(const std::string &name) const
+{
+    return (name == transport) || (name == transport.substr(0, 3) + "mlx5");
+}
+
 bool variant::has_direct_rdma() const
 {
     return has_peer_queues() && !is_sealed();

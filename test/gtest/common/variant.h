@@ -33,6 +33,9 @@ struct variant {
     /* "RC_CCBUF_", as iface settings are spelled */
     std::string config_prefix() const;
 
+    /* Under its own name, or one that it stands in for */
+    bool is_listed_as(const std::string &name) const;
+
     /* The NIC reaches a peer's shared memory without that peer's CPU */
     bool has_direct_rdma() const;
 

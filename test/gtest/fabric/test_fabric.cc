@@ -432,7 +432,7 @@ TEST_P(test_fabric_ports, each_device_has_its_own_system_device)
         require_ok(domain::open({}, &md, name));
         require_ok(uct_md_query_tl_resources(md, &resources, &count));
         for (unsigned r = 0; r < count; ++r) {
-            if (GetParam().transport == resources[r].tl_name) {
+            if (GetParam().is_listed_as(resources[r].tl_name)) {
                 ports.insert(resources[r].dev_name);
                 ucs_topo_sys_device_bdf_name(resources[r].sys_device, bdf,
                                              sizeof(bdf));

@@ -44,7 +44,7 @@ void lane::plan_transfer()
     const auto &cap   = m_from.attr().cap;
     const size_t kind = m_random.below(4);
     const bool is_put = kind == 0, is_get = kind == 1;
-    /* A short get holds this thread until the target's async thread answers,
+    /* A short get holds this thread until the target's progress thread answers,
      * which without sealing the host can keep it from doing for ever */
     const size_t way = (is_get &&
                         (!m_checks_data || (m_random.below(128) != 0))) ?

@@ -25,7 +25,7 @@ using guard = std::lock_guard<std::mutex>;
 
 std::atomic<bool> is_on;
 std::mutex lock;
-/* The async thread may be sealing when a test forks */
+/* The progress thread may be sealing when a test forks */
 const int fork_guard = pthread_atfork([] { lock.lock(); },
                                       [] { lock.unlock(); },
                                       [] { lock.unlock(); });

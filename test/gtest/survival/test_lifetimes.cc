@@ -25,7 +25,8 @@ protected:
             leave(EXIT_SUCCESS);
         }
 
-        child peer;
+        /* It leaves with all that it has allocated */
+        child peer(settings{{"ASAN_OPTIONS", "detect_leaks=0"}});
         entity &self = add_entity(
                 {{"TIMEOUT", GetParam().has_peer_queues() ? "50ms" : "2s"},
                  {"LINGER", "10ms"}});

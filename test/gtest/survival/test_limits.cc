@@ -187,7 +187,7 @@ private:
 
 TEST_P(test_limits, descriptors_for_an_iface)
 {
-    /* It keeps UCX's async thread, whose descriptors are not ours to explain */
+    /* It keeps the threads, whose descriptors are made only once */
     entity first(GetParam(), {});
 
     check_opening(

@@ -390,7 +390,7 @@ TEST_P(test_sweep, library_calls)
                              "timerfd_create", "ucs_mpool_chunk_malloc"}) {
         EXPECT_EQ(1U, names.count(name)) << name << " never failed";
     }
-    EXPECT_EQ(GetParam().is_sealed(), names.count("EVP_KDF_derive") == 1);
+    EXPECT_EQ(GetParam().is_sealed(), names.count("EVP_MAC_final") == 1);
 }
 
 CCBUF_INSTANTIATE_ON(test_sweep, mode_variants());

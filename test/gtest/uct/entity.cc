@@ -49,7 +49,7 @@ std::string entity::device_name() const
 
     require_ok(uct_md_query_tl_resources(md(), &resources, &count));
     for (unsigned i = 0; (i < count) && name.empty(); ++i) {
-        if ((m_variant.transport == resources[i].tl_name) &&
+        if (m_variant.is_listed_as(resources[i].tl_name) &&
             (m_variant.port.empty() ||
              (m_variant.port == resources[i].dev_name))) {
             name = resources[i].dev_name;

@@ -31,7 +31,8 @@ TEST_P(test_event, an_idle_iface_stays_quiet)
     poll_until([&] {
         target().paused = false;
         fall_asleep(target(), ALL_EVENTS);
-        const double end = now() + 0.1; /* Many periods of the async thread */
+        const double end = now() +
+                           0.1; /* Many periods of the progress thread */
 
         do {
             settle();

@@ -50,7 +50,9 @@ TEST_P(test_md, a_neighbour_declines_only_a_rendezvous_key_beside_cma)
     EXPECT_EQ(UCS_OK, unpack(mix, "y", rendezvous));
     EXPECT_EQ(UCS_OK, unpack(mix, "", UCT_MD_MEM_ACCESS_RMA));
     EXPECT_EQ(UCS_OK, unpack(mix, "", rendezvous | UCT_MD_MEM_ACCESS_ALL));
-    EXPECT_EQ(UCS_OK, unpack("", "", rendezvous));
+    EXPECT_EQ(nic::is_bounce() ? UCS_ERR_UNREACHABLE : UCS_OK,
+              unpack("", "", rendezvous))
+            << "where it stands in, and only there";
     EXPECT_EQ(UCS_OK, unpack(GetParam().transport + ",posix", "", rendezvous));
 }
 

@@ -70,7 +70,7 @@ protected:
         }
 
         for (side *s : {&m_a, &m_b}) {
-            s->rx = {nullptr, s->peer->first, static_cast<uint16_t>(window)};
+            s->rx = {nullptr, s->peer->first, static_cast<uint16_t>(window), 0};
         }
     }
 

@@ -157,16 +157,3 @@ void uct_ccbuf_abi_iface_cleanup(uct_ccbuf_abi_iface_t *iface)
 {
     ucs_class_call_cleanup_chain(&uct_base_iface_t_class, iface, -1);
 }
-
-int uct_ccbuf_abi_has_component(const char *name)
-{
-    uct_component_h component;
-
-    ucs_list_for_each(component, &uct_components_list, list) {
-        if (strcmp(component->name, name) == 0) {
-            return 1;
-        }
-    }
-
-    return 0;
-}

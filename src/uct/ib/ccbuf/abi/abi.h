@@ -10,6 +10,7 @@
 #ifndef UCT_CCBUF_ABI_H_
 #define UCT_CCBUF_ABI_H_
 
+#include <ucs/async/async_fwd.h>
 #include <ucs/config/parser.h>
 #include <ucs/datastruct/list.h>
 #include <ucs/debug/log_def.h>
@@ -85,12 +86,16 @@ typedef struct {
 } uct_ccbuf_abi_peer_params_t;
 
 
-/* All of uct_iface_is_reachable_params_t that the check of scope reads */
+#define UCT_CCBUF_ABI_PEER_IFACE_LENGTH UCS_BIT(6)
+
+/* uct_iface_is_reachable_params_t */
 typedef struct {
     uct_ccbuf_abi_peer_params_t peer;
     char *info_string;
     size_t info_string_length;
     int scope;
+    size_t device_addr_length;
+    size_t iface_addr_length;
 } uct_ccbuf_abi_scope_params_t;
 
 
@@ -173,7 +178,8 @@ struct uct_component {
                                        unsigned *num_resources_p);
     ucs_status_t (*md_open)(uct_component_h component, const char *md_name,
                             const uct_md_config_t *config, uct_md_h *md_p);
-    uct_ccbuf_abi_unused_func_t cm_open;
+    ucs_status_t (*cm_open)(uct_component_h component, uct_worker_h worker,
+                            const uct_cm_config_t *config, uct_cm_h *cm_p);
     ucs_status_t (*rkey_unpack)(uct_component_h component, const void *buffer,
                                 const void *params, uct_rkey_t *rkey_p,
                                 void **handle_p);
@@ -273,6 +279,9 @@ extern ucs_config_field_t uct_iface_config_table[];
 extern ucs_list_link_t uct_components_list;
 
 void *ucs_calloc(size_t count, size_t size, const char *name);
+void ucs_free(void *pointer);
+ucs_status_t ucs_async_dispatch_handlers(int *ids, size_t count,
+                                         ucs_event_set_types_t events);
 const char *ucs_get_host_name(void);
 int ucs_netlink_route_exists(int if_index, const struct sockaddr *remote,
                              int *netmask_len_p);
@@ -322,7 +331,5 @@ uct_ccbuf_abi_iface_init(uct_ccbuf_abi_iface_t *iface, uct_iface_ops_t *ops,
 
 void uct_ccbuf_abi_iface_cleanup(uct_ccbuf_abi_iface_t *iface);
 
-
-int uct_ccbuf_abi_has_component(const char *name);
 
 #endif

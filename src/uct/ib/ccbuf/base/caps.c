@@ -49,10 +49,7 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
                        UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE |
                        UCT_IFACE_FLAG_EP_CHECK;
     attr->cap.event_flags = UCT_IFACE_FLAG_EVENT_SEND_COMP |
-                            UCT_IFACE_FLAG_EVENT_RECV |
-                            ((iface->engine.params.event_cb != NULL) ?
-                                     UCT_IFACE_FLAG_EVENT_ASYNC_CB :
-                                     UCT_IFACE_FLAG_EVENT_FD);
+                            UCT_IFACE_FLAG_EVENT_RECV | UCT_IFACE_FLAG_EVENT_FD;
 
     UCT_CCBUF_CAPS_SET_LIMITS(attr->cap.put, iface, SIZE_MAX);
     UCT_CCBUF_CAPS_SET_LIMITS(attr->cap.get, iface, SIZE_MAX);
@@ -202,6 +199,13 @@ int uct_ccbuf_iface_reaches(const uct_ccbuf_iface_t *iface,
     return fault == NULL;
 }
 
+/* Its addresses are shorter than ours, and must not be read as ours */
+static int uct_ccbuf_caps_is_foreign(const uct_ccbuf_abi_scope_params_t *params)
+{
+    return (params->peer.field_mask & UCT_CCBUF_ABI_PEER_IFACE_LENGTH) &&
+           (params->iface_addr_length < sizeof(uct_ccbuf_iface_addr_t));
+}
+
 static int
 uct_ccbuf_caps_is_reachable(uct_iface_h tl_iface,
                             const uct_ccbuf_abi_peer_params_t *params)
@@ -211,6 +215,13 @@ uct_ccbuf_caps_is_reachable(uct_iface_h tl_iface,
     uct_ccbuf_peer_t peer;
 
     if (!uct_iface_is_reachable_params_addrs_valid(params)) {
+        return 0;
+    }
+
+    memcpy(&scope, params, sizeof(scope));
+    if (uct_ccbuf_caps_is_foreign(&scope)) {
+        uct_iface_fill_info_str_buf(params, "the peer runs UCX's own transport "
+                                            "of this name, and not ccbuf");
         return 0;
     }
 
@@ -224,7 +235,6 @@ uct_ccbuf_caps_is_reachable(uct_iface_h tl_iface,
      * shorter one of its own in that place */
     peer = uct_ccbuf_iface_peer(uct_ccbuf_iface(tl_iface), params->device_addr,
                                 params->iface_addr);
-    memcpy(&scope, params, sizeof(scope));
     scope.peer.device_addr = (const void *)&peer.port;
     return uct_iface_scope_is_reachable(tl_iface, &scope.peer);
 }

@@ -7,7 +7,11 @@
 #include "rkey.h"
 #include "iface.h"
 #include "netdev.h"
+#include "open_mpi.h"
 #include "process.h"
+#include "startup.h"
+#include "stock.h"
+#include <uct/ib/ccbuf/abi/neighbours.h>
 
 #include <ucs/sys/stubs.h>
 
@@ -52,6 +56,34 @@ uct_ccbuf_component_list_device(const char *name, int is_bounce, void *arg)
 }
 
 static ucs_status_t
+uct_ccbuf_component_list(uct_component_h component,
+                         const uct_ccbuf_md_config_t *config,
+                         uct_ccbuf_listing_t *listing)
+{
+    uct_ccbuf_role_t role = uct_ccbuf_role_of(config);
+
+    listing->resources = ucs_calloc(UCT_CCBUF_MAX_DEVICES,
+                                    sizeof(*listing->resources),
+                                    "ccbuf devices");
+    if (listing->resources == NULL) {
+        ucs_error("failed to allocate the list of ccbuf devices");
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    if (config->enable != UCS_NO) {
+        listing->takes_ordinary = role.takes_ordinary;
+        uct_ccbuf_device_for_each(uct_ccbuf_component_list_device, listing);
+    }
+
+    if (role.guards || ((role.in_use != 0) && (config->stand_in != UCS_NO))) {
+        uct_ccbuf_open_mpi_steer(&role);
+    }
+
+    return uct_ccbuf_startup_check(component, config, &role, listing->resources,
+                                   listing->count);
+}
+
+static ucs_status_t
 uct_ccbuf_component_query(uct_component_h component,
                           uct_md_resource_desc_t **resources_p,
                           unsigned *num_resources_p)
@@ -60,32 +92,26 @@ uct_ccbuf_component_query(uct_component_h component,
     uct_ccbuf_md_config_t config;
     ucs_status_t status;
 
+    /* What was loaded after us is queried after us too */
+    uct_ccbuf_stock_filter();
+    uct_ccbuf_tls_watch();
+
     status = ucs_config_parser_fill_opts(&config, &component->md_config, "UCX_",
                                          0);
+    if (status == UCS_OK) {
+        status = uct_ccbuf_component_list(component, &config, &listing);
+        ucs_config_parser_release_opts(&config, uct_ccbuf_md_config_table);
+    }
+
     if (status != UCS_OK) {
+        ucs_free(listing.resources);
+        uct_ccbuf_open_mpi_stop();
         return status;
-    }
-
-    listing.resources = ucs_calloc(UCT_CCBUF_MAX_DEVICES,
-                                   sizeof(*listing.resources), "ccbuf devices");
-    if (listing.resources == NULL) {
-        ucs_error("failed to allocate the list of ccbuf devices");
-        status = UCS_ERR_NO_MEMORY;
-        goto out_release_config;
-    }
-
-    if (config.enable != UCS_NO) {
-        listing.takes_ordinary = (config.enable != UCS_AUTO) ||
-                                 uct_ccbuf_config_read_tls().names_ccbuf;
-        uct_ccbuf_device_for_each(uct_ccbuf_component_list_device, &listing);
     }
 
     *resources_p     = listing.resources;
     *num_resources_p = listing.count;
-
-out_release_config:
-    ucs_config_parser_release_opts(&config, uct_ccbuf_md_config_table);
-    return status;
+    return UCS_OK;
 }
 
 static void uct_ccbuf_md_vfs_init(uct_md_h md)
@@ -96,7 +122,7 @@ static struct uct_component uct_ccbuf_component = {
         .name               = "ccbuf",
         .query_md_resources = uct_ccbuf_component_query,
         .md_open            = uct_ccbuf_md_open,
-        .cm_open            = ucs_empty_function_return_unsupported,
+        .cm_open            = (void *)ucs_empty_function_return_unsupported,
         .rkey_unpack        = uct_ccbuf_rkey_unpack,
         .rkey_ptr           = ucs_empty_function_return_unsupported,
         .rkey_release       = uct_ccbuf_rkey_release,
@@ -112,23 +138,34 @@ static struct uct_component uct_ccbuf_component = {
 };
 
 
-#define UCT_CCBUF_TL(_name, _prefix, _table, _type) \
+/* clang-format off */
+#define UCT_CCBUF_PREFIX_rc "RC_CCBUF_"
+#define UCT_CCBUF_PREFIX_ud "UD_CCBUF_"
+
+/* UCT does not tell this call which transport it is made for */
+#define UCT_CCBUF_TL_QUERY(_name, ...) \
+    static ucs_status_t uct_ccbuf_##_name##_query_devices( \
+            uct_md_h md, uct_ccbuf_abi_device_t **devices_p, unsigned *count_p) \
     { \
-        .name = {_name}, .query_devices = uct_ccbuf_iface_query_devices, \
-        .iface_open = uct_ccbuf_iface_open, .config = { \
-            .name   = _name " transport", \
-            .prefix = (_prefix), \
-            .table  = (_table), \
-            .size   = sizeof(_type) \
-        } \
+        return uct_ccbuf_iface_query_devices(md, UCT_CCBUF_NAME_##_name, \
+                                             devices_p, count_p); \
     }
 
+#define UCT_CCBUF_TL(_name, _transport, ...) \
+    {.name          = {#_name}, \
+     .query_devices = uct_ccbuf_##_name##_query_devices, \
+     .iface_open    = uct_ccbuf_iface_open, \
+     .config        = {.name   = #_transport "_ccbuf transport", \
+                       .prefix = UCT_CCBUF_PREFIX_##_transport, \
+                       .table  = uct_ccbuf_##_transport##_config_table, \
+                       .size   = sizeof(uct_ccbuf_##_transport##_config_t)}},
+
+UCT_CCBUF_FOR_EACH_NAME(UCT_CCBUF_TL_QUERY)
+
 static uct_ccbuf_abi_tl_t uct_ccbuf_tls[] = {
-        UCT_CCBUF_TL(UCT_CCBUF_RC_NAME, "RC_CCBUF_", uct_ccbuf_rc_config_table,
-                     uct_ccbuf_rc_config_t),
-        UCT_CCBUF_TL(UCT_CCBUF_UD_NAME, "UD_CCBUF_", uct_ccbuf_ud_config_table,
-                     uct_ccbuf_ud_config_t),
+    UCT_CCBUF_FOR_EACH_NAME(UCT_CCBUF_TL)
 };
+/* clang-format on */
 
 
 static int uct_ccbuf_is_registered = 0;
@@ -138,47 +175,51 @@ static int uct_ccbuf_is_registered = 0;
 ucs_status_t ucs_module_global_init(void)
 {
     uct_ccbuf_abi_facts_t facts;
-    uct_ccbuf_abi_tl_t *tl;
+    uct_ccbuf_name_t name;
     ucs_status_t status;
 
     uct_ccbuf_abi_observe(&facts);
     status = uct_ccbuf_abi_check(&facts);
     if (status != UCS_OK) {
+        uct_ccbuf_startup_abandon();
         return status;
     }
 
     /* An installed copy and one on UCX_PLUGIN_PATH may both be found */
-    if (uct_ccbuf_abi_has_component(uct_ccbuf_component.name)) {
+    if (uct_ccbuf_abi_find_component(uct_ccbuf_component.name) != NULL) {
         return UCS_ERR_ALREADY_EXISTS;
     }
 
     status = uct_ccbuf_process_init();
     if (status != UCS_OK) {
+        uct_ccbuf_startup_abandon();
         return status;
     }
 
+    /* A transport's settings are shown once, under its own name */
     uct_component_register(&uct_ccbuf_component);
-    ucs_carray_for_each(tl, uct_ccbuf_tls, ucs_static_array_size(uct_ccbuf_tls))
-    {
-        uct_tl_register(&uct_ccbuf_component, tl);
+    for (name = 0; name < UCT_CCBUF_NAME_LAST; ++name) {
+        if (UCS_BIT(name) & UCT_CCBUF_NAMES_OWN) {
+            uct_tl_register(&uct_ccbuf_component, &uct_ccbuf_tls[name]);
+        } else {
+            ucs_list_add_tail(&uct_ccbuf_component.tl_list,
+                              &uct_ccbuf_tls[name].list);
+        }
     }
 
+    uct_ccbuf_stock_filter();
+    uct_ccbuf_tls_watch();
     uct_ccbuf_is_registered = 1;
     return UCS_OK;
 }
 
 static void UCS_F_DTOR uct_ccbuf_module_cleanup(void)
 {
-    uct_ccbuf_abi_tl_t *tl;
-
     if (!uct_ccbuf_is_registered) {
         return;
     }
 
-    ucs_carray_for_each(tl, uct_ccbuf_tls, ucs_static_array_size(uct_ccbuf_tls))
-    {
-        uct_tl_unregister(tl);
-    }
-
+    uct_tl_unregister(&uct_ccbuf_tls[UCT_CCBUF_NAME_rc_ccbuf]);
+    uct_tl_unregister(&uct_ccbuf_tls[UCT_CCBUF_NAME_ud_ccbuf]);
     uct_component_unregister(&uct_ccbuf_component);
 }

@@ -7,6 +7,7 @@
 #include "iface.h"
 
 #include "netdev.h"
+#include "open_mpi.h"
 #include "process.h"
 #include "report.h"
 #include "sealing.h"
@@ -20,15 +21,32 @@
 #define UCT_CCBUF_IFACE_MAX_SHORT 8192ul
 
 
-ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h md,
+/* Each costs a worker an iface, and one transport's are enough unless the user
+ * has named both */
+static int
+uct_ccbuf_iface_lists_netdevs(const uct_ccbuf_md_t *md, uct_ccbuf_name_t name)
+{
+    return (UCS_BIT(name) & (UCT_CCBUF_NAMES_OWN | UCT_CCBUF_NAMES_RC)) ||
+           !(md->role.in_use & UCT_CCBUF_NAMES_RC);
+}
+
+ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h tl_md,
+                                           uct_ccbuf_name_t name,
                                            uct_ccbuf_abi_device_t **devices_p,
                                            unsigned *num_devices_p)
 {
-    uct_ccbuf_device_t *device = uct_ccbuf_md(md)->device;
+    uct_ccbuf_md_t *md         = uct_ccbuf_md(tl_md);
+    uct_ccbuf_device_t *device = md->device;
     uct_ccbuf_abi_device_t *devices;
     uct_ccbuf_port_t port;
     unsigned number, count;
     ucs_status_t status;
+
+    if (!(uct_ccbuf_role_names(&md->role, device->is_bounce) & UCS_BIT(name))) {
+        *devices_p     = NULL;
+        *num_devices_p = 0;
+        return UCS_OK;
+    }
 
     devices = ucs_calloc(device->attr.phys_port_cnt + UCT_CCBUF_MAX_NETDEVS,
                          sizeof(*devices), "ccbuf ports");
@@ -51,8 +69,8 @@ ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h md,
         }
     }
 
-    if (count > 0) {
-        count += uct_ccbuf_netdev_list(uct_ccbuf_md(md), devices + count);
+    if ((count > 0) && uct_ccbuf_iface_lists_netdevs(md, name)) {
+        count += uct_ccbuf_netdev_list(md, devices + count);
     }
 
     *devices_p     = devices;
@@ -85,6 +103,22 @@ static ucs_status_t uct_ccbuf_iface_find_port(uct_ccbuf_device_t *device,
     return UCS_ERR_NO_DEVICE;
 }
 
+/* A local flush has left these with RDMA writes that were not read back */
+static void uct_ccbuf_iface_find_writers(uct_ccbuf_engine_t *engine)
+{
+    uct_ccbuf_conn_t *conn;
+    uct_ccbuf_ep_t *ep;
+
+    engine->has_written = 0;
+kh_foreach_value(&engine->conns, conn, {
+ucs_list_for_each(ep, &conn->eps, in_conn) {
+if (ep->rdma & UCT_CCBUF_RDMA_WRITE) {
+uct_ccbuf_enlist(&engine->dirty, &ep->in_dirty);
+}
+}
+})
+}
+
 static ucs_status_t uct_ccbuf_iface_flush(uct_iface_h tl_iface, unsigned flags,
                                           uct_completion_t *comp)
 {
@@ -99,10 +133,8 @@ static ucs_status_t uct_ccbuf_iface_flush(uct_iface_h tl_iface, unsigned flags,
     }
 
     uct_ccbuf_engine_lock(engine);
-    while ((flags == UCT_FLUSH_FLAG_REMOTE) &&
-           ((ep = uct_ccbuf_list_pop(&engine->written, uct_ccbuf_ep_t,
-                                     in_written)) != NULL)) {
-        uct_ccbuf_enlist(&engine->dirty, &ep->in_dirty);
+    if ((flags == UCT_FLUSH_FLAG_REMOTE) && engine->has_written) {
+        uct_ccbuf_iface_find_writers(engine);
     }
 
     ucs_list_for_each_safe(ep, next, &engine->dirty, in_dirty) {
@@ -113,9 +145,7 @@ static ucs_status_t uct_ccbuf_iface_flush(uct_iface_h tl_iface, unsigned flags,
 
         if (status == UCS_OK) {
             uct_ccbuf_unlist(&ep->in_dirty);
-            if (ep->rdma & UCT_CCBUF_RDMA_WRITE) {
-                uct_ccbuf_enlist(&engine->written, &ep->in_written);
-            }
+            engine->has_written |= ep->rdma & UCT_CCBUF_RDMA_WRITE;
         } else if ((status != UCS_INPROGRESS) &&
                    (status != UCS_ERR_NO_RESOURCE)) {
             result = status;
@@ -227,6 +257,14 @@ static void uct_ccbuf_iface_set_ops(uct_iface_ops_t *ops,
     uct_ccbuf_abi_fill_ops(internal_ops, sizeof(*internal_ops));
 }
 
+/* UCP is the one caller with both of these */
+static int uct_ccbuf_iface_is_for_ucp(const uct_iface_params_t *params)
+{
+    return ucs_test_all_flags(params->field_mask,
+                              UCT_IFACE_PARAM_FIELD_FEATURES |
+                                      UCT_IFACE_PARAM_FIELD_ASYNC_EVENT_CB);
+}
+
 /* What the caller asks of the delivery of messages and events */
 static ucs_status_t
 uct_ccbuf_iface_read_params(const uct_iface_params_t *params,
@@ -255,27 +293,20 @@ uct_ccbuf_iface_read_params(const uct_iface_params_t *params,
                                          params->rx_headroom :
                                          0;
 
-    /* UCP gives an event descriptor to UCX's async thread, which a forked child
-     * does not have */
-    if ((uct_ccbuf_md_generation > 0) &&
-        (mask & UCT_IFACE_PARAM_FIELD_ASYNC_EVENT_CB)) {
-        engine_params->event_cb  = params->async_event_cb;
-        engine_params->event_arg = (mask &
-                                    UCT_IFACE_PARAM_FIELD_ASYNC_EVENT_ARG) ?
-                                           params->async_event_arg :
-                                           NULL;
-    }
-
+    /* UCP gives our event descriptor to UCX's async thread. In a forked child
+     * that is the parent's thread. */
+    engine_params->relays_events = (uct_ccbuf_md_generation > 0) &&
+                                   uct_ccbuf_iface_is_for_ucp(params);
     return UCS_OK;
 }
 
-ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
-                                  const uct_iface_params_t *params,
-                                  const uct_iface_config_t *tl_config,
-                                  uct_iface_h *iface_p)
+static ucs_status_t uct_ccbuf_iface_create(uct_ccbuf_md_t *md,
+                                           uct_worker_h worker,
+                                           const uct_iface_params_t *params,
+                                           const uct_iface_config_t *tl_config,
+                                           uct_iface_h *iface_p)
 {
     const uct_ccbuf_iface_config_t *config  = (const void *)tl_config;
-    uct_ccbuf_md_t *md                      = uct_ccbuf_md(tl_md);
     uct_ccbuf_hub_params_t hub_params       = {.backend       = md->backend,
                                                .use_blueflame = md->config.blueflame};
     uct_ccbuf_engine_params_t engine_params = {.regions = md->regions};
@@ -285,10 +316,6 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
     uct_ccbuf_iface_t *iface;
     uct_ccbuf_port_t port;
     ucs_status_t status;
-
-    if (uct_ccbuf_md_is_inherited(md)) {
-        return uct_ccbuf_md_refuse_child(md);
-    }
 
     status = uct_ccbuf_iface_read_params(params, &engine_params);
     if (status != UCS_OK) {
@@ -302,7 +329,8 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
 
     if (is_netdev) {
         status = uct_ccbuf_netdev_resolve(config, &hub_params, &engine_params);
-    } else if (strcmp(params->mode.device.tl_name, UCT_CCBUF_UD_NAME) == 0) {
+    } else if (UCS_BIT(uct_ccbuf_tls_find(params->mode.device.tl_name)) &
+               UCT_CCBUF_NAMES_UD) {
         status = uct_ccbuf_config_resolve_ud(tl_config, &hub_params,
                                              &engine_params);
     } else {
@@ -357,13 +385,6 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
         goto err_cleanup_engine;
     }
 
-    /* UCP makes its pools after its ifaces, and is the one caller with both of
-     * these */
-    if ((params->field_mask & UCT_IFACE_PARAM_FIELD_FEATURES) &&
-        (params->field_mask & UCT_IFACE_PARAM_FIELD_ASYNC_EVENT_CB)) {
-        md->serves_ucp = 1;
-    }
-
     uct_ccbuf_process_add(iface, md->config.dump_socket);
     *iface_p = &iface->engine.super.super;
     return UCS_OK;
@@ -374,5 +395,37 @@ err_cleanup_base:
     uct_ccbuf_abi_iface_cleanup(&iface->engine.super);
 err_free:
     free(iface);
+    return status;
+}
+
+ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
+                                  const uct_iface_params_t *params,
+                                  const uct_iface_config_t *tl_config,
+                                  uct_iface_h *iface_p)
+{
+    int is_ucp         = uct_ccbuf_iface_is_for_ucp(params);
+    uct_ccbuf_md_t *md = uct_ccbuf_md(tl_md);
+    ucs_status_t status;
+
+    if (uct_ccbuf_md_is_inherited(md)) {
+        return uct_ccbuf_md_refuse_child(md);
+    }
+
+    if (is_ucp && md->has_open_neighbour) {
+        ucs_error("%s: sealing was set by ucp_config_modify(), too late to "
+                  "withdraw UCX's plaintext transports; set it in the "
+                  "environment or in ucx.conf, or leave them out of UCX_TLS",
+                  md->device->name);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    status = uct_ccbuf_iface_create(md, worker, params, tl_config, iface_p);
+    if (is_ucp && (status == UCS_OK)) {
+        /* It makes its pools after its ifaces */
+        __atomic_store_n(&md->serves_ucp, 1, __ATOMIC_RELAXED);
+    } else if (is_ucp && md->role.guards) {
+        uct_ccbuf_open_mpi_stop();
+    }
+
     return status;
 }

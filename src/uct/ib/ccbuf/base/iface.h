@@ -27,7 +27,8 @@ typedef struct {
 } uct_ccbuf_iface_t;
 
 
-ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h md,
+ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h tl_md,
+                                           uct_ccbuf_name_t name,
                                            uct_ccbuf_abi_device_t **devices_p,
                                            unsigned *num_devices_p);
 

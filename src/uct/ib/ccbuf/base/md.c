@@ -4,6 +4,7 @@
 
 #include "md.h"
 
+#include <uct/ib/ccbuf/abi/neighbours.h>
 #include <ucs/type/init_once.h>
 
 /* Registering private memory is three system calls and an entry in a table */
@@ -78,11 +79,12 @@ static uct_md_ops_t *uct_ccbuf_md_ops(void)
 
 static ucs_status_t
 uct_ccbuf_md_choose_backend(uct_ccbuf_md_t *md,
-                            const uct_ccbuf_md_config_t *config)
+                            const uct_ccbuf_md_config_t *config,
+                            ucs_log_level_t level)
 {
     if ((config->backend == UCT_CCBUF_CONFIG_BACKEND_MLX5) &&
         !md->device->is_mlx5) {
-        ucs_error(
+        ucs_log(level,
                 "%s: UCX_CCBUF_BACKEND=mlx5 needs an mlx5 device, and a ccbuf "
                 "built with mlx5dv; use auto or verbs",
                 md->device->name);
@@ -93,18 +95,39 @@ uct_ccbuf_md_choose_backend(uct_ccbuf_md_t *md,
     return UCS_OK;
 }
 
-ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
-                               const uct_md_config_t *md_config, uct_md_h *md_p)
+/* Only ucp_config_modify() can seal a domain after UCP has listed the other
+ * components' lanes */
+static int uct_ccbuf_md_has_open_neighbour(const uct_ccbuf_md_t *md)
 {
-    const uct_ccbuf_md_config_t *config = (const void *)md_config;
-    uct_ccbuf_tls_t tls                 = uct_ccbuf_config_read_tls();
+    const uct_ccbuf_role_t *role = &md->role;
+
+    return role->guards && !uct_ccbuf_role_now().guards &&
+           ((role->hides_tcp && role->tls.allows_tcp) ||
+            (role->has_ordinary &&
+             (role->tls.accepted & ~UCT_CCBUF_NAMES_OWN)));
+}
+
+static void uct_ccbuf_md_take_role(uct_ccbuf_md_t *md)
+{
+    const uct_ccbuf_md_config_t *config = &md->config;
+
+    md->role               = uct_ccbuf_role_of(config);
+    md->is_sealed          = uct_ccbuf_config_is_sealed(config);
+    md->has_open_neighbour = uct_ccbuf_md_has_open_neighbour(md);
+    md->may_meet_cma       = (uct_ccbuf_abi_find_component("cma") != NULL) &&
+                       md->role.tls.allows_cma;
+    md->prefers_cma = md->may_meet_cma &&
+                      (md->role.tls.names_ccbuf || md->role.stands_in) &&
+                      (config->intra_node != UCS_YES) &&
+                      (config->intra_node != UCS_NO);
+}
+
+ucs_status_t uct_ccbuf_md_create(uct_component_h component, const char *md_name,
+                                 const uct_ccbuf_md_config_t *config,
+                                 ucs_log_level_t level, uct_md_h *md_p)
+{
     ucs_status_t status;
     uct_ccbuf_md_t *md;
-
-    status = uct_ccbuf_config_check_md(config);
-    if (status != UCS_OK) {
-        return status;
-    }
 
     md = calloc(1, sizeof(*md));
     if (md == NULL) {
@@ -112,17 +135,12 @@ ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
         return UCS_ERR_NO_MEMORY;
     }
 
-    /* UCP opens every domain, also for a job that has left ours out */
-    status = uct_ccbuf_device_open(md_name,
-                                   (tls.allows_rc || tls.allows_ud) ?
-                                           UCS_LOG_LEVEL_ERROR :
-                                           UCS_LOG_LEVEL_DIAG,
-                                   &md->device);
+    status = uct_ccbuf_device_open(md_name, level, &md->device);
     if (status != UCS_OK) {
         goto err_free;
     }
 
-    status = uct_ccbuf_md_choose_backend(md, config);
+    status = uct_ccbuf_md_choose_backend(md, config, level);
     if (status != UCS_OK) {
         goto err_put_device;
     }
@@ -146,11 +164,7 @@ ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
     md->generation         = uct_ccbuf_md_generation;
     md->super.ops          = uct_ccbuf_md_ops();
     md->super.component    = component;
-    md->is_sealed          = uct_ccbuf_config_is_sealed(config);
-    md->may_meet_cma = uct_ccbuf_abi_has_component("cma") && tls.allows_cma;
-    md->prefers_cma  = md->may_meet_cma && tls.names_ccbuf &&
-                      (config->intra_node != UCS_YES) &&
-                      (config->intra_node != UCS_NO);
+    uct_ccbuf_md_take_role(md);
     *md_p = &md->super;
     return UCS_OK;
 
@@ -161,4 +175,22 @@ err_put_device:
 err_free:
     free(md);
     return status;
+}
+
+ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
+                               const uct_md_config_t *md_config, uct_md_h *md_p)
+{
+    const uct_ccbuf_md_config_t *config = (const void *)md_config;
+    ucs_status_t status                 = uct_ccbuf_config_check_md(config);
+
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    /* UCP opens every domain, also for a job that has left ours out */
+    return uct_ccbuf_md_create(component, md_name, config,
+                               (uct_ccbuf_tls_read().chosen != 0) ?
+                                       UCS_LOG_LEVEL_ERROR :
+                                       UCS_LOG_LEVEL_DIAG,
+                               md_p);
 }

@@ -11,17 +11,20 @@
 #ifndef UCT_CCBUF_MD_H_
 #define UCT_CCBUF_MD_H_
 
-#include "settings.h"
+#include "role.h"
 
 typedef struct {
     struct uct_md super;
     uct_ccbuf_device_t *device;
     uct_ccbuf_backend_t backend;
     uct_ccbuf_md_config_t config;
+    uct_ccbuf_role_t role; /* As it was when the domain was opened */
     int is_sealed; /* Then no memory of the user's is ever shared */
+    int has_open_neighbour; /* It is sealed, and UCP may have a plaintext lane
+                             */
     int may_meet_cma;
     int prefers_cma; /* For a rendezvous within the node: see bypass.h */
-    int serves_ucp; /* UCP has opened an iface on it */
+    int serves_ucp; /* UCP has opened an iface on it; atomic */
     unsigned generation;
     ucs_region_table_t *regions;
 } uct_ccbuf_md_t;
@@ -40,6 +43,12 @@ typedef struct uct_ccbuf_memh {
 
 /* Counts the forks that lead to this process */
 extern unsigned uct_ccbuf_md_generation;
+
+
+/* A device that fails is logged at the given level */
+ucs_status_t uct_ccbuf_md_create(uct_component_h component, const char *md_name,
+                                 const uct_ccbuf_md_config_t *config,
+                                 ucs_log_level_t level, uct_md_h *md_p);
 
 
 ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,

@@ -120,7 +120,8 @@ static int uct_ccbuf_mem_is_payload(const uct_ccbuf_md_t *md, const char *name)
 {
     return (strcmp(name, "user memory") == 0) ||
            (strcmp(name, "ucp_rndv_frags") == 0) ||
-           (!md->serves_ucp && (strncmp(name, "ucp_", 4) != 0));
+           (!__atomic_load_n(&md->serves_ucp, __ATOMIC_RELAXED) &&
+            (strncmp(name, "ucp_", 4) != 0));
 }
 
 static int uct_ccbuf_mem_may_share(const uct_ccbuf_md_t *md, const char *name)

@@ -57,7 +57,7 @@ static int uct_ccbuf_netdev_is_among(const uct_ccbuf_abi_device_t *devices,
 unsigned
 uct_ccbuf_netdev_list(const uct_ccbuf_md_t *md, uct_ccbuf_abi_device_t *devices)
 {
-    int takes_all = uct_ccbuf_config_takes_all_netdevs(&md->config);
+    int takes_all = uct_ccbuf_role_takes_all_netdevs(&md->role, &md->config);
     struct ifaddrs *list, *entry;
     unsigned count = 0;
 

@@ -85,6 +85,11 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
      "and all others too if UCX_TLS names a ccbuf transport.",
      UCT_CCBUF_MD_FIELD(enable), UCS_CONFIG_TYPE_TERNARY_AUTO},
 
+    {"STAND_IN", "auto",
+     "On a device that reaches only shared memory, take the place and the names of UCX's\n"
+     "own InfiniBand transports, and have Open MPI choose UCX. 'n' does neither.",
+     UCT_CCBUF_MD_FIELD(stand_in), UCS_CONFIG_TYPE_TERNARY_AUTO},
+
     {"BACKEND", "auto",
      "How the queues are driven: 'mlx5' writes work requests and reads completions\n"
      "itself, 'verbs' is portable, and 'auto' takes the first where it can.",
@@ -125,15 +130,19 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
      "Let a sealed process dump core. A dump can hold the keys of its connections.",
      UCT_CCBUF_MD_FIELD(allow_core), UCS_CONFIG_TYPE_BOOL},
 
+    {"ALLOW_TCP", "n",
+     "Keep UCX's tcp transport beside sealing. What UCP sends over it is plaintext.",
+     UCT_CCBUF_MD_FIELD(allow_tcp), UCS_CONFIG_TYPE_BOOL},
+
     {"CM_DEVICES", "auto",
      "Network interfaces to list as devices, which lets UCX's connection manager work\n"
-     "without tcp. 'all' and 'none' do as they say; 'auto' is all of them when sealed\n"
-     "and UCX_TLS leaves tcp out.",
+     "without tcp. 'all' and 'none' do as they say; 'auto' is all of them if tcp is\n"
+     "not in use, and ccbuf is sealed or stands in.",
      UCT_CCBUF_MD_FIELD(cm_devices), UCS_CONFIG_TYPE_STRING_ARRAY},
 
     {"INTRA_NODE", "auto",
      "Reach peers on this node too. 'auto' does, but leaves a rendezvous with them to\n"
-     "cma if UCX_TLS names ccbuf beside it. With 'n' their traffic never crosses the\n"
+     "cma if UCX_TLS allows that beside us. With 'n' their traffic never crosses the\n"
      "NIC, and UCX_TLS must offer another way to them, such as 'sm,self'.",
      UCT_CCBUF_MD_FIELD(intra_node), UCS_CONFIG_TYPE_TERNARY_AUTO},
 

@@ -5,10 +5,9 @@
 #ifndef UCT_CCBUF_SETTINGS_H_
 #define UCT_CCBUF_SETTINGS_H_
 
-#include <uct/ib/ccbuf/proto/types.h>
+#include "tls.h"
 
-#define UCT_CCBUF_RC_NAME "rc_ccbuf"
-#define UCT_CCBUF_UD_NAME "ud_ccbuf"
+#include <uct/ib/ccbuf/proto/types.h>
 
 
 enum {
@@ -20,6 +19,8 @@ enum {
 
 typedef struct {
     ucs_ternary_auto_value_t enable;
+    ucs_ternary_auto_value_t stand_in;
+    int allow_tcp;
     unsigned backend;
     int blueflame;
     size_t max_shared;
@@ -81,26 +82,9 @@ typedef struct {
 } uct_ccbuf_ud_config_t;
 
 
-/* What UCX_TLS says, in the environment or in ucx.conf */
-typedef struct {
-    int names_ccbuf;
-    int allows_rc;
-    int allows_ud;
-    int allows_cma;
-    int allows_tcp;
-} uct_ccbuf_tls_t;
-
-
 extern ucs_config_field_t uct_ccbuf_md_config_table[];
 extern ucs_config_field_t uct_ccbuf_rc_config_table[];
 extern ucs_config_field_t uct_ccbuf_ud_config_table[];
-
-
-uct_ccbuf_tls_t uct_ccbuf_config_read_tls(void);
-
-
-/* Whether CM_DEVICES comes to every network interface */
-int uct_ccbuf_config_takes_all_netdevs(const uct_ccbuf_md_config_t *config);
 
 
 /* Each of these logs a setting that is out of range, by its name */

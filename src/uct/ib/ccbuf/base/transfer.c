@@ -42,10 +42,10 @@ ucs_status_t uct_ccbuf_transfer_refuse_remote(uct_ep_h ep, uct_rkey_t rkey,
                                               uint64_t address, size_t length,
                                               unsigned right)
 {
-    const uct_ccbuf_key_t *key = uct_ccbuf_transfer_remote(rkey, address).key;
-    const char *what           = (right == UCS_REGION_PUT) ? "a put" :
-                                 (right == UCS_REGION_GET) ? "a get" :
-                                                             "an atomic";
+    const uct_ccbuf_key_t *key;
+    const char *what = (right == UCS_REGION_PUT) ? "a put" :
+                       (right == UCS_REGION_GET) ? "a get" :
+                                                   "an atomic";
 
     if (!uct_ccbuf_rkey_is_live(rkey)) {
         ucs_error("%s: %s %s", uct_ccbuf_transfer_port(ep), what,
@@ -56,6 +56,7 @@ ucs_status_t uct_ccbuf_transfer_refuse_remote(uct_ep_h ep, uct_rkey_t rkey,
         return UCS_ERR_INVALID_PARAM;
     }
 
+    key = &uct_ccbuf_rkey_slot(rkey)->key;
     ucs_error("%s: %s of %zu bytes at 0x%" PRIx64 " is refused: %s (%" PRIu64
               " bytes at 0x%" PRIx64 ")",
               uct_ccbuf_transfer_port(ep), what, length, address,

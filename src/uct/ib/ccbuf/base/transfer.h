@@ -93,7 +93,11 @@ uct_ccbuf_transfer_check_remote(uct_ep_h ep, uct_rkey_t rkey, uint64_t address,
 static UCS_F_ALWAYS_INLINE uct_ccbuf_remote_t
 uct_ccbuf_transfer_remote(uct_rkey_t rkey, uint64_t address)
 {
-    return (uct_ccbuf_remote_t){&uct_ccbuf_rkey_slot(rkey)->key, address};
+    /* The key starts its slot. An empty access may have none, so no member is
+     * named. */
+    return (uct_ccbuf_remote_t){(const uct_ccbuf_key_t *)uct_ccbuf_rkey_slot(
+                                        rkey),
+                                address};
 }
 
 #endif

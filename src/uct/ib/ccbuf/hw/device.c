@@ -16,6 +16,14 @@
 #define UCT_CCBUF_TOPO_NAME_PRIORITY 20
 
 
+typedef struct uct_ccbuf_known_device {
+    struct uct_ccbuf_known_device *next;
+    char name[IBV_SYSFS_NAME_MAX];
+    __be64 guid;
+    int is_bounce;
+} uct_ccbuf_known_device_t;
+
+
 static const char *uct_ccbuf_device_heap_remedy(int error)
 {
     switch (error) {
@@ -84,13 +92,53 @@ static int uct_ccbuf_device_query(struct ibv_context *context,
     return 0;
 }
 
+/* Opening a device is slow, and what it is does not change */
+static const uct_ccbuf_known_device_t *
+uct_ccbuf_device_identify(struct ibv_device *device)
+{
+    static uct_ccbuf_known_device_t *all_known; /* Atomic; it only grows */
+    uct_ccbuf_known_device_t *known = __atomic_load_n(&all_known,
+                                                      __ATOMIC_ACQUIRE);
+    struct ibv_context *context;
+    struct ibv_device_attr attr;
+
+    for (; known != NULL; known = known->next) {
+        if ((known->guid == ibv_get_device_guid(device)) &&
+            (strcmp(known->name, device->name) == 0)) {
+            return known;
+        }
+    }
+
+    context = ibv_open_device(device);
+    if (context == NULL) {
+        ucs_diag("%s: ibv_open_device() failed: %m", device->name);
+        return NULL;
+    }
+
+    known = calloc(1, sizeof(*known));
+    if ((known != NULL) &&
+        (uct_ccbuf_device_query(context, &attr, &known->is_bounce) == 0)) {
+        known->guid = ibv_get_device_guid(device);
+        memcpy(known->name, device->name, sizeof(known->name));
+        while (!__atomic_compare_exchange_n(&all_known, &known->next, known, 0,
+                                            __ATOMIC_RELEASE,
+                                            __ATOMIC_RELAXED)) {
+        }
+    } else {
+        ucs_diag("%s: the device cannot be queried", device->name);
+        free(known);
+        known = NULL;
+    }
+
+    ibv_close_device(context);
+    return known;
+}
+
 void uct_ccbuf_device_for_each(uct_ccbuf_device_func_t func, void *arg)
 {
     struct ibv_device **list = ibv_get_device_list(NULL);
-    struct ibv_context *context;
-    struct ibv_device_attr attr;
+    const uct_ccbuf_known_device_t *known;
     struct ibv_device **device;
-    int is_bounce;
 
     if (list == NULL) {
         ucs_debug("ibv_get_device_list() failed: %m");
@@ -98,21 +146,12 @@ void uct_ccbuf_device_for_each(uct_ccbuf_device_func_t func, void *arg)
     }
 
     for (device = list; *device != NULL; ++device) {
-        if ((*device)->transport_type != IBV_TRANSPORT_IB) {
-            continue;
+        known = ((*device)->transport_type == IBV_TRANSPORT_IB) ?
+                        uct_ccbuf_device_identify(*device) :
+                        NULL;
+        if (known != NULL) {
+            func(known->name, known->is_bounce, arg);
         }
-
-        context = ibv_open_device(*device);
-        if (context == NULL) {
-            ucs_diag("%s: ibv_open_device() failed: %m", (*device)->name);
-            continue;
-        }
-
-        if (uct_ccbuf_device_query(context, &attr, &is_bounce) == 0) {
-            func((*device)->name, is_bounce, arg);
-        }
-
-        ibv_close_device(context);
     }
 
     ibv_free_device_list(list);

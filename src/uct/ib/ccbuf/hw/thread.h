@@ -4,8 +4,8 @@
  * The progress thread: one for the process, which waits on descriptors and runs
  * their handlers one at a time. It exists only while there is a descriptor.
  *
- * UCX's async thread would not do. It does not survive a fork, and a child that
- * added a descriptor to it would change its parent's set.
+ * UCX's async thread would not do. It does not survive a fork, and a child's
+ * descriptors would wake the parent's.
  */
 
 #ifndef UCT_CCBUF_THREAD_H_

@@ -193,7 +193,7 @@ ucs_status_t uct_ccbuf_hub_init(uct_ccbuf_hub_t *hub,
     uct_ccbuf_paths_init(&hub->paths, &hub->dgram.qp,
                          uct_ccbuf_hub_log_datagram(hub, 0));
     for (i = 0; i < UCT_CCBUF_RESOURCE_LAST; ++i) {
-        ucs_list_head_init(&hub->starved[i]);
+        STAILQ_INIT(&hub->starved[i]);
     }
 
     ucs_list_head_init(&hub->noticed);
@@ -319,6 +319,6 @@ void uct_ccbuf_hub_update_starved(uct_ccbuf_hub_t *hub)
 
     hub->has_starved = 0;
     for (i = 0; i < UCT_CCBUF_RESOURCE_LAST; ++i) {
-        hub->has_starved |= !ucs_list_is_empty(&hub->starved[i]);
+        hub->has_starved |= !STAILQ_EMPTY(&hub->starved[i]);
     }
 }

@@ -19,6 +19,7 @@
 #include <uct/ib/ccbuf/hw/events.h>
 #include <uct/ib/ccbuf/wire/control.h>
 #include <ucs/datastruct/khash.h>
+#include <sys/queue.h>
 
 /* Send buffers of this size hold datagrams, short frames and atomics' results
  */
@@ -82,8 +83,8 @@ typedef struct {
     void *link_state; /* What the links of this kind share */
     int has_starved; /* One of those lists may have a link */
     int may_feed; /* And something has been freed since they were last served */
-    ucs_list_link_t
-            starved[UCT_CCBUF_RESOURCE_LAST]; /* Links that wait, in order */
+    STAILQ_HEAD(, uct_ccbuf_link)
+    starved[UCT_CCBUF_RESOURCE_LAST]; /* Links that wait, in order */
     ucs_list_link_t noticed;
     ucs_list_link_t timed; /* Links that repeat a control datagram */
     uct_ccbuf_pool_t cells, frames, chunks;

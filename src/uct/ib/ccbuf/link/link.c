@@ -197,7 +197,6 @@ uct_ccbuf_link_create(uct_ccbuf_hub_t *hub, const uct_ccbuf_peer_t *peer,
     uct_ccbuf_link_t *link;
     ucs_status_t status;
     khiter_t iter;
-    unsigned i;
     int ret;
 
     if (kh_size(&hub->links) >= hub->params.max_links) {
@@ -216,9 +215,7 @@ uct_ccbuf_link_create(uct_ccbuf_hub_t *hub, const uct_ccbuf_peer_t *peer,
     link->peer = *peer;
     ucs_list_head_init(&link->noticed);
     ucs_list_head_init(&link->timed);
-    for (i = 0; i < UCT_CCBUF_RESOURCE_LAST; ++i) {
-        ucs_list_head_init(&link->starved[i]);
-    }
+
 
     uct_ccbuf_handshake_init(&link->handshake, hub->next_conn_id++);
     uct_ccbuf_port_addr_string(&peer->port, 0, link->peer_name,
@@ -307,8 +304,13 @@ void uct_ccbuf_link_destroy(uct_ccbuf_link_t *link)
     uct_ccbuf_link_set_am_window(link, 0);
     uct_ccbuf_unlist(&link->noticed);
     for (i = 0; i < UCT_CCBUF_RESOURCE_LAST; ++i) {
-        uct_ccbuf_unlist(&link->starved[i]);
+        if (link->starved_of & UCS_BIT(i)) {
+            STAILQ_REMOVE(&link->hub->starved[i], link, uct_ccbuf_link,
+                          starved[i]);
+        }
     }
+
+    link->starved_of = 0;
 
     /* Its owner is about to give its staging back */
     uct_ccbuf_hub_feed(link->hub);

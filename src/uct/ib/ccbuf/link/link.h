@@ -73,13 +73,15 @@ struct uct_ccbuf_link {
     uct_ccbuf_terms_t terms; /* The peer's */
     uint16_t first_am_window; /* What our offer says */
     uint16_t am_window; /* This link's part of the hub's am_promised */
+    uint8_t starved_of; /* A bit for each queue that it is in */
+    uint32_t repeat_interval;
     unsigned max_frame; /* Without the link's own header, and the seal */
     uct_ccbuf_session_t *session; /* NULL in open mode */
     uct_ccbuf_peer_t peer;
     uct_ccbuf_path_t *path;
     ucs_list_link_t noticed, timed;
-    ucs_list_link_t starved[UCT_CCBUF_RESOURCE_LAST];
-    uct_ccbuf_time_t repeat_at, repeat_interval, give_up_at;
+    STAILQ_ENTRY(uct_ccbuf_link) starved[UCT_CCBUF_RESOURCE_LAST];
+    uct_ccbuf_time_t repeat_at, give_up_at;
     char peer_name[UCT_CCBUF_NAME_SIZE];
 };
 
@@ -175,7 +177,11 @@ static inline void uct_ccbuf_link_notice(uct_ccbuf_link_t *link)
 static inline void
 uct_ccbuf_link_starve(uct_ccbuf_link_t *link, uct_ccbuf_resource_t resource)
 {
-    uct_ccbuf_enlist(&link->hub->starved[resource], &link->starved[resource]);
+    if (!(link->starved_of & UCS_BIT(resource))) {
+        link->starved_of |= UCS_BIT(resource);
+        STAILQ_INSERT_TAIL(&link->hub->starved[resource], link,
+                           starved[resource]);
+    }
     link->hub->has_starved = 1;
 }
 
@@ -202,15 +208,15 @@ uct_ccbuf_link_can_stage(uct_ccbuf_link_t *link, size_t length)
 static inline uct_ccbuf_link_t *
 uct_ccbuf_link_next_to_feed(uct_ccbuf_hub_t *hub, uct_ccbuf_resource_t resource)
 {
-    ucs_list_link_t *node = hub->starved[resource].next;
+    uct_ccbuf_link_t *link = STAILQ_FIRST(&hub->starved[resource]);
 
-    if (ucs_list_is_empty(&hub->starved[resource]) ||
-        !uct_ccbuf_hub_has(hub, resource)) {
+    if ((link == NULL) || !uct_ccbuf_hub_has(hub, resource)) {
         return NULL;
     }
 
-    uct_ccbuf_unlist(node);
-    return ucs_container_of(node - resource, uct_ccbuf_link_t, starved);
+    STAILQ_REMOVE_HEAD(&hub->starved[resource], starved[resource]);
+    link->starved_of &= ~UCS_BIT(resource);
+    return link;
 }
 
 #endif

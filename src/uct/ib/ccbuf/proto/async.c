@@ -127,12 +127,30 @@ static int uct_ccbuf_async_stand_in(uct_ccbuf_engine_t *engine)
 
     engine->async.wants_signal = 0;
     engine->async.has_news     = 0;
-    if (engine->params.event_cb == NULL) {
+    if (!engine->params.relays_events) {
         engine->async.is_signalled = 1;
         eventfd_write(engine->async.event_fd, 1);
     }
 
     return 1;
+}
+
+/* Runs the handler that UCP has for our descriptor. If the worker is locked, it
+ * is tried again soon. */
+static void uct_ccbuf_async_relay(uct_ccbuf_engine_t *engine)
+{
+    if (ucs_async_dispatch_handlers(&engine->async.event_fd, 1,
+                                    UCS_EVENT_SET_EVREAD) == UCS_OK) {
+        return;
+    }
+
+    uct_ccbuf_engine_lock(engine);
+    engine->async.wants_signal = 1;
+    engine->async.has_news     = 1;
+    uct_ccbuf_hub_set_alarm(&engine->hub,
+                            uct_ccbuf_now() + (engine->params.async_interval /
+                                               UCT_CCBUF_ASYNC_FIRST_LOOK));
+    uct_ccbuf_engine_unlock(engine);
 }
 
 /* With the lock, which it gives up */
@@ -151,9 +169,8 @@ static void uct_ccbuf_async_visit(uct_ccbuf_engine_t *engine, int has_met_owner)
     engine->async.looked_at = now;
     uct_ccbuf_engine_unlock(engine);
 
-    /* It takes the worker's lock, whose holder may be waiting for ours */
-    if (has_signal && (engine->params.event_cb != NULL)) {
-        engine->params.event_cb(engine->params.event_arg, 0);
+    if (has_signal && engine->params.relays_events) {
+        uct_ccbuf_async_relay(engine);
     }
 }
 

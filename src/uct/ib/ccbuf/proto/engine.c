@@ -156,7 +156,7 @@ static void uct_ccbuf_engine_feed(uct_ccbuf_engine_t *engine)
                 uct_ccbuf_conn_pump(link->owner);
             }
 
-            if (uct_ccbuf_is_listed(&link->starved[resource])) {
+            if (link->starved_of & UCS_BIT(resource)) {
                 break;
             }
         }
@@ -319,7 +319,7 @@ ucs_status_t uct_ccbuf_engine_init(uct_ccbuf_engine_t *engine,
     ucs_list_head_init(&engine->failed);
     ucs_list_head_init(&engine->dispatch);
     ucs_list_head_init(&engine->dirty);
-    ucs_list_head_init(&engine->written);
+
     ucs_list_head_init(&engine->lease_waiters);
     ucs_list_head_init(&engine->lease_holders);
 

@@ -27,7 +27,7 @@ ucs_status_t uct_ccbuf_ep_init(uct_ccbuf_ep_t *ep, uct_ccbuf_engine_t *engine,
     ucs_list_head_init(&ep->ops);
     ucs_list_head_init(&ep->pending);
     ucs_list_head_init(&ep->in_dirty);
-    ucs_list_head_init(&ep->in_written);
+
     ucs_list_head_init(&ep->in_turn);
 
     ucs_list_add_tail(&conn->eps, &ep->in_conn);
@@ -49,7 +49,7 @@ void uct_ccbuf_ep_cleanup(uct_ccbuf_ep_t *ep)
 
     uct_ccbuf_unlist(&ep->in_turn);
     uct_ccbuf_unlist(&ep->in_dirty);
-    uct_ccbuf_unlist(&ep->in_written);
+
     ucs_list_del(&ep->in_conn);
 
     /* Not kicked: the owner may never call progress again */

@@ -122,13 +122,15 @@ void uct_ccbuf_inbox_allow_direct(uct_ccbuf_conn_t *conn)
                                     (params->max_bcopy + 1);
 }
 
-void uct_ccbuf_inbox_ack_promptly(uct_ccbuf_conn_t *conn)
+void uct_ccbuf_inbox_ack_promptly(uct_ccbuf_conn_t *conn, unsigned polls)
 {
-    uct_ccbuf_time_t now = uct_ccbuf_now();
+    uint16_t period = ((polls - conn->rx.polls) >= UCT_CCBUF_INBOX_IDLE_POLLS) ?
+                              (uct_ccbuf_now() / UCT_CCBUF_INBOX_ACK_PERIOD) :
+                              conn->rx.ack_period;
 
-    if ((now - conn->rx.acks_renewed_at) >= UCT_CCBUF_INBOX_ACK_PERIOD) {
-        conn->rx.acks_renewed_at = now;
-        conn->rx.prompt_acks     = 0;
+    if (period != conn->rx.ack_period) {
+        conn->rx.ack_period  = period;
+        conn->rx.prompt_acks = 0;
     }
 
     if (conn->rx.prompt_acks < UCT_CCBUF_INBOX_PROMPT_ACKS) {

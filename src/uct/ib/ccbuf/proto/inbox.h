@@ -22,8 +22,8 @@
 #define UCT_CCBUF_INBOX_PROMPT_ACKS 16
 #define UCT_CCBUF_INBOX_ACK_PERIOD  UCT_CCBUF_MSEC
 
-/* The clock is read only for a message that this many progress calls waited for
- */
+/* A new period begins only with a message that this many progress calls waited
+ * for */
 #define UCT_CCBUF_INBOX_IDLE_POLLS 8
 
 
@@ -42,7 +42,7 @@ uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_engine_t *engine);
 void uct_ccbuf_inbox_allow_direct(uct_ccbuf_conn_t *conn);
 
 
-void uct_ccbuf_inbox_ack_promptly(uct_ccbuf_conn_t *conn);
+void uct_ccbuf_inbox_ack_promptly(uct_ccbuf_conn_t *conn, unsigned polls);
 
 
 /* Turn what was freed into credit, and move the window towards its share */
@@ -74,7 +74,7 @@ uct_ccbuf_inbox_ack(uct_ccbuf_conn_t *conn, unsigned polls)
     if (ucs_unlikely(
                 (conn->rx.prompt_acks < UCT_CCBUF_INBOX_PROMPT_ACKS) ||
                 ((polls - conn->rx.polls) >= UCT_CCBUF_INBOX_IDLE_POLLS))) {
-        uct_ccbuf_inbox_ack_promptly(conn);
+        uct_ccbuf_inbox_ack_promptly(conn, polls);
     }
 
     conn->rx.polls = polls;

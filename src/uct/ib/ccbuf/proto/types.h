@@ -84,14 +84,15 @@ typedef struct {
     uct_ccbuf_conn_t *conn;
     unsigned gate;
     ucs_status_t status; /* Why it has failed */
-    const char *
-            cause; /* The same in words, if the log has not had them; or NULL */
+
     uint8_t rdma; /* UCT_CCBUF_RDMA_xx */
     uint8_t lacked_am_credit; /* What it was last refused for */
+    const char *cause; /* The status in words, if the log has not had them; or
+                          NULL */
     ucs_list_link_t ops; /* Oldest first, until their callbacks run */
     ucs_list_link_t pending; /* UCT's pending requests */
     ucs_list_link_t in_conn;
-    ucs_list_link_t in_dirty, in_written;
+    ucs_list_link_t in_dirty;
     ucs_list_link_t in_turn; /* Waiting in its conn; or to dispatch or report */
 } uct_ccbuf_ep_t;
 
@@ -221,22 +222,22 @@ struct uct_ccbuf_conn {
     unsigned gate;
     uint8_t post_flags;
     uint8_t batched; /* Frames since the last doorbell */
-    int is_stalled; /* Any event on its link may let something go on */
+    uint8_t is_stalled; /* Any event on its link may let something go on */
 
     /* Counters of the present link */
     struct {
         int am_credit; /* Units granted less units sent, the first window aside
                         */
         uint16_t am_granted; /* As the peer's last frame said */
+        uint8_t has_turn; /* A reply has gone out since a queued op last did */
+        uint8_t awaits_ack; /* A flush has sent a SYNC, and an acknowledgement
+                               will do as well */
         uint32_t requests, answered;
         uint32_t finished; /* Pieces of the user's */
         unsigned staged; /* Chunks of the initiator's pool */
         unsigned gets; /* Those that the peer reads only as it replies */
-        uint64_t gets_start, gets_end; /* A range that covers them */
-        uint8_t has_turn; /* A reply has gone out since a queued op last did */
-        uint8_t awaits_ack; /* A flush has sent a SYNC, and an acknowledgement
-                               will do as well */
         uint8_t owes_control; /* The last pump had no room for it */
+        uint64_t gets_start, gets_end; /* A range that covers them */
     } tx;
     struct {
         /* The link's window is the peer's credit, what we hold, and what is
@@ -247,8 +248,8 @@ struct uct_ccbuf_conn {
         uint32_t direct_limit; /* Shorter messages may go straight to their
                                   handler */
         unsigned polls; /* The engine's, as of the last such message */
-        unsigned prompt_acks; /* Since acks_renewed_at */
-        uct_ccbuf_time_t acks_renewed_at;
+        uint16_t ack_period; /* Its number, which wraps */
+        uint16_t prompt_acks; /* In that period */
     } rx;
     struct {
         uint16_t received; /* Frames, as of the last look */
@@ -279,9 +280,8 @@ typedef struct {
     size_t rx_headroom; /* Before a message that its handler may keep */
     size_t am_alignment,
             am_align_offset; /* Of a message; the first is 0 unless asked for */
-    uct_async_event_cb_t
-            event_cb; /* Told of news in place of event_fd, unless NULL */
-    void *event_arg;
+    int relays_events; /* Our thread runs event_fd's handler in place of UCX's,
+                          and event_fd stays quiet */
     uct_ccbuf_time_t async_interval;
     uct_ccbuf_time_t linger;
     uct_ccbuf_time_t stall_timeout;
@@ -324,8 +324,8 @@ struct uct_ccbuf_engine {
     ucs_list_link_t dispatch; /* Endpoints whose pending requests may go on */
     uct_ccbuf_ep_t *dispatching;
 
-    ucs_list_link_t
-            written; /* Endpoints that only a remote flush still has work for */
+    int has_written; /* A remote flush has work on an endpoint that is not dirty
+                      */
     ucs_list_link_t dirty; /* Endpoints that a flush may have to wait for */
     khash_t(uct_ccbuf_conns) conns;
     ucs_mpool_t ops, pieces, replies, buffers;

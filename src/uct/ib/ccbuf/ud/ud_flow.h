@@ -74,6 +74,7 @@ typedef struct {
             unasked; /* Packets since the last request for an acknowledgement */
     uint8_t forced; /* Retransmissions that may exceed cwnd */
     uint8_t is_backed_off, is_sampling;
+    uint8_t owes_probe; /* Set and cleared by the link */
     uint32_t sample_seq;
     uint64_t sample_time;
     uint32_t srtt, rttvar, rto;
@@ -86,6 +87,7 @@ typedef struct {
     uct_ccbuf_ud_packet_t *held; /* Those that came early, in order */
     uint32_t next;
     uint16_t window;
+    uint8_t owes_ack; /* Set and cleared by the link */
 } uct_ccbuf_ud_rx_t;
 
 

@@ -379,8 +379,8 @@ static int uct_ccbuf_ud_service(uct_ccbuf_link_t *link)
         ++link->hub->counters.retransmissions;
     }
 
-    ud->owes_probe &= (ud->tx.head != NULL) && (ud->tx.unasked > 0);
-    if (!ud->owes_ack && !ud->owes_probe) {
+    ud->tx.owes_probe &= (ud->tx.head != NULL) && (ud->tx.unasked > 0);
+    if (!ud->rx.owes_ack && !ud->tx.owes_probe) {
         return 1;
     }
 
@@ -392,14 +392,14 @@ static int uct_ccbuf_ud_service(uct_ccbuf_link_t *link)
     uct_ccbuf_ud_rx_sack(&ud->rx, &ack.sack);
     uct_ccbuf_ud_transmit(ud, backend, &ack.hdr, sizeof(ack),
                           UCT_CCBUF_UD_ACK_ONLY |
-                                  (ud->owes_probe ? UCT_CCBUF_UD_ASK : 0),
+                                  (ud->tx.owes_probe ? UCT_CCBUF_UD_ASK : 0),
                           0);
-    if (ud->owes_probe) {
+    if (ud->tx.owes_probe) {
         uct_ccbuf_ud_tx_asked(&ud->tx, uct_ccbuf_now());
     }
 
-    ud->owes_ack   = 0;
-    ud->owes_probe = 0;
+    ud->rx.owes_ack   = 0;
+    ud->tx.owes_probe = 0;
     return 1;
 }
 
@@ -407,7 +407,7 @@ static int uct_ccbuf_ud_service(uct_ccbuf_link_t *link)
 static void uct_ccbuf_ud_settle(uct_ccbuf_link_t *link)
 {
     if (uct_ccbuf_link_is_open(link)) {
-        uct_ccbuf_ud(link)->owes_probe = 1;
+        uct_ccbuf_ud(link)->tx.owes_probe = 1;
         uct_ccbuf_ud_service(link);
     }
 }

@@ -27,7 +27,7 @@ typedef struct {
     uct_ccbuf_ud_tx_t tx;
     uct_ccbuf_ud_rx_t rx;
     uint32_t number, peer_number, first_seq;
-    uint8_t owes_ack, owes_probe;
+
     uint32_t awaited; /* Past the last packet with a message in it */
     uct_ccbuf_timer_t timer;
     ucs_list_link_t marks;

@@ -65,7 +65,7 @@ uct_ccbuf_ud_transmit(uct_ccbuf_ud_link_t *ud, uct_ccbuf_backend_t backend,
 
     /* Only an acknowledgement of its own can tell of a gap */
     if (ucs_likely(ud->rx.held == NULL)) {
-        ud->owes_ack = 0;
+        ud->rx.owes_ack = 0;
     }
 
     /* The header has changed, so a retransmission takes a new nonce too */
@@ -137,7 +137,7 @@ uct_ccbuf_ud_take_ack(uct_ccbuf_ud_link_t *ud, uint32_t ack)
 
 static UCS_F_ALWAYS_INLINE void uct_ccbuf_ud_owe_ack(uct_ccbuf_ud_link_t *ud)
 {
-    ud->owes_ack = 1;
+    ud->rx.owes_ack = 1;
     uct_ccbuf_link_notice(&ud->super);
 }
 

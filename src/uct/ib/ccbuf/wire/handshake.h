@@ -12,7 +12,7 @@
 
 #include "control.h"
 
-typedef enum {
+typedef enum UCS_S_PACKED {
     UCT_CCBUF_STATE_CONNECTING, /* We lack the peer's offer */
     UCT_CCBUF_STATE_BOUND, /* We can receive; the peer may not yet */
     UCT_CCBUF_STATE_UP,
@@ -22,7 +22,7 @@ typedef enum {
 } uct_ccbuf_state_t;
 
 
-typedef enum {
+typedef enum UCS_S_PACKED {
     UCT_CCBUF_END_CLOSED, /* Nothing was lost; connect again at need */
     UCT_CCBUF_END_PEER_LEFT, /* Nothing was lost, and the peer is gone */
     UCT_CCBUF_END_DROPPED, /* The peer dropped it while it was in use */
@@ -34,7 +34,7 @@ typedef enum {
 typedef struct {
     uct_ccbuf_state_t state;
     uct_ccbuf_end_t end; /* Once it is down */
-    int is_held; /* The layer above has a use for it */
+    uint8_t is_held; /* The layer above has a use for it */
     uint64_t id, peer_id;
     uint32_t serial; /* Of our latest attempt to close */
     uint32_t kept_serial; /* Of the peer's latest attempt that we refused */
