@@ -42,6 +42,20 @@ bool simnic_is_heap_node(const char *path)
     return (path != NULL) && (strcmp(path, SIMNIC_HEAP_NODE) == 0);
 }
 
+bool simnic_heap_exists(void)
+{
+    bool exists;
+    sigset_t mask;
+
+    if (!simnic_enter(&mask)) {
+        return false;
+    }
+
+    exists = simnic.limits.heap_error != ENOENT;
+    simnic_leave(&mask);
+    return exists;
+}
+
 int simnic_heap_open(int flags)
 {
     char path[PATH_MAX];

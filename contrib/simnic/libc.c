@@ -119,6 +119,10 @@ static const char *simnic_redirect_node(const char *path)
 {
     int device = simnic_device_by_path(path);
 
+    if (simnic_is_heap_node(path) && simnic_heap_exists()) {
+        return SIMNIC_STAND_IN;
+    }
+
     if (device < 0) {
         return path;
     }

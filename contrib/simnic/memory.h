@@ -89,6 +89,7 @@ typedef struct {
 #define SIMNIC_HEAP_IOCTL _IOWR('H', 0, simnic_heap_request_t)
 
 bool simnic_is_heap_node(const char *path);
+bool simnic_heap_exists(void);
 
 int simnic_heap_open(int flags);
 

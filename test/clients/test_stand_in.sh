@@ -79,6 +79,18 @@ stops_without_a_port() {
     expect_match out 'is to be sealed, and ccbuf cannot start'
 }
 
+another_ucx_stops_it() {
+    echo 'void ucp_get_version(int *a, int *b, int *c) { *a = 2; *b = *c = 0; }' |
+        gcc -shared -fPIC -x c -o version.so -
+    # shellcheck disable=SC2016
+    local run=(simnic -- sh -c 'LD_PRELOAD=$PWD/version.so:$LD_PRELOAD ucx_info -p -u t')
+
+    UCX_TLS=self,tcp expect_status 1 "${run[@]}"
+    expect_match stdout 'this is UCX 2\.0'
+    expect_match stdout 'ccbuf ends this process'
+    UCX_TLS=self,tcp UCX_CCBUF_SEAL=off expect_status 0 "${run[@]}"
+}
+
 rc=rc_mlx5/$device ud=ud_mlx5/$device
 test_case "UCX_TLS unset" sealed runs_as "$rc $ud"
 test_case "UCX_TLS=all" sealed runs_as "$rc $ud" all
@@ -105,6 +117,8 @@ test_case "STAND_IN=n keeps our names, and still seals" sealed lists \
 test_case "no heap stops a sealed program" sealed stops \
     CONFIG_DMABUF_HEAPS_SYSTEM_CC_SHARED SIMNIC_HEAP_ERROR=ENOENT
 test_case "so does no port" sealed stops_without_a_port
+test_case "and no device" sealed stops 'no RDMA device opens' SYSFS_PATH=/nonexistent
+test_case "and a UCX that the module does not fit" sealed another_ucx_stops_it
 for name in CCBUF_SEAL=on RC_CCBUF_RING_SIZE=1m; do
     test_case "NCCL_UCX_$name is an error" stops "set UCX_${name%=*} instead" "NCCL_UCX_$name"
 done

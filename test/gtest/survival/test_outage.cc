@@ -4,6 +4,8 @@
 
 #include "survival_test.h"
 
+#include <unistd.h>
+
 namespace ccbuf {
 
 class test_outage : public survival_test {
@@ -42,7 +44,8 @@ protected:
 TEST_P(test_outage, a_sleeper_is_woken_without_the_timer)
 {
     entity &self = add_entity({{"PORT_TIMEOUT", "0"}});
-    endpoint &ep = establish(self, add_entity());
+    /* It never connects, so no deadline of its own could wake the thread */
+    endpoint &ep = self.connect(add_entity());
 
     settle();
     poll_until([&] {
@@ -52,6 +55,8 @@ TEST_P(test_outage, a_sleeper_is_woken_without_the_timer)
 
     {
         const frozen_timers frozen;
+
+        usleep(100000); /* For a timer that was set before */
 
         m_log.allow("the port is");
         set_port(false);
