@@ -35,22 +35,21 @@ static int info_mca_accepts_tcp(const char *list)
 
 void info_check_open_mpi(void)
 {
-    FILE *stream   = popen(INFO_MCA_COMMAND,
-                           "re"); /* NOLINT(cert-env33-c): a constant */
+    /* NOLINTNEXTLINE(cert-env33-c): the command is a constant */
+    FILE *stream   = popen(INFO_MCA_COMMAND, "re");
     int is_present = 0, is_forced = 0, has_no_btl = 0, accepts_tcp = 0;
-    char *line = NULL;
-    const char *value;
+    const char *pml, *btl, *tls;
+    char *line  = NULL;
     size_t size = 0;
 
     while ((stream != NULL) && (getline(&line, &size, stream) > 0)) {
-        if ((value = info_mca_value(line, "pml")) != NULL) {
-            is_present = 1;
-            is_forced  = strcmp(value, "ucx\n") == 0;
-        } else if ((value = info_mca_value(line, "btl")) != NULL) {
-            has_no_btl = strcmp(value, "self\n") == 0;
-        } else if ((value = info_mca_value(line, "pml_ucx_tls")) != NULL) {
-            accepts_tcp = info_mca_accepts_tcp(value);
-        }
+        pml = info_mca_value(line, "pml");
+        btl = info_mca_value(line, "btl");
+        tls = info_mca_value(line, "pml_ucx_tls");
+        is_present |= pml != NULL;
+        is_forced |= (pml != NULL) && (strcmp(pml, "ucx\n") == 0);
+        has_no_btl |= (btl != NULL) && (strcmp(btl, "self\n") == 0);
+        accepts_tcp |= (tls != NULL) && info_mca_accepts_tcp(tls);
     }
 
     free(line);

@@ -37,11 +37,14 @@ int main(int argc, char **argv)
         errx(EXIT_FAILURE, "usage: sniff MARKER CMD...");
     }
 
-    if ((wire.fd < 0) ||
-        (setsockopt(wire.fd, SOL_SOCKET, SO_RCVBUF, &room, sizeof(room)) !=
-         0) ||
-        ((pid = fork()) < 0)) {
+    if ((wire.fd < 0) || (setsockopt(wire.fd, SOL_SOCKET, SO_RCVBUF, &room,
+                                     sizeof(room)) != 0)) {
         err(EXIT_FAILURE, "cannot listen");
+    }
+
+    pid = fork();
+    if (pid < 0) {
+        err(EXIT_FAILURE, "cannot fork");
     }
 
     if (pid == 0) {

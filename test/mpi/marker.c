@@ -19,7 +19,7 @@ static void require(int condition, const char *what)
 {
     if (!condition) {
         fprintf(stderr, "marker: %s went wrong\n", what);
-        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+        exit(EXIT_FAILURE);
     }
 }
 
