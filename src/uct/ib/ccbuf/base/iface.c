@@ -116,7 +116,7 @@ if (ep->rdma & UCT_CCBUF_RDMA_WRITE) {
 uct_ccbuf_enlist(&engine->dirty, &ep->in_dirty);
 }
 }
-})
+});
 }
 
 static ucs_status_t uct_ccbuf_iface_flush(uct_iface_h tl_iface, unsigned flags,

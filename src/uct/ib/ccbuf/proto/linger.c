@@ -48,10 +48,10 @@ static int uct_ccbuf_linger_all_were_silent(uct_ccbuf_engine_t *engine)
             uct_ccbuf_linger_hash(link)) {
             return 0;
         }
-    }) {
+    })
+        ;
 
-        return kh_size(&engine->hub.links) > 0;
-    }
+    return kh_size(&engine->hub.links) > 0;
 }
 
 static void uct_ccbuf_linger_forget_if_old(void)
@@ -76,25 +76,25 @@ static void uct_ccbuf_linger_wait(uct_ccbuf_engine_t *engine)
     uct_ccbuf_conn_t *conn;
     unsigned count, left;
 
-    kh_foreach_value(&engine->conns, conn, { uct_ccbuf_conn_kick(conn); }) {
+    kh_foreach_value(&engine->conns, conn, { uct_ccbuf_conn_kick(conn); })
+        ;
 
-        do {
-            left  = kh_size(&engine->conns);
-            count = uct_ccbuf_engine_run(engine);
-            if (kh_size(&engine->conns) < left) {
-                since = uct_ccbuf_now();
-            } else if ((count == 0) && (left > 0)) {
-                usleep(UCT_CCBUF_LINGER_POLL_USEC);
-            }
+    do {
+        left  = kh_size(&engine->conns);
+        count = uct_ccbuf_engine_run(engine);
+        if (kh_size(&engine->conns) < left) {
+            since = uct_ccbuf_now();
+        } else if ((count == 0) && (left > 0)) {
+            usleep(UCT_CCBUF_LINGER_POLL_USEC);
+        }
 
-            waited = uct_ccbuf_now() - since;
-        } while (((kh_size(&engine->conns) > 0) ||
-                  ((engine->hub.fault == NULL) &&
-                   uct_ccbuf_qp_awaits(&engine->hub.dgram.qp))) &&
-                 (waited < linger) &&
-                 ((waited < (linger / UCT_CCBUF_LINGER_SHORT_PART)) ||
-                  !uct_ccbuf_linger_all_were_silent(engine)));
-    }
+        waited = uct_ccbuf_now() - since;
+    } while (((kh_size(&engine->conns) > 0) ||
+              ((engine->hub.fault == NULL) &&
+               uct_ccbuf_qp_awaits(&engine->hub.dgram.qp))) &&
+             (waited < linger) &&
+             ((waited < (linger / UCT_CCBUF_LINGER_SHORT_PART)) ||
+              !uct_ccbuf_linger_all_were_silent(engine)));
 }
 
 /* A datagram peer that is not told has only its long time-out to go by */
@@ -135,8 +135,8 @@ void uct_ccbuf_linger_acknowledge(uct_ccbuf_engine_t *engine)
         if (uct_ccbuf_link_is_open(link)) {
             engine->hub.params.link_ops->owe_ack(link);
         }
-    }) {
+    })
+        ;
 
-        uct_ccbuf_engine_settle(engine);
-    }
+    uct_ccbuf_engine_settle(engine);
 }
