@@ -110,13 +110,15 @@ static void uct_ccbuf_iface_find_writers(uct_ccbuf_engine_t *engine)
     uct_ccbuf_ep_t *ep;
 
     engine->has_written = 0;
-kh_foreach_value(&engine->conns, conn, {
-ucs_list_for_each(ep, &conn->eps, in_conn) {
-if (ep->rdma & UCT_CCBUF_RDMA_WRITE) {
-uct_ccbuf_enlist(&engine->dirty, &ep->in_dirty);
-}
-}
-});
+    /* clang-format off */
+    kh_foreach_value(&engine->conns, conn, {
+        ucs_list_for_each(ep, &conn->eps, in_conn) {
+            if (ep->rdma & UCT_CCBUF_RDMA_WRITE) {
+                uct_ccbuf_enlist(&engine->dirty, &ep->in_dirty);
+            }
+        }
+    });
+/* clang-format on */
 }
 
 static ucs_status_t uct_ccbuf_iface_flush(uct_iface_h tl_iface, unsigned flags,
