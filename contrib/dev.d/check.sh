@@ -8,35 +8,40 @@ check_dir=${root:?}/.dev/check
 check_limit=${CCBUF_TEST_TIMEOUT:-300}
 check_batch_size=40
 
-# What ThreadSanitizer runs: the files with cases in which threads meet, and
-# those cases. To compile the other files would take longer than this run.
-check_tsan_files=(survival/test_threads ucp/test_ucp uct/test_async uct/test_event)
+# What ThreadSanitizer runs: the cases in which threads meet.
 check_tsan_filter='*thread*:*test_async.*:*test_event.*-*_late:*_loss10'
 
 # Long cases that are there for what AddressSanitizer sees.
 check_asan_only='test_hostile.*:test_sweep.*:test_churn.*'
 
-# check_job NAME FLAVOUR CASES CMD...: CASES are the gtest cases that CMD must
-# report, or empty for a script.
+check_results() {
+    python3 -I -S "$root/contrib/dev.d/results.py" "$@"
+}
+
+# check_job NAME FLAVOUR CASES CMD...: CASES are the cases to run if CMD is gtest,
+# and empty for a script.
 check_job() {
     local name=$1 flavour=$2 cases=$3 file=$check_dir/${1//\//.} status=0
-    local start=$SECONDS
+    local start=$SECONDS command=("${@:4}")
 
+    if [[ -n $cases ]]; then
+        command+=("--gtest_filter=${cases// /:}" "--gtest_output=json:$file.json")
+    fi
     sandbox "$flavour" timeout --verbose --kill-after 10 "$check_limit" \
-        "${@:4}" </dev/null >"$file.log" 2>&1 8>&- || status=$?
-    awk -v job="$name" -v cases="$cases" -v status="$status" \
-        -f "$root/contrib/dev.d/results.awk" "$file.log" >"$file.results"
+        "${command[@]}" </dev/null >"$file.log" 2>&1 8>&- || status=$?
+    check_results job "$name" "$status" "$file.log" "$file.json" "$cases" \
+        >"$file.results" ||
+        echo "failed $name: its results could not be read" >>"$file.results"
     printf '%-4s %-40s %s (%d s)\n' \
         "$(grep -q ^failed "$file.results" && echo FAIL || echo ok)" "$name" \
         "$(totals "$file.results")" $((SECONDS - start))
 }
 
-# check_batches NAME PATTERN LIST: prints the matching cases of gtest's list, a
-# batch to a line.
+# check_batches NAME PATTERN LIST: prints the matching cases of gtest's JSON list,
+# a batch to a line.
 check_batches() {
-    awk '/^[^ ]+\.( |$)/ { suite = $1 } /^  [^ ]/ { print suite $1 }' "$3" |
-        sed "s|^|$1 |" | grep -E -- "$2" | cut -d ' ' -f 2 |
-        xargs -r -n "$check_batch_size"
+    check_results list "$3" | sed "s|^|$1 |" | { grep -E -- "$2" || true; } |
+        cut -d ' ' -f 2 | xargs -r -n "$check_batch_size"
 }
 
 # check_gtest PATTERN FLAVOUR NIC FILTER [SIMNIC_OPTION...]: runs one batch of
@@ -52,41 +57,28 @@ check_gtest() {
         "${build_root:?}/$flavour/test/gtest/gtest" --gtest_color=no)
 
     quietly "$list" sandbox "$flavour" timeout "$check_limit" "${gtest[@]}" \
-        --gtest_list_tests --gtest_filter="$filter"
+        --gtest_list_tests --gtest_filter="$filter" "--gtest_output=json:$list.json"
+    check_batches "$name" "$pattern" "$list.json" >"$list.batches"
 
     while read -r cases; do
         batch=$((batch + 1))
-        in_parallel check_job "$name/$batch" "$flavour" "$cases" \
-            "${gtest[@]}" --gtest_filter="${cases// /:}"
-    done < <(check_batches "$name" "$pattern" "$list")
+        in_parallel check_job "$name/$batch" "$flavour" "$cases" "${gtest[@]}"
+    done <"$list.batches"
     wait
 }
 
 # The module is what the sanitizers watch. Of the gtest files only the unit tests
 # hold its code, so the others are linked as the release flavour compiled them.
 check_build_asan() {
-    local source name objects=()
+    local release=../../../release/test/gtest
 
-    for source in "$root"/test/gtest/*/*.cc; do
-        name=${source#"$root/test/gtest/"}
-        name=${name/\//\/gtest-}
-        [[ $name == unit/* ]] || name=../../../release/test/gtest/$name
-        objects+=("${name%.cc}.o")
-    done
-    build asan product TEST_DIRS=test/gtest "am_gtest_OBJECTS=${objects[*]}"
+    build asan product TEST_DIRS=test/gtest \
+        "GTEST_PARTS=$release/libsupport.a $release/libcases.a libunit.a"
 }
 
+# To compile the other cases would take longer than this flavour's run.
 check_build_tsan() {
-    local source name objects=()
-
-    for source in "$root"/test/gtest/*/*.cc; do
-        name=${source#"$root/test/gtest/"}
-        name=${name%.cc}
-        if [[ $name != */test_* || " ${check_tsan_files[*]} " == *" $name "* ]]; then
-            objects+=("${name/\//\/gtest-}.o")
-        fi
-    done
-    build tsan product TEST_DIRS=test/gtest "am_gtest_OBJECTS=${objects[*]}"
+    build tsan product TEST_DIRS=test/gtest 'GTEST_PARTS=libsupport.a libthreads.a'
 }
 
 # One at a time, since most keep two cores spinning.

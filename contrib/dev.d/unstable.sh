@@ -8,8 +8,8 @@ unstable_dir=${root:?}/.dev/unstable
 unstable_system=$unstable_dir/system
 unstable_packages=(
     build-essential debhelper libucx-dev libibverbs-dev libssl-dev libsodium-dev
-    ucx-utils ibverbs-utils libgtest-dev libopenmpi-dev python3-pyverbs gawk
-    libucc-dev mount procps
+    libjansson-dev ucx-utils ibverbs-utils libgtest-dev libopenmpi-dev python3
+    python3-pyverbs gawk libucc-dev mount procps
 )
 
 # Prints the mirror from which the host takes Debian's main archive.

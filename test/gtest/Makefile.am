@@ -3,21 +3,32 @@ EXTRA_DIST = fabric/site.topology
 
 if HAVE_GTEST
 noinst_PROGRAMS = gtest
+EXTRA_LIBRARIES = libsupport.a libcases.a libthreads.a libunit.a
+CLEANFILES      = $(EXTRA_LIBRARIES)
 
-gtest_CPPFLAGS = -I$(srcdir) -I$(top_srcdir)/contrib/simnic \
+# The archives that make up the program. To save time, a sanitizer's build names
+# fewer on make's command line, or takes some from another build.
+GTEST_PARTS = libsupport.a libcases.a libunit.a
+
+AM_CPPFLAGS = -I$(srcdir) -I$(top_srcdir)/contrib/simnic \
 	-I$(top_srcdir)/src $(UCX_CPPFLAGS)
-gtest_CXXFLAGS = $(BASE_CXXFLAGS)
-gtest_LDADD = $(top_builddir)/src/libccbuf.la \
+AM_CXXFLAGS = $(BASE_CXXFLAGS)
+
+# Nothing refers to a case, so the linker must take each archive whole. The -Wl
+# keeps libtool from moving an archive away from those options.
+gtest_SOURCES      = common/main.cc
+gtest_DEPENDENCIES = $(GTEST_PARTS) $(top_builddir)/src/libccbuf.la
+gtest_LDFLAGS      = $(GTEST_PARTS:%=-Wl,--whole-archive,%,--no-whole-archive)
+gtest_LDADD        = $(top_builddir)/src/libccbuf.la \
 	$(GTEST_LIBS) $(UCP_LIBS) $(UCX_LIBS) $(VERBS_LIBS) $(CRYPTO_LIBS) -ldl
 
-gtest_SOURCES = \
+libsupport_a_SOURCES = \
 	common/child.cc \
 	common/child.h \
 	common/helpers.cc \
 	common/helpers.h \
 	common/log_catcher.cc \
 	common/log_catcher.h \
-	common/main.cc \
 	common/nic.cc \
 	common/nic.h \
 	common/request.h \
@@ -27,28 +38,43 @@ gtest_SOURCES = \
 	common/test.h \
 	common/variant.cc \
 	common/variant.h \
-	fabric/test_fabric.cc \
 	hostile/host_test.cc \
 	hostile/host_test.h \
 	hostile/lane.cc \
 	hostile/lane.h \
-	hostile/test_hostile.cc \
-	hostile/test_marker.cc \
 	seal/cipher_tap.cc \
 	seal/cipher_tap.h \
 	seal/relay.cc \
 	seal/relay.h \
 	seal/seal_test.h \
-	seal/test_modes.cc \
-	seal/test_nonces.cc \
-	seal/test_rotation.cc \
-	seal/test_secrecy.cc \
-	seal/test_ucp_sealed.cc \
 	survival/conditions.cc \
 	survival/conditions.h \
 	survival/failing_calls.cc \
 	survival/failing_calls.h \
 	survival/survival_test.h \
+	ucp/ucp_test.cc \
+	ucp/ucp_test.h \
+	uct/cluster.cc \
+	uct/cluster.h \
+	uct/domain.cc \
+	uct/domain.h \
+	uct/entity.cc \
+	uct/entity.h \
+	uct/operation.cc \
+	uct/operation.h \
+	uct/uct_test.cc \
+	uct/uct_test.h
+
+# The cases that load the module, as a program does
+libcases_a_SOURCES = \
+	fabric/test_fabric.cc \
+	hostile/test_hostile.cc \
+	hostile/test_marker.cc \
+	seal/test_modes.cc \
+	seal/test_nonces.cc \
+	seal/test_rotation.cc \
+	seal/test_secrecy.cc \
+	seal/test_ucp_sealed.cc \
 	survival/test_lifetimes.cc \
 	survival/test_limits.cc \
 	survival/test_lost_peer.cc \
@@ -64,16 +90,6 @@ gtest_SOURCES = \
 	ucp/test_protocols.cc \
 	ucp/test_ucp.cc \
 	ucp/test_ucp_fork.cc \
-	ucp/ucp_test.cc \
-	ucp/ucp_test.h \
-	uct/cluster.cc \
-	uct/cluster.h \
-	uct/domain.cc \
-	uct/domain.h \
-	uct/entity.cc \
-	uct/entity.h \
-	uct/operation.cc \
-	uct/operation.h \
 	uct/test_am.cc \
 	uct/test_async.cc \
 	uct/test_atomic.cc \
@@ -93,9 +109,17 @@ gtest_SOURCES = \
 	uct/test_random.cc \
 	uct/test_ranges.cc \
 	uct/test_rma.cc \
-	uct/test_scale.cc \
-	uct/uct_test.cc \
-	uct/uct_test.h \
+	uct/test_scale.cc
+
+# Those of the files above that have cases in which threads meet
+libthreads_a_SOURCES = \
+	survival/test_threads.cc \
+	ucp/test_ucp.cc \
+	uct/test_async.cc \
+	uct/test_event.cc
+
+# The cases that call the module's own functions
+libunit_a_SOURCES = \
 	unit/test_abi.cc \
 	unit/test_handshake.cc \
 	unit/test_keyfile.cc \

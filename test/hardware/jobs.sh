@@ -25,12 +25,12 @@ device_gtests() {
     local batch=0 cases list=${check_dir:?}/gtest.list
 
     (run_enter "$flavour" && timeout "${check_limit:?}" "${gtest[@]}" \
-        --gtest_list_tests --gtest_filter="$3") >"$list"
+        --gtest_list_tests --gtest_filter="$3" "--gtest_output=json:$list.json") >"$list"
+    check_batches "$1" "$2" "$list.json" >"$list.batches"
     while read -r cases; do
         batch=$((batch + 1))
-        check_job "$1/$batch" "$flavour" "$cases" "${gtest[@]}" \
-            --gtest_filter="${cases// /:}"
-    done < <(check_batches "$1" "$2" "$list")
+        check_job "$1/$batch" "$flavour" "$cases" "${gtest[@]}"
+    done <"$list.batches"
 }
 
 # device_script NAME PATTERN SCRIPT short|all [ARGUMENT...]
