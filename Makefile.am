@@ -29,8 +29,8 @@ folders       = $(patsubst %/.,%,$(wildcard $(srcdir)/contrib/*/. $(srcdir)/test
 plain_folders = $(filter-out $(addprefix $(srcdir)/,$(DIST_SUBDIRS)),$(folders))
 
 EXTRA_DIST = .ci/run .clang-format .clang-tidy LICENSE autogen.sh \
-	config/clang-tidy-gtest.yaml contrib/dev contrib/environment.txt debian \
-	docs packaging/ccbuf.spec $(plain_folders) \
+	config/bear.json config/clang-tidy-gtest.yaml config/ruff.toml contrib/dev \
+	contrib/environment.txt debian docs packaging/ccbuf.spec $(plain_folders) \
 	$(wildcard $(srcdir)/*.md $(srcdir)/test/*/*.sh)
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-ucx=$(ucx_prefix) --enable-simnic

@@ -42,6 +42,7 @@ build_options() {
 
 build_locked() {
     local flavour=$1 dir=$build_root/$1 inputs recipe options
+    local make=(make -C "$dir" --no-print-directory -j "$(nproc)")
 
     # The caller's make or simulated fabric has nothing to do with this build.
     unset MAKEFLAGS MAKELEVEL LD_PRELOAD
@@ -66,8 +67,13 @@ build_locked() {
         quietly "$dir/configure.log" "$root/configure" "${options[@]}"
         echo "$recipe" >recipe
     fi
-    quietly "$dir/make.log" make -C "$dir" --no-print-directory -j "$(nproc)" \
-        "${@:2}"
+
+    # clang-tidy reads how this flavour compiled each file.
+    if [[ $flavour == release ]]; then
+        make=(bear --config "$root/config/bear.json" --append
+            --output "$dir/compile_commands.json" -- "${make[@]}")
+    fi
+    quietly "$dir/make.log" "${make[@]}" "${@:2}"
 }
 
 # build FLAVOUR MAKE_ARGUMENT...: brings a flavour up to date.

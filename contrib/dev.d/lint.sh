@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
 #
-# clang-format, clang-tidy and shellcheck. Each file counts once for each tool.
+# The formatters and linters. Each run of a tool counts as one test.
 
 lint_dir=${root:?}/.dev/lint
+lint_module=src/uct/ib/ccbuf
+lint_ruff=(ruff --config config/ruff.toml)
 
 # Prints the project's files, also in a tree that git does not know.
 lint_all_files() {
@@ -12,43 +14,40 @@ lint_all_files() {
             -o -path ./configure \) -prune -o -type f -printf '%P\n'
 }
 
-# Writes clang-tidy's compile_commands.json from what make would run if every
-# source had changed, so that the flags are stated only in the Makefiles.
-lint_write_database() {
-    local build=${build_root:?}/release changed folder flags
+# The release build has recorded gcc's command for each file.
+lint_tidy() {
+    local config=.clang-tidy flags
 
-    flags="$(clang_flags) -Wno-error"
-
-    mapfile -t changed < <(lint_all_files |
-        sed -n -E "s#.*\.cc?\$#--what-if=$root/&#p")
-    find "$build" -mindepth 2 -name Makefile -printf '%h\n' |
-        while read -r folder; do
-            make -C "$folder" -w --dry-run V=1 "${changed[@]}" all-am
-        done | awk -v root="$root" -v flags="$flags" \
-        -f "$root/contrib/dev.d/database.awk" >"$lint_dir/compile_commands.json"
+    [[ $1 == *.cc ]] && config=config/clang-tidy-gtest.yaml
+    read -ra flags <<<"$(clang_flags) -Wno-error"
+    clang-tidy --quiet -p "${build_root:?}/release" --config-file "$config" \
+        "${flags[@]/#/--extra-arg=}" "$1"
 }
 
-# lint_one TOOL FILE
+# lint_one TOOL FILE...
 lint_one() {
-    local output config=.clang-tidy
+    local output
 
-    [[ $2 == *.cc ]] && config=config/clang-tidy-gtest.yaml
     if output=$(
         case $1 in
         clang-format) clang-format --dry-run --Werror "$2" ;;
-        clang-tidy) clang-tidy --quiet -p "$lint_dir" --config-file "$config" "$2" ;;
+        clang-tidy) lint_tidy "$2" ;;
+        layers) python3 contrib/dev.d/layers.py "$2" ;;
+        mypy) mypy --strict --scripts-are-modules --cache-dir "$lint_dir/mypy" "${@:2}" ;;
+        ruff) "${lint_ruff[@]}" check --no-cache "$2" ;;
+        ruff-format) "${lint_ruff[@]}" format --no-cache --diff "$2" ;;
         shellcheck) shellcheck --external-sources "$2" ;;
         esac 2>&1
     ); then
-        echo "passed $1: $2" >>"$lint_dir/results"
+        echo "passed $1: ${*:2}" >>"$lint_dir/results"
     else
         echo "$output"
-        echo "failed $1: $2" >>"$lint_dir/results"
+        echo "failed $1: ${*:2}" >>"$lint_dir/results"
     fi
 }
 
 cmd_lint() {
-    local fix=no files=() code=() units=() scripts=() file
+    local fix=no files=() code=() units=() scripts=() python=() file
 
     [[ ${1:-} == --fix ]] && fix=yes && shift
     for file; do
@@ -65,21 +64,27 @@ cmd_lint() {
         *.c | *.cc) code+=("$file") units+=("$file") ;;
         *.h | *.inl) code+=("$file") ;;
         *.sh) scripts+=("$file") ;;
-        *) head -n 1 "$file" | grep -aq '^#!.*sh$' && scripts+=("$file") ;;
+        *.py) python+=("$file") ;;
+        *)
+            head -n 1 "$file" | grep -aq '^#!.*sh$' && scripts+=("$file")
+            head -n 1 "$file" | grep -aq '^#!.*python3$' && python+=("$file")
+            ;;
         esac
     done
 
     if [[ $fix == yes ]]; then
         ((${#code[@]} == 0)) || clang-format -i "${code[@]}"
+        ((${#python[@]} == 0)) || "${lint_ruff[@]}" format --no-cache --quiet "${python[@]}"
         return
     fi
 
     lock_until_exit "$lint_dir.lock"
     mkdir -p "$lint_dir"
     : >"$lint_dir/results"
-    if ((${#units[@]} > 0)); then
+    if [[ " ${units[*]}" == *' test/'* ]]; then
+        build release all
+    elif ((${#units[@]} > 0)); then
         build release product
-        lint_write_database
     fi
     for file in "${units[@]}"; do
         in_parallel lint_one clang-tidy "$file"
@@ -90,6 +95,12 @@ cmd_lint() {
     for file in "${scripts[@]}"; do
         in_parallel lint_one shellcheck "$file"
     done
+    for file in "${python[@]}"; do
+        in_parallel lint_one ruff "$file"
+        in_parallel lint_one ruff-format "$file"
+    done
+    ((${#python[@]} == 0)) || in_parallel lint_one mypy "${python[@]}"
+    [[ " ${code[*]}" == *" $lint_module/"* ]] && in_parallel lint_one layers "$lint_module"
     wait
     summarize "$lint_dir/results"
 }
