@@ -20,5 +20,5 @@ tag_bw_SOURCES = tag_bw.c duo.c pair.c
 tag_bw_LDADD = $(UCP_LIBS) $(LDADD)
 endif
 
-EXTRA_DIST = README.md bench callgrind.awk measure.sh plots.gp profile.awk \
-    report.awk tables.sh test_instructions.sh test_scale.sh two.topology
+EXTRA_DIST = README.md bench count two.topology with_counters \
+    $(wildcard $(srcdir)/benchmark/*.py)

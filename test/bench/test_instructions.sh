@@ -4,13 +4,13 @@
 # The benchmark's targets that are counts. Those repeat from run to run, so this
 # needs no quiet machine.
 
-# shellcheck source=test/bench/measure.sh
-. "$(dirname "$0")/measure.sh"
+# shellcheck source=test/bench/lib.sh
+. "$(dirname "$0")/lib.sh"
 
 # table_holds TABLE ROWS
 table_holds() {
     awk -F '\t' -v table="$1" '$1 == table' "$results" | tee rows
-    expect_equal "the number of rows that hold" "$(grep -c 'yes$' rows)" "$2"
+    expect_equal "the number of rows that hold" "$(cut -f 8 rows | grep -cx yes)" "$2"
     expect_equal "the number of rows" "$(wc -l <rows)" "$2"
 }
 
@@ -40,9 +40,22 @@ END
 }
 
 calls_are_seen() {
-    measure_operation coco rc_ccbuf control | tee events
-    expect_equal "the system calls" "$(value_of system_calls <events)" 1
-    expect_equal "the allocations" "$(value_of allocations <events)" 1
+    count control rc_ccbuf
+    expect_equal "the system calls" "$(value_of system_calls)" 1
+    expect_equal "the allocations" "$(value_of allocations)" 1
+}
+
+# setting_is_shown ROW COLUMN SETTING
+setting_is_shown() {
+    grep -F "$1" "$results" | cut -f "$2" >settings
+    expect_match settings "(^| )$3( |$)"
+    grep -F "$1" "${results%/*}/table.txt" >line
+    expect_match line " $3(;| |$)"
+}
+
+rows_show_their_settings() {
+    setting_is_shown 'am, rc_ccbuf' 9 UCX_RC_CCBUF_ASYNC_INTERVAL=36000s
+    setting_is_shown 'am, ud_ccbuf' 10 UCX_UD_MLX5_TIMER_TICK=1000s
 }
 
 # test_scale.sh shows that more peers add nothing to an idle progress call.
@@ -62,3 +75,4 @@ test_case "a message takes little NIC work, and no system call or allocation" \
 test_case "an operation on private memory takes one round trip" table_holds trips 12
 test_case "the NIC's work is seen" nic_work_is_seen
 test_case "a system call and an allocation are seen" calls_are_seen
+test_case "a row shows its settings" rows_show_their_settings

@@ -3,16 +3,17 @@
 #
 # Bounds on what a peer costs. These are counts, and need no quiet machine.
 
-# shellcheck source=test/bench/measure.sh
-. "$(dirname "$0")/measure.sh"
+# shellcheck source=test/bench/lib.sh
+. "$(dirname "$0")/lib.sh"
 
 # peers_cost_at_most TRANSPORT DESCRIPTORS SHARED PRIVATE: for each of 999 peers.
 peers_cost_at_most() {
     local descriptors shared private slabs
 
-    measure_peers coco "$1" 1000 >cost
-    read -r _ descriptors shared private <cost
-    echo "$descriptors descriptors, $shared bytes shared, $private private"
+    count peers "$1" 1000
+    descriptors=$(value_of descriptors)
+    shared=$(value_of shared_bytes)
+    private=$(value_of private_bytes)
     # A slab holds a descriptor too, and at least 1 MiB.
     slabs=$((shared >> 20))
     expect_at_most "the number of descriptors" "$descriptors" $((999 * $2 + slabs))
@@ -24,8 +25,10 @@ peers_cost_at_most() {
 idle_peers_cost_no_instructions() {
     local one many
 
-    one=$(measure_idle_progress coco "$1" 1)
-    many=$(measure_idle_progress coco "$1" 100)
+    count idle "$1" 1
+    one=$(value_of instructions)
+    count idle "$1" 100
+    many=$(value_of instructions)
     expect_at_least "the count with one peer" "$one" 1
     # Rounding, and a look at the clock now and then.
     expect_at_most "the count with 100 peers" "$many" $((one + 1))

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+#
+# What the tests of the benchmark's counts share.
+
+# shellcheck source=test/common/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../common/lib.sh"
+
+# count control|idle|peers TRANSPORT [PEERS]: keeps the figures for value_of.
+count() {
+    "$source_dir/test/bench/count" "$@" | tee figures
+}
+
+value_of() {
+    awk -v key="$1" '$1 == key { print $2; found = 1 } END { exit !found }' figures
+}
