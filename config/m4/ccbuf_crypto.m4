@@ -15,5 +15,9 @@ CCBUF_OPTIONAL([sodium], [the AEGIS-128L cipher],
 AS_IF([test "$have_sodium" = yes],
     [AC_DEFINE([HAVE_SODIUM], [1], [Build the AEGIS-128L cipher])
      CRYPTO_LIBS="$CRYPTO_LIBS -lsodium"])
+
+dnl Key files may be UTF-16. The iconv.h of GNU libiconv hides that of libc.
+AC_CHECK_DECL([libiconv_open], [CRYPTO_LIBS="$CRYPTO_LIBS -liconv"], [],
+    [[#include <iconv.h>]])
 AC_SUBST([CRYPTO_LIBS])
 ])

@@ -42,6 +42,22 @@ protected:
         return wide;
     }
 
+    static std::string
+    utf16_units(const std::u16string &units, bool is_big_endian)
+    {
+        std::string wide;
+
+        for (char16_t unit : units) {
+            char high = static_cast<char>(unit >> 8);
+            char low  = static_cast<char>(unit);
+
+            wide += is_big_endian ? std::string{high, low} :
+                                    std::string{low, high};
+        }
+
+        return wide;
+    }
+
     static bool parse(const std::string &content, uct_ccbuf_keyfile_t *file)
     {
         bytes data(content.begin(), content.end());
@@ -117,6 +133,63 @@ TEST_F(unit_keyfile, several_keys_keep_their_order_among_comments)
     expect_keys("# cl\xc3\xa9s\r\n\r\n" + OTHER + " # new\r\n#" + HEX + "\n" +
                         BASE64 + "#old",
                 {OTHER, HEX});
+}
+
+TEST_F(unit_keyfile, a_comment_may_hold_any_bytes)
+{
+    for (unsigned byte = 0; byte < 256; ++byte) {
+        std::string comment = {'#', static_cast<char>(byte), '#', '\n'};
+
+        expect_keys(comment + HEX + comment + BASE64, {HEX, HEX});
+    }
+}
+
+TEST_F(unit_keyfile, a_utf16_comment_may_hold_any_units)
+{
+    /* Among them units with a byte that reads as a line end, a surrogate pair,
+     * and each half of one alone */
+    for (const std::u16string units :
+         {u"\u00e9", u"\u010a", u"\u0a0d", u"\u2028", u"\ufeff", u"\xffff",
+          u"\U0001f511", u"\xd83d", u"\xdd11"}) {
+        for (bool is_big_endian : {false, true}) {
+            std::string odd = utf16_units(units, is_big_endian);
+
+            expect_keys(utf16("#", is_big_endian) + odd +
+                                utf16(OTHER + "\n" + HEX + "#", is_big_endian)
+                                        .substr(2) +
+                                odd,
+                        {HEX});
+        }
+    }
+}
+
+TEST_F(unit_keyfile, a_utf16_unit_in_a_key_is_neither_dropped_nor_cut_to_a_byte)
+{
+    for (const std::u16string unit : {u"\u0130", u"\u3000", u"\xd830"}) {
+        for (bool is_big_endian : {false, true}) {
+            std::string odd = utf16_units(unit, is_big_endian);
+
+            expect_fault(utf16(HEX.substr(1), is_big_endian) + odd,
+                         "line 1, of 64 characters, is not plain ascii");
+            expect_fault(utf16(HEX, is_big_endian) + odd,
+                         "line 1, of 65 characters, is not plain ascii");
+        }
+    }
+}
+
+TEST_F(unit_keyfile, utf16_that_is_cut_short_or_has_no_mark_is_refused)
+{
+    expect_fault(utf16(HEX, false).substr(2), "is not plain ascii");
+    expect_fault(utf16(HEX, true) + '\0', "is not plain ascii");
+}
+
+TEST_F(unit_keyfile, a_raw_key_may_look_like_utf16)
+{
+    std::string key = utf16("fifteen letters", false);
+
+    expect_fault(key, "ambiguous");
+    key.back() = '\xd8';
+    expect_keys(key, {to_hex(key.data(), key.size())});
 }
 
 TEST_F(unit_keyfile, the_limits_are_exact)

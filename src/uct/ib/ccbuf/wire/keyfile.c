@@ -6,14 +6,17 @@
 
 #include <ucs/sys/compiler_def.h>
 
+#include <iconv.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define UCT_CCBUF_HEX_LENGTH    64
 #define UCT_CCBUF_BASE64_LENGTH 43 /* Without its one byte of padding */
+#define UCT_CCBUF_NOT_ASCII     0xff
 
 
 static int UCS_F_PRINTF(2, 3) uct_ccbuf_keyfile_fail(uct_ccbuf_keyfile_t *file,
@@ -28,9 +31,9 @@ static int UCS_F_PRINTF(2, 3) uct_ccbuf_keyfile_fail(uct_ccbuf_keyfile_t *file,
     return 0;
 }
 
-static int uct_ccbuf_keyfile_is_line_end(uint8_t c)
+static int uct_ccbuf_keyfile_is_in_line(uint8_t c)
 {
-    return (c == '\n') || (c == '\r');
+    return (c != '\n') && (c != '\r');
 }
 
 static int uct_ccbuf_keyfile_is_blank(uint8_t c)
@@ -38,65 +41,96 @@ static int uct_ccbuf_keyfile_is_blank(uint8_t c)
     return (c == ' ') || (c == '\t');
 }
 
-/* Where a file's characters lie: from start on, one in every step bytes */
-typedef struct {
-    size_t start, step;
-} uct_ccbuf_encoding_t;
-
-static uct_ccbuf_encoding_t
-uct_ccbuf_keyfile_encoding(const uint8_t *data, size_t length)
+static int uct_ccbuf_keyfile_is_text(uint8_t c)
 {
-    if ((length >= 3) && (memcmp(data, "\xef\xbb\xbf", 3) == 0)) {
-        return (uct_ccbuf_encoding_t){3, 1};
-    }
-
-    if ((length >= 2) && ((length % 2) == 0)) {
-        if (memcmp(data, "\xff\xfe", 2) == 0) {
-            return (uct_ccbuf_encoding_t){2, 2};
-        }
-
-        if (memcmp(data, "\xfe\xff", 2) == 0) {
-            return (uct_ccbuf_encoding_t){3, 2};
-        }
-    }
-
-    return (uct_ccbuf_encoding_t){0, 1};
+    return ((c >= ' ') && (c <= '~')) || (c == '\t') || (c == '\n') ||
+           (c == '\r');
 }
 
-/* A UTF-16 unit that is not ASCII reads as a byte that is not either */
-static uint8_t uct_ccbuf_keyfile_char(const uint8_t *data,
-                                      uct_ccbuf_encoding_t encoding,
-                                      size_t index)
+static int uct_ccbuf_keyfile_is_hex(uint8_t c)
 {
-    return ((encoding.step == 2) && (data[index ^ 1] != 0)) ? 0xff :
-                                                              data[index];
+    return OPENSSL_hexchar2int(c) >= 0;
 }
 
-static int uct_ccbuf_keyfile_is_ascii(const uint8_t *data, size_t length,
-                                      uct_ccbuf_encoding_t encoding)
+/* As strspn(), for text that may hold NULs */
+static size_t uct_ccbuf_keyfile_span(const uint8_t *text, size_t length,
+                                     int (*is_wanted)(uint8_t))
 {
-    size_t i;
-    uint8_t c;
+    size_t count = 0;
 
-    for (i = encoding.start; i < length; i += encoding.step) {
-        c = uct_ccbuf_keyfile_char(data, encoding, i);
-        if (((c < ' ') || (c > '~')) && !uct_ccbuf_keyfile_is_blank(c) &&
-            !uct_ccbuf_keyfile_is_line_end(c)) {
-            return 0;
-        }
+    while ((count < length) && is_wanted(text[count])) {
+        ++count;
+    }
+
+    return count;
+}
+
+/*
+ * Turns the UTF-16 after a byte-order mark into a byte for each unit, in place.
+ * Only comments may hold more than ASCII, so surrogates need not be joined. The
+ * target is WCHAR_T because glibc converts to any other through a buffer of its
+ * own, which it frees with the keys still in it.
+ */
+static int
+uct_ccbuf_keyfile_narrow(const char *charset, uint8_t *data, size_t *length_p)
+{
+    iconv_t converter = iconv_open("WCHAR_T", charset);
+    size_t count      = (*length_p / 2) - 1;
+    size_t in_left, out_left, i;
+    char *in, *out;
+    wchar_t wide;
+
+    if ((intptr_t)converter == -1) {
+        return 0;
+    }
+
+    for (i = 0; i < count; ++i) {
+        in       = (char *)data + (2 * (i + 1));
+        in_left  = 2;
+        out      = (char *)&wide;
+        out_left = sizeof(wide);
+        iconv(converter, &in, &in_left, &out, &out_left);
+        data[i] = ((out_left == 0) && (wide < 0x80)) ? wide :
+                                                       UCT_CCBUF_NOT_ASCII;
+    }
+
+    OPENSSL_cleanse(&wide, sizeof(wide));
+    iconv_close(converter);
+    *length_p = count;
+    return 1;
+}
+
+/* Leaves one byte for each character, and no byte-order mark */
+static int uct_ccbuf_keyfile_decode_text(uint8_t *data, size_t *length_p)
+{
+    int may_be_utf16 = (*length_p >= 2) && ((*length_p % 2) == 0);
+
+    if (may_be_utf16 && (memcmp(data, "\xff\xfe", 2) == 0)) {
+        return uct_ccbuf_keyfile_narrow("UCS-2LE", data, length_p);
+    }
+
+    if (may_be_utf16 && (memcmp(data, "\xfe\xff", 2) == 0)) {
+        return uct_ccbuf_keyfile_narrow("UCS-2BE", data, length_p);
+    }
+
+    if ((*length_p >= 3) && (memcmp(data, "\xef\xbb\xbf", 3) == 0)) {
+        *length_p -= 3;
+        memmove(data, data + 3, *length_p);
     }
 
     return 1;
 }
 
-static int uct_ccbuf_keyfile_is_hex(const uint8_t *text, size_t length)
+static int uct_ccbuf_keyfile_hex(const uint8_t *text, uint8_t *key)
 {
-    size_t i;
+    char digits[UCT_CCBUF_HEX_LENGTH + 1] = "";
+    int is_valid;
 
-    for (i = 0; (i < length) && (OPENSSL_hexchar2int(text[i]) >= 0); ++i) {
-    }
-
-    return i == length;
+    memcpy(digits, text, UCT_CCBUF_HEX_LENGTH);
+    is_valid = OPENSSL_hexstr2buf_ex(key, UCT_CCBUF_JOB_KEY_SIZE, NULL, digits,
+                                     '\0');
+    OPENSSL_cleanse(digits, sizeof(digits));
+    return is_valid;
 }
 
 /* Either alphabet. Returns whether it is the one spelling of a key. */
@@ -127,10 +161,13 @@ static int uct_ccbuf_keyfile_base64(const uint8_t *text, uint8_t *key)
     return is_valid;
 }
 
-static int uct_ccbuf_keyfile_key(const uint8_t *text, size_t length,
+/* Adds the key that a line holds, without its blanks and its comment */
+static int uct_ccbuf_keyfile_add(const uint8_t *text, size_t length,
                                  unsigned line, uct_ccbuf_keyfile_t *file)
 {
-    size_t prefix, i;
+    int has_prefix = (length > 2) && (strncasecmp((char *)text, "0x", 2) == 0);
+    const uint8_t *hex = has_prefix ? (text + 2) : text;
+    size_t digits      = length - (hex - text);
     uint8_t *key;
 
     if (file->count == UCT_CCBUF_MAX_JOB_KEYS) {
@@ -138,38 +175,24 @@ static int uct_ccbuf_keyfile_key(const uint8_t *text, size_t length,
                                       UCT_CCBUF_MAX_JOB_KEYS);
     }
 
-    key    = file->keys[file->count++];
-    prefix = ((length > 2) && (text[0] == '0') && ((text[1] | 0x20) == 'x')) ?
-                     2 :
-                     0;
-    if (uct_ccbuf_keyfile_is_hex(text + prefix, length - prefix)) {
-        text += prefix;
-        length -= prefix;
-        if (length != UCT_CCBUF_HEX_LENGTH) {
-            return uct_ccbuf_keyfile_fail(file,
-                                          "line %u is too %s: it has %zu hex "
-                                          "digits, and a key has %d",
-                                          line,
-                                          (length < UCT_CCBUF_HEX_LENGTH) ?
-                                                  "short" :
-                                                  "long",
-                                          length, UCT_CCBUF_HEX_LENGTH);
-        }
-
-        for (i = 0; i < UCT_CCBUF_JOB_KEY_SIZE; ++i) {
-            key[i] = (OPENSSL_hexchar2int(text[2 * i]) * 16) +
-                     OPENSSL_hexchar2int(text[(2 * i) + 1]);
-        }
-
-        return 1;
+    key = file->keys[file->count++];
+    if (uct_ccbuf_keyfile_span(hex, digits, uct_ccbuf_keyfile_is_hex) ==
+        digits) {
+        return ((digits == UCT_CCBUF_HEX_LENGTH) &&
+                uct_ccbuf_keyfile_hex(hex, key)) ||
+               uct_ccbuf_keyfile_fail(file,
+                                      "line %u is too %s: it has %zu hex "
+                                      "digits, and a key has %d",
+                                      line,
+                                      (digits < UCT_CCBUF_HEX_LENGTH) ?
+                                              "short" :
+                                              "long",
+                                      digits, UCT_CCBUF_HEX_LENGTH);
     }
 
-    if (((length - (text[length - 1] == '=')) == UCT_CCBUF_BASE64_LENGTH) &&
-        uct_ccbuf_keyfile_base64(text, key)) {
-        return 1;
-    }
-
-    return uct_ccbuf_keyfile_fail(file,
+    return (((length - (text[length - 1] == '=')) == UCT_CCBUF_BASE64_LENGTH) &&
+            uct_ccbuf_keyfile_base64(text, key)) ||
+           uct_ccbuf_keyfile_fail(file,
                                   "line %u, of %zu characters, is %s: a key is "
                                   "%d hex digits or %d of base64",
                                   line, length,
@@ -180,129 +203,99 @@ static int uct_ccbuf_keyfile_key(const uint8_t *text, size_t length,
                                   UCT_CCBUF_BASE64_LENGTH + 1);
 }
 
-/* As a file is that was sized and never filled */
-static int uct_ccbuf_keyfile_is_blank_key(const uint8_t *key)
+/* size is that of the file, before it was decoded */
+static int uct_ccbuf_keyfile_lines(const uint8_t *text, size_t length,
+                                   size_t size, uct_ccbuf_keyfile_t *file)
 {
-    static const uint8_t zeros[UCT_CCBUF_JOB_KEY_SIZE] = {0};
-
-    return CRYPTO_memcmp(key, zeros, sizeof(zeros)) == 0;
-}
-
-static int uct_ccbuf_keyfile_text(const uint8_t *text, size_t length,
-                                  uct_ccbuf_keyfile_t *file)
-{
-    size_t next = 0;
-    size_t start, end;
+    const uint8_t *end = text + length;
+    const uint8_t *line_end, *comment;
     unsigned line;
 
-    for (line = 1; next < length; ++line) {
-        for (start = next;
-             (next < length) && !uct_ccbuf_keyfile_is_line_end(text[next]);
-             ++next) {
+    for (line = 1; text < end; ++line) {
+        text += uct_ccbuf_keyfile_span(text, end - text,
+                                       uct_ccbuf_keyfile_is_blank);
+        line_end = text + uct_ccbuf_keyfile_span(text, end - text,
+                                                 uct_ccbuf_keyfile_is_in_line);
+        comment  = memchr(text, '#', line_end - text);
+        length   = ((comment != NULL) ? comment : line_end) - text;
+        while ((length > 0) && uct_ccbuf_keyfile_is_blank(text[length - 1])) {
+            --length;
         }
 
-        for (end = start; (end < next) && (text[end] != '#'); ++end) {
+        if (uct_ccbuf_keyfile_span(text, length, uct_ccbuf_keyfile_is_text) <
+            length) {
+            return uct_ccbuf_keyfile_fail(
+                    file,
+                    "line %u, of %zu characters, is not plain ascii text, and "
+                    "the file is too long for a raw key (%zu bytes, not %d)",
+                    line, length, size, UCT_CCBUF_JOB_KEY_SIZE);
         }
 
-        for (; (start < end) && uct_ccbuf_keyfile_is_blank(text[start]);
-             ++start) {
-        }
-
-        for (; (start < end) && uct_ccbuf_keyfile_is_blank(text[end - 1]);
-             --end) {
-        }
-
-        if ((start < end) &&
-            !uct_ccbuf_keyfile_key(text + start, end - start, line, file)) {
+        if ((length > 0) && !uct_ccbuf_keyfile_add(text, length, line, file)) {
             return 0;
         }
 
-        next += 1 + (((next + 1) < length) && (text[next] == '\r') &&
-                     (text[next + 1] == '\n'));
+        text = line_end + (line_end < end);
+        text += (text < end) && (memcmp(line_end, "\r\n", 2) == 0);
     }
 
     return (file->count > 0) ||
            uct_ccbuf_keyfile_fail(file, "it is empty, or holds no key");
 }
 
-/* A comment, or a key's length of printable characters, among other bytes */
-static int uct_ccbuf_keyfile_has_text(const uint8_t *data, size_t length)
+static int
+uct_ccbuf_keyfile_decode(uint8_t *data, size_t size, uct_ccbuf_keyfile_t *file)
 {
-    size_t run = 0;
-    size_t i;
-
-    for (i = 0; i < length; ++i) {
-        run = ((data[i] >= ' ') && (data[i] <= '~')) ? (run + 1) : 0;
-        if ((data[i] == '#') || (run == UCT_CCBUF_BASE64_LENGTH)) {
-            return 1;
-        }
-    }
-
-    return 0;
-}
-
-static int uct_ccbuf_keyfile_decode(uint8_t *data, size_t length,
-                                    uct_ccbuf_keyfile_t *file)
-{
-    uct_ccbuf_encoding_t encoding = uct_ccbuf_keyfile_encoding(data, length);
-    size_t count                  = 0;
-    int is_ascii;
-    size_t i;
+    size_t length = size;
+    int is_text;
 
     file->count = 0;
-    if (length > UCT_CCBUF_MAX_KEYFILE) {
+    if (size > UCT_CCBUF_MAX_KEYFILE) {
         return uct_ccbuf_keyfile_fail(file,
                                       "it is too long: the limit is %d bytes",
                                       UCT_CCBUF_MAX_KEYFILE);
     }
 
-    /* Random bytes are all printable once in 10^13 keys */
-    is_ascii = uct_ccbuf_keyfile_is_ascii(data, length, encoding);
-    if (length == UCT_CCBUF_JOB_KEY_SIZE) {
-        if (is_ascii) {
-            return uct_ccbuf_keyfile_fail(
-                    file, "it is ambiguous: 32 bytes of text may be a raw key, "
-                          "but more likely a passphrase or half a key; write "
-                          "the key as 64 hex digits");
-        }
+    /* Before the text is decoded in place */
+    if (size == UCT_CCBUF_JOB_KEY_SIZE) {
+        memcpy(file->keys[file->count++], data, size);
+    }
 
-        memcpy(file->keys[file->count++], data, length);
-        return 1;
+    if (!uct_ccbuf_keyfile_decode_text(data, &length)) {
+        return uct_ccbuf_keyfile_fail(file, "iconv cannot decode its text: %m");
+    }
+
+    /* Random bytes are all printable once in 10^13 keys */
+    is_text = uct_ccbuf_keyfile_span(data, length, uct_ccbuf_keyfile_is_text) ==
+              length;
+    if (size == UCT_CCBUF_JOB_KEY_SIZE) {
+        return !is_text ||
+               uct_ccbuf_keyfile_fail(
+                       file,
+                       "it is ambiguous: 32 bytes of text may be a raw key, "
+                       "but more likely a passphrase or half a key; write "
+                       "the key as 64 hex digits");
     }
 
     /* Anything longer may be text with a comment in another script */
-    if (!is_ascii && (length < UCT_CCBUF_BASE64_LENGTH)) {
+    if (!is_text && (size < UCT_CCBUF_BASE64_LENGTH)) {
         return uct_ccbuf_keyfile_fail(file,
                                       "it is too %s: it has %zu bytes, and a "
                                       "raw key has exactly %d, with no newline",
-                                      (length < UCT_CCBUF_JOB_KEY_SIZE) ?
+                                      (size < UCT_CCBUF_JOB_KEY_SIZE) ?
                                               "short" :
                                               "long",
-                                      length, UCT_CCBUF_JOB_KEY_SIZE);
+                                      size, UCT_CCBUF_JOB_KEY_SIZE);
     }
 
-    for (i = encoding.start; i < length; i += encoding.step) {
-        data[count++] = uct_ccbuf_keyfile_char(data, encoding, i);
-    }
-
-    if (uct_ccbuf_keyfile_text(data, count, file)) {
-        return 1;
-    }
-
-    if (!is_ascii && (encoding.start == 0) &&
-        !uct_ccbuf_keyfile_has_text(data, count)) {
-        uct_ccbuf_keyfile_fail(file,
-                               "it is too long for a raw key (%zu bytes, not "
-                               "%d), and is not hex or base64 text either",
-                               length, UCT_CCBUF_JOB_KEY_SIZE);
-    }
-
-    return 0;
+    return uct_ccbuf_keyfile_lines(data, length, size, file);
 }
 
 int uct_ccbuf_keyfile_parse(uint8_t *data, size_t length,
                             uct_ccbuf_keyfile_t *file)
 {
+    /* As a file is that was sized and never filled */
+    static const uint8_t zeros[UCT_CCBUF_JOB_KEY_SIZE] = {0};
     unsigned i;
 
     if (!uct_ccbuf_keyfile_decode(data, length, file)) {
@@ -310,7 +303,7 @@ int uct_ccbuf_keyfile_parse(uint8_t *data, size_t length,
     }
 
     for (i = 0; i < file->count; ++i) {
-        if (uct_ccbuf_keyfile_is_blank_key(file->keys[i])) {
+        if (CRYPTO_memcmp(file->keys[i], zeros, sizeof(zeros)) == 0) {
             return uct_ccbuf_keyfile_fail(
                     file, "key %u is all zeros, which is no secret", i + 1);
         }
