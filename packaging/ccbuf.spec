@@ -10,6 +10,7 @@ Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  gcc
+BuildRequires:  jansson-devel
 BuildRequires:  make
 BuildRequires:  openssl-devel >= 1:3.0
 BuildRequires:  rdma-core-devel >= 65

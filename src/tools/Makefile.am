@@ -5,7 +5,7 @@ dist_man1_MANS = ccbuf_info.1
 ccbuf_info_CPPFLAGS = -I$(top_srcdir)/src $(UCX_CPPFLAGS) \
 	-DCCBUF_MODULE_DIR='"$(libdir)/ucx"'
 ccbuf_info_CFLAGS   = $(BASE_CFLAGS)
-ccbuf_info_LDADD    = ../libccbuf.la $(UCP_LIBS)
+ccbuf_info_LDADD    = ../libccbuf.la $(UCP_LIBS) $(JANSSON_LIBS)
 
 ccbuf_info_SOURCES = \
 	advice.c \

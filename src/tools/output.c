@@ -4,7 +4,10 @@
 
 #include "output.h"
 
+#include <ucs/sys/math.h>
+
 #include <inttypes.h>
+#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,80 +15,93 @@
 
 #define INFO_OUTPUT_MAX_DEPTH    12
 #define INFO_OUTPUT_VALUE_COLUMN 30
+#define INFO_OUTPUT_MAX_UTF8     4
 
 
+/* Text is written as it comes. JSON is built as a tree, and written last. */
 static struct {
     FILE *stream;
     int is_json;
-    int is_first; /* Nothing is in the innermost object or list yet */
-    int depth;
+    int is_incomplete; /* There was no memory for a part of the tree */
     int indent;
-    char closers[INFO_OUTPUT_MAX_DEPTH];
+    int depth;
+    struct {
+        int is_object;
+        json_t *json;
+    } open[INFO_OUTPUT_MAX_DEPTH];
 } info_output;
 
 
-/* The length of the well-formed UTF-8 character of several bytes here, or 0 */
-static size_t info_output_utf8_length(const uint8_t *data, size_t size)
+/* The length of the UTF-8 character here, or 0 if Jansson accepts none */
+static size_t info_output_char_length(const char *text, size_t size)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    size_t length                 = __builtin_clz(~((uint32_t)data[0] << 24));
-    uint32_t code                 = data[0] & (0x7f >> length);
-    size_t i;
-
-    if ((length < 2) || (length > 4) || (length > size)) {
-        return 0;
-    }
-
-    for (i = 1; i < length; ++i) {
-        if ((data[i] & 0xc0) != 0x80) {
-            return 0;
-        }
-
-        code = (code << 6) | (data[i] & 0x3f);
-    }
-
-    return ((code < least[length]) || (code > 0x10ffff) ||
-            ((code >= 0xd800) && (code <= 0xdfff))) ?
-                   0 :
-                   length;
-}
-
-/* Text escapes control characters too, since a peer's name reaches a terminal
- */
-static void info_output_escape(const char *text, size_t size)
-{
-    const uint8_t *data = (const uint8_t *)text;
-    const uint8_t *end  = data + size;
+    json_t *string;
     size_t length;
 
-    for (; data < end; data += (length > 0) ? length : 1) {
-        length = info_output_utf8_length(data, end - data);
-        if ((length == 2) && (data[0] == 0xc2) && (data[1] < 0xa0)) {
-            fprintf(info_output.stream, "\\u%04x", data[1]);
-        } else if (length > 0) {
-            fwrite(data, 1, length, info_output.stream);
-        } else if (!info_output.is_json) {
-            fprintf(info_output.stream,
-                    ((*data < ' ') || (*data > '~')) ? "\\x%02x" : "%c", *data);
-        } else if ((*data < ' ') || (*data > '~')) {
-            fprintf(info_output.stream, "\\u%04x",
-                    (*data < 0x80) ? *data : 0xfffd);
+    for (length = 1; length <= ucs_min(size, INFO_OUTPUT_MAX_UTF8); ++length) {
+        string = json_stringn(text, length);
+        if (string != NULL) {
+            json_decref(string);
+            return length;
+        }
+    }
+
+    return 0;
+}
+
+/* Control characters are escaped, since a peer's name reaches a terminal */
+static void info_output_text_string(const char *text, size_t size)
+{
+    const uint8_t *bytes;
+    size_t length, i;
+
+    for (i = 0; i < size; i += ucs_max(length, 1)) {
+        bytes  = (const uint8_t *)text + i;
+        length = info_output_char_length(text + i, size - i);
+        if ((length == 0) || (bytes[0] < ' ') || (bytes[0] == 0x7f)) {
+            fprintf(info_output.stream, "\\x%02x", bytes[0]);
+        } else if ((bytes[0] == 0xc2) && (bytes[1] < 0xa0)) {
+            fprintf(info_output.stream, "\\u%04x", bytes[1]);
         } else {
-            fprintf(info_output.stream,
-                    ((*data == '"') || (*data == '\\')) ? "\\%c" : "%c", *data);
+            fwrite(bytes, 1, length, info_output.stream);
         }
     }
 }
 
-static void info_output_json_key(const char *key)
+/* Each byte that is not UTF-8 becomes U+FFFD */
+static json_t *info_output_json_string(const char *text, size_t size)
 {
-    fprintf(info_output.stream, "%s\n%*s", info_output.is_first ? "" : ",",
-            2 * info_output.depth, "");
-    if (key != NULL) {
-        fprintf(info_output.stream, "\"%s\": ", key);
+    static const char replacement[] = "\xef\xbf\xbd";
+    char *valid                     = malloc((size + 1) * strlen(replacement));
+    char *end                       = valid;
+    size_t length, i;
+    json_t *string;
+
+    if (valid == NULL) {
+        return NULL;
     }
 
-    info_output.is_first = 0;
+    for (i = 0; i < size; i += ucs_max(length, 1)) {
+        length = info_output_char_length(text + i, size - i);
+        end    = (length > 0) ? mempcpy(end, text + i, length) :
+                                mempcpy(end, replacement, strlen(replacement));
+    }
+
+    string = json_stringn(valid, end - valid);
+    free(valid);
+    return string;
+}
+
+/* Gives the value to the innermost object or list. Returns NULL if it cannot.
+ */
+static json_t *info_output_json_add(const char *key, json_t *value)
+{
+    json_t *parent = info_output.open[info_output.depth - 1].json;
+    int error      = (key != NULL) ? json_object_set_new(parent, key, value) :
+                                     json_array_append_new(parent, value);
+
+    info_output.is_incomplete |= error != 0;
+    return (error == 0) ? value : NULL;
 }
 
 /* Returns the column that it has reached */
@@ -100,58 +116,36 @@ static int info_output_text_key(const char *key)
     return column;
 }
 
-static void info_output_begin_value(const char *key)
+static void info_output_push(int is_object, json_t *json)
 {
-    int column;
-
-    if (info_output.is_json) {
-        info_output_json_key(key);
-        return;
-    }
-
-    column = info_output_text_key(key);
-    if (key != NULL) {
-        fprintf(info_output.stream, ":%*s",
-                ((info_output.indent == 0) ||
-                 (column >= INFO_OUTPUT_VALUE_COLUMN)) ?
-                        1 :
-                        (INFO_OUTPUT_VALUE_COLUMN - column),
-                "");
-    }
-}
-
-static void info_output_end_value(void)
-{
-    if (!info_output.is_json) {
-        fputc('\n', info_output.stream);
-    }
-}
-
-static void info_output_push(char opener, char closer)
-{
-    if (info_output.is_json) {
-        fputc(opener, info_output.stream);
-    }
-
-    info_output.closers[info_output.depth++] = closer;
-    info_output.is_first                     = 1;
+    info_output.open[info_output.depth].is_object = is_object;
+    info_output.open[info_output.depth].json      = json;
+    ++info_output.depth;
 }
 
 void info_output_start(int is_json)
 {
     info_output.stream  = stdout;
     info_output.is_json = is_json;
-    info_output_push('{', '}');
+    info_output_push(1, is_json ? json_object() : NULL);
 }
 
 int info_output_finish(void)
 {
+    json_t *report = info_output.open[0].json;
+    int is_written = 1;
+
+    /* In ASCII, so that no control character of a peer's reaches a terminal */
     if (info_output.is_json) {
-        info_output_close();
-        fputc('\n', info_output.stream);
+        is_written = !info_output.is_incomplete &&
+                     (json_dumpf(report, stdout,
+                                 JSON_INDENT(2) | JSON_PRESERVE_ORDER |
+                                         JSON_ENSURE_ASCII) == 0) &&
+                     (putchar('\n') != EOF);
+        json_decref(report);
     }
 
-    return (fflush(stdout) == 0) && !ferror(stdout);
+    return is_written && (fflush(stdout) == 0) && !ferror(stdout);
 }
 
 void info_output_divert(void)
@@ -170,57 +164,54 @@ int info_output_is_json(void)
 void info_output_object(const char *key, const char *name)
 {
     if (info_output.is_json) {
-        info_output_json_key(key);
+        info_output_push(1, info_output_json_add(key, json_object()));
+        if (name != NULL) {
+            info_output_data("name", name, strlen(name));
+        }
     } else {
         info_output_text_key((name == NULL) ? key : NULL);
         if (name != NULL) {
-            info_output_escape(name, strlen(name));
+            info_output_text_string(name, strlen(name));
         }
 
         fputc('\n', info_output.stream);
+        info_output_push(1, NULL);
     }
 
-    info_output_push('{', '}');
     ++info_output.indent;
-    if (info_output.is_json && (name != NULL)) {
-        info_output_string("name", "%s", name);
-    }
 }
 
 void info_output_list(const char *key)
 {
-    if (info_output.is_json) {
-        info_output_json_key(key);
-    }
-
-    info_output_push('[', ']');
+    info_output_push(0, info_output.is_json ?
+                                info_output_json_add(key, json_array()) :
+                                NULL);
 }
 
 void info_output_close(void)
 {
-    char closer = info_output.closers[--info_output.depth];
-
-    if (info_output.is_json) {
-        if (!info_output.is_first) {
-            fprintf(info_output.stream, "\n%*s", 2 * info_output.depth, "");
-        }
-
-        fputc(closer, info_output.stream);
-    }
-
-    info_output.indent -= closer == '}';
-    info_output.is_first = 0;
+    info_output.indent -= info_output.open[--info_output.depth].is_object;
 }
 
 void info_output_data(const char *key, const char *data, size_t length)
 {
-    const char *quote = info_output.is_json ? "\"" : "";
+    int column, is_aligned;
 
-    info_output_begin_value(key);
-    fputs(quote, info_output.stream);
-    info_output_escape(data, length);
-    fputs(quote, info_output.stream);
-    info_output_end_value();
+    if (info_output.is_json) {
+        info_output_json_add(key, info_output_json_string(data, length));
+        return;
+    }
+
+    column = info_output_text_key(key);
+    if (key != NULL) {
+        is_aligned = (info_output.indent > 0) &&
+                     (column < INFO_OUTPUT_VALUE_COLUMN);
+        fprintf(info_output.stream, ":%*s",
+                is_aligned ? (INFO_OUTPUT_VALUE_COLUMN - column) : 1, "");
+    }
+
+    info_output_text_string(data, length);
+    fputc('\n', info_output.stream);
 }
 
 void info_output_string(const char *key, const char *format, ...)
@@ -241,18 +232,29 @@ void info_output_string(const char *key, const char *format, ...)
     free(text);
 }
 
-void info_output_number(const char *key, uint64_t value)
+static json_t *info_output_json_number(uint64_t value)
 {
-    info_output_begin_value(key);
     if (value == UINT64_MAX) {
-        fputs(info_output.is_json ? "null" : "unlimited", info_output.stream);
-    } else {
-        fprintf(info_output.stream, "%" PRIu64, value);
+        return json_null();
     }
 
-    info_output_end_value();
+    /* Jansson's integers are signed */
+    return (value <= INT64_MAX) ? json_integer((json_int_t)value) :
+                                  json_real((double)value);
 }
 
+void info_output_number(const char *key, uint64_t value)
+{
+    if (info_output.is_json) {
+        info_output_json_add(key, info_output_json_number(value));
+    } else if (value == UINT64_MAX) {
+        info_output_string(key, "unlimited");
+    } else {
+        info_output_string(key, "%" PRIu64, value);
+    }
+}
+
+/* Not ucs_memunits_to_str(), which never rounds: it gives 2.9 GiB in bytes */
 void info_output_size(const char *key, uint64_t bytes)
 {
     const char *unit = "KMGTPE";
@@ -273,9 +275,9 @@ void info_output_size(const char *key, uint64_t bytes)
 
 void info_output_flag(const char *key, int value)
 {
-    static const char *const words[2][2] = {{"no", "yes"}, {"false", "true"}};
-
-    info_output_begin_value(key);
-    fputs(words[info_output.is_json][value != 0], info_output.stream);
-    info_output_end_value();
+    if (info_output.is_json) {
+        info_output_json_add(key, json_boolean(value));
+    } else {
+        info_output_string(key, "%s", value ? "yes" : "no");
+    }
 }

@@ -31,8 +31,14 @@ old_rdma_core() {
     expect_refusal 'rdma-core 65 or later' "LDFLAGS=-L$PWD"
 }
 
+old_jansson() {
+    echo 'void json_string(void) {}' | gcc -shared -x c -o libjansson.so -
+    expect_refusal 'Jansson 2.7 or later' "LDFLAGS=-L$PWD"
+}
+
 test_case "a wrong --with-ucx" wrong_prefix
 test_case "UCX 1.21" ucx_headers 21 'UCX 1.21 in .* is older than 1.22'
 test_case "UCX 1.99" ucx_headers 99 'UCX 1.99 in .* is newer than'
 test_case "UCX without its libraries" ucx_headers 22 'libuct.so is in no lib folder'
 test_case "rdma-core 64" old_rdma_core
+test_case "Jansson 2.6" old_jansson

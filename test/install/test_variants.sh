@@ -46,9 +46,9 @@ builds_a_lean_clone() {
     # The pinned UCX's own modules would bring in its libraries as well.
     export UCX_MODULE_DIR=$ucx/lib/ucx
     mkdir -p rdma/{include,lib}
-    cp -r "$tools"/include/{infiniband,rdma} rdma/include
+    cp -r "$tools"/include/{infiniband,rdma,jansson*.h} rdma/include
     rm rdma/include/infiniband/mlx5dv.h
-    cp -s "$tools"/lib/libibverbs.so* rdma/lib
+    cp -s "$tools"/lib/lib{ibverbs,jansson}.so* rdma/lib
 
     options=(--enable-werror --without-sodium CFLAGS=-O1 CXX=false
         "CPPFLAGS=-I$PWD/rdma/include"

@@ -74,6 +74,16 @@ json_takes_any_bytes() {
     info 1 none --make-key "no/$(perl -e 'print map { chr } 1 .. 255')"
 }
 
+# Such as U+009B, which a terminal may take for the start of a command.
+no_control_character_is_printed() {
+    local name=$'\x1b\xc2\x9b\xc3\xa9\xff'
+
+    exits 0 ccbuf_info --make-key "$name"
+    expect_equal "the text" "$(<out)" 'key file: \x1b\u009b'$'\xc3\xa9''\xff'
+    info 0 none --make-key "json$name"
+    ! LC_ALL=C grep $'\x1b\\|\x9b' out || fail "the JSON holds a control character"
+}
+
 sealed_settings() {
     local client
 
@@ -128,6 +138,7 @@ test_case "bad usage" refuses_bad_usage
 test_case "a report that cannot be written" reports_a_full_disk
 test_case "job keys" makes_keys
 test_case "JSON takes any bytes" json_takes_any_bytes
+test_case "no control character is printed" no_control_character_is_printed
 test_case "sealed launch settings" sealed_settings
 test_case "Open MPI runs as printed, and fails without the module" \
     open_mpi_runs_as_printed openmpi
