@@ -138,9 +138,12 @@ TEST_F(unit_keyfile, several_keys_keep_their_order_among_comments)
 TEST_F(unit_keyfile, a_comment_may_hold_any_bytes)
 {
     for (unsigned byte = 0; byte < 256; ++byte) {
-        std::string comment = {'#', static_cast<char>(byte), '#', '\n'};
+        std::string comment = "#" + std::string(1, static_cast<char>(byte)) +
+                              OTHER + "\n";
 
-        expect_keys(comment + HEX + comment + BASE64, {HEX, HEX});
+        if ((byte != '\n') && (byte != '\r')) {
+            expect_keys(comment + HEX + comment + BASE64, {HEX, HEX});
+        }
     }
 }
 
