@@ -25,7 +25,6 @@
 #define AM_ID         0
 #define WARM_UP_COUNT 512
 #define OPEN_POLLS    64
-#define POLL_USEC     20
 
 /* Without DEVX, rc_mlx5 moves each atomic up to 2 KiB past its address */
 #define WORD_SPAN 4096
@@ -92,49 +91,54 @@ stream_receive(void *arg, void *data, size_t length, unsigned flags)
     return UCS_OK;
 }
 
-static void stream_poll(const stream_t *stream)
+/* The NIC finishes first. If it were late, a transport that retransmits would
+ * shrink its window, and still ask for more acknowledgements in the count. */
+static void stream_poll(const stream_t *stream, pair_t *probe)
 {
-    usleep(POLL_USEC);
+    pair_settle(probe);
     uct_worker_progress(stream->pair.sender.worker);
     uct_worker_progress(stream->pair.receiver.worker);
 }
 
 /* Sends one message, uncounted, and waits until it has arrived */
-static void stream_deliver(stream_t *stream)
+static void stream_deliver(stream_t *stream, pair_t *probe)
 {
     ucs_status_t status;
 
     while ((status = uct_ep_am_short(stream->pair.sender.ep, AM_ID,
                                      stream->sent, NULL, 0)) ==
            UCS_ERR_NO_RESOURCE) {
-        stream_poll(stream);
+        stream_poll(stream, probe);
     }
 
     pair_check("sending", status);
     ++stream->sent;
     while (stream->received != stream->sent) {
-        stream_poll(stream);
+        stream_poll(stream, probe);
     }
 }
 
 static void
 stream_open(const char *transport, const char *device, stream_t *stream)
 {
-    int i;
-
     *stream = (stream_t){0};
     pair_open(transport, device, &stream->pair);
     CHECK(uct_iface_set_am_handler(stream->pair.receiver.iface, AM_ID,
                                    stream_receive, stream, 0));
+}
+
+static void stream_warm_up(stream_t *stream, pair_t *probe)
+{
+    int i;
 
     /* A transport with a helper thread must see that the owners are polling */
     for (i = 0; i < OPEN_POLLS; ++i) {
-        stream_poll(stream);
+        stream_poll(stream, probe);
     }
 
     /* A congestion window must open before sends can be sure to succeed */
     for (i = 0; i < WARM_UP_COUNT; ++i) {
-        stream_deliver(stream);
+        stream_deliver(stream, probe);
     }
 }
 
@@ -268,6 +272,7 @@ int main(int argc, char **argv)
     start = find_operation((argc == 5) ? argv[4] : "am");
     stream_open(argv[1], argv[2], &stream);
     pair_open(argv[1], argv[2], &probe);
+    stream_warm_up(&stream, &probe);
     if ((start == start_put) || (start == start_fadd)) {
         stream_share_word(&stream);
     }
