@@ -14,6 +14,7 @@ SUBDIRS += test/common
 SUBDIRS += test/fuzz
 SUBDIRS += test/gtest
 SUBDIRS += test/mpi
+SUBDIRS += test/proto
 SUBDIRS += test/simnic
 SUBDIRS += test/tools
 endif

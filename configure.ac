@@ -33,6 +33,7 @@ AC_CONFIG_FILES([
     test/fuzz/Makefile
     test/gtest/Makefile
     test/mpi/Makefile
+    test/proto/Makefile
     test/simnic/Makefile
     test/tools/Makefile
 ])

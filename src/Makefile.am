@@ -31,39 +31,92 @@ libccbuf_la_SOURCES = \
 	ucs/memory/slab.h \
 	uct/ib/ccbuf/abi/abi.c \
 	uct/ib/ccbuf/abi/abi.h \
-	uct/ib/ccbuf/base/bypass.c \
-	uct/ib/ccbuf/base/bypass.h \
+	uct/ib/ccbuf/abi/neighbours.c \
+	uct/ib/ccbuf/abi/neighbours.h \
+	uct/ib/ccbuf/base/async.c \
+	uct/ib/ccbuf/base/async.h \
 	uct/ib/ccbuf/base/caps.c \
+	uct/ib/ccbuf/base/caps.h \
 	uct/ib/ccbuf/base/component.c \
+	uct/ib/ccbuf/base/config_check.c \
 	uct/ib/ccbuf/base/cost.c \
 	uct/ib/ccbuf/base/cost.h \
 	uct/ib/ccbuf/base/dump.c \
 	uct/ib/ccbuf/base/dump.h \
-	uct/ib/ccbuf/base/endpoint.c \
-	uct/ib/ccbuf/base/hot.c \
-	uct/ib/ccbuf/base/iface.c \
-	uct/ib/ccbuf/base/iface.h \
-	uct/ib/ccbuf/base/inherited.c \
-	uct/ib/ccbuf/base/inherited.h \
-	uct/ib/ccbuf/base/md.c \
+	uct/ib/ccbuf/base/entry.h \
+	uct/ib/ccbuf/base/ep.c \
+	uct/ib/ccbuf/base/ep_am.c \
+	uct/ib/ccbuf/base/ep_amo.c \
+	uct/ib/ccbuf/base/ep_args.c \
+	uct/ib/ccbuf/base/ep_args.h \
+	uct/ib/ccbuf/base/ep_rma.c \
+	uct/ib/ccbuf/base/fork.c \
+	uct/ib/ccbuf/base/fork.h \
+	uct/ib/ccbuf/base/iface_open.c \
+	uct/ib/ccbuf/base/iface_open.h \
+	uct/ib/ccbuf/base/iface_ops.c \
+	uct/ib/ccbuf/base/iface_ops.h \
 	uct/ib/ccbuf/base/md.h \
-	uct/ib/ccbuf/base/memory.c \
+	uct/ib/ccbuf/base/md_open.c \
+	uct/ib/ccbuf/base/md_open.h \
+	uct/ib/ccbuf/base/mem.c \
+	uct/ib/ccbuf/base/mem.h \
 	uct/ib/ccbuf/base/netdev.c \
 	uct/ib/ccbuf/base/netdev.h \
+	uct/ib/ccbuf/base/open_mpi.c \
+	uct/ib/ccbuf/base/open_mpi.h \
+	uct/ib/ccbuf/base/prefer_cma.c \
+	uct/ib/ccbuf/base/prefer_cma.h \
 	uct/ib/ccbuf/base/process.c \
 	uct/ib/ccbuf/base/process.h \
-	uct/ib/ccbuf/base/report.c \
-	uct/ib/ccbuf/base/report.h \
-	uct/ib/ccbuf/base/resolve.c \
-	uct/ib/ccbuf/base/rkey.c \
-	uct/ib/ccbuf/base/rkey.h \
-	uct/ib/ccbuf/base/sealing.c \
-	uct/ib/ccbuf/base/sealing.h \
+	uct/ib/ccbuf/base/rkey_table.c \
+	uct/ib/ccbuf/base/rkey_table.h \
+	uct/ib/ccbuf/base/role.c \
+	uct/ib/ccbuf/base/role.h \
+	uct/ib/ccbuf/base/seal_policy.c \
+	uct/ib/ccbuf/base/seal_policy.h \
 	uct/ib/ccbuf/base/settings.c \
 	uct/ib/ccbuf/base/settings.h \
-	uct/ib/ccbuf/base/tls.c \
-	uct/ib/ccbuf/base/transfer.c \
-	uct/ib/ccbuf/base/transfer.h \
+	uct/ib/ccbuf/base/startup.c \
+	uct/ib/ccbuf/base/startup.h \
+	uct/ib/ccbuf/base/stock.c \
+	uct/ib/ccbuf/base/stock.h \
+	uct/ib/ccbuf/base/ucx_tls_env.c \
+	uct/ib/ccbuf/base/ucx_tls_env.h \
+	uct/ib/ccbuf/base/vfs.c \
+	uct/ib/ccbuf/base/vfs.h \
+	uct/ib/ccbuf/crypto/channel.c \
+	uct/ib/ccbuf/crypto/channel.h \
+	uct/ib/ccbuf/crypto/cipher.c \
+	uct/ib/ccbuf/crypto/cipher.h \
+	uct/ib/ccbuf/crypto/job_keys.c \
+	uct/ib/ccbuf/crypto/job_keys.h \
+	uct/ib/ccbuf/crypto/keyfile.c \
+	uct/ib/ccbuf/crypto/keyfile.h \
+	uct/ib/ccbuf/crypto/link_keys.c \
+	uct/ib/ccbuf/crypto/link_keys.h \
+	uct/ib/ccbuf/crypto/openssl.c \
+	uct/ib/ccbuf/crypto/openssl.h \
+	uct/ib/ccbuf/crypto/secret.c \
+	uct/ib/ccbuf/crypto/secret.h \
+	uct/ib/ccbuf/crypto/stream.c \
+	uct/ib/ccbuf/crypto/stream.h \
+	uct/ib/ccbuf/flow/budget.c \
+	uct/ib/ccbuf/flow/budget.h \
+	uct/ib/ccbuf/flow/clock.h \
+	uct/ib/ccbuf/flow/credit.c \
+	uct/ib/ccbuf/flow/credit.h \
+	uct/ib/ccbuf/flow/handshake.c \
+	uct/ib/ccbuf/flow/handshake.h \
+	uct/ib/ccbuf/flow/list.h \
+	uct/ib/ccbuf/flow/packet.h \
+	uct/ib/ccbuf/flow/reorder.c \
+	uct/ib/ccbuf/flow/reorder.h \
+	uct/ib/ccbuf/flow/retransmit.c \
+	uct/ib/ccbuf/flow/retransmit.h \
+	uct/ib/ccbuf/flow/ring.h \
+	uct/ib/ccbuf/flow/timers.c \
+	uct/ib/ccbuf/flow/timers.h \
 	uct/ib/ccbuf/hw/addressing.h \
 	uct/ib/ccbuf/hw/backend.h \
 	uct/ib/ccbuf/hw/barrier.h \
@@ -73,119 +126,115 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/device_error.c \
 	uct/ib/ccbuf/hw/events.c \
 	uct/ib/ccbuf/hw/events.h \
-	uct/ib/ccbuf/hw/path.c \
-	uct/ib/ccbuf/hw/path.h \
-	uct/ib/ccbuf/hw/pool.c \
-	uct/ib/ccbuf/hw/pool.h \
 	uct/ib/ccbuf/hw/port.c \
 	uct/ib/ccbuf/hw/port.h \
 	uct/ib/ccbuf/hw/port_addr.h \
 	uct/ib/ccbuf/hw/qp.c \
 	uct/ib/ccbuf/hw/queue.h \
 	uct/ib/ccbuf/hw/queue.inl \
-	uct/ib/ccbuf/hw/shmem.c \
-	uct/ib/ccbuf/hw/shmem.h \
+	uct/ib/ccbuf/hw/reach.c \
+	uct/ib/ccbuf/hw/reach.h \
 	uct/ib/ccbuf/hw/thread.c \
 	uct/ib/ccbuf/hw/thread.h \
 	uct/ib/ccbuf/hw/verbs/verbs_queue.c \
 	uct/ib/ccbuf/hw/verbs/verbs_queue.h \
-	uct/ib/ccbuf/link/clock.h \
-	uct/ib/ccbuf/link/dgram.c \
-	uct/ib/ccbuf/link/dgram.h \
+	uct/ib/ccbuf/link/ah_cache.c \
+	uct/ib/ccbuf/link/ah_cache.h \
+	uct/ib/ccbuf/link/alarm.h \
+	uct/ib/ccbuf/link/buffers.c \
+	uct/ib/ccbuf/link/buffers.h \
+	uct/ib/ccbuf/link/connection.c \
+	uct/ib/ccbuf/link/connection.h \
+	uct/ib/ccbuf/link/control_rx.c \
+	uct/ib/ccbuf/link/control_rx.h \
+	uct/ib/ccbuf/link/control_tx.c \
+	uct/ib/ccbuf/link/control_tx.h \
 	uct/ib/ccbuf/link/dgram.inl \
+	uct/ib/ccbuf/link/dispatch.h \
 	uct/ib/ccbuf/link/health.c \
 	uct/ib/ccbuf/link/health.h \
-	uct/ib/ccbuf/link/hub.c \
-	uct/ib/ccbuf/link/hub.h \
-	uct/ib/ccbuf/link/keyring.c \
-	uct/ib/ccbuf/link/keyring.h \
-	uct/ib/ccbuf/link/link.c \
 	uct/ib/ccbuf/link/link.h \
-	uct/ib/ccbuf/link/list.h \
-	uct/ib/ccbuf/link/mpool.h \
-	uct/ib/ccbuf/link/paths.c \
-	uct/ib/ccbuf/link/paths.h \
-	uct/ib/ccbuf/link/sealed.c \
-	uct/ib/ccbuf/link/sealed.h \
-	uct/ib/ccbuf/link/secret.c \
-	uct/ib/ccbuf/link/secret.h \
-	uct/ib/ccbuf/link/session.c \
-	uct/ib/ccbuf/link/session.h \
-	uct/ib/ccbuf/link/timers.c \
-	uct/ib/ccbuf/link/timers.h \
-	uct/ib/ccbuf/proto/async.c \
-	uct/ib/ccbuf/proto/async.h \
-	uct/ib/ccbuf/proto/collect.c \
-	uct/ib/ccbuf/proto/collect.h \
-	uct/ib/ccbuf/proto/conn.c \
-	uct/ib/ccbuf/proto/conn.h \
+	uct/ib/ccbuf/link/link_iface.c \
+	uct/ib/ccbuf/link/link_iface.h \
+	uct/ib/ccbuf/link/lock.c \
+	uct/ib/ccbuf/link/lock.h \
+	uct/ib/ccbuf/link/open.c \
+	uct/ib/ccbuf/link/rc/rc_link.c \
+	uct/ib/ccbuf/link/rc/rc_link.h \
+	uct/ib/ccbuf/link/rc/rc_link.inl \
+	uct/ib/ccbuf/link/ud/ud_link.c \
+	uct/ib/ccbuf/link/ud/ud_link.h \
+	uct/ib/ccbuf/link/ud/ud_link.inl \
+	uct/ib/ccbuf/mem/copy_job.c \
+	uct/ib/ccbuf/mem/copy_job.h \
+	uct/ib/ccbuf/mem/mpool.h \
+	uct/ib/ccbuf/mem/pool.c \
+	uct/ib/ccbuf/mem/pool.h \
+	uct/ib/ccbuf/mem/seg.h \
+	uct/ib/ccbuf/mem/shmem.c \
+	uct/ib/ccbuf/mem/shmem.h \
+	uct/ib/ccbuf/proto/attach.c \
+	uct/ib/ccbuf/proto/attach.h \
+	uct/ib/ccbuf/proto/connect.c \
+	uct/ib/ccbuf/proto/connect.h \
 	uct/ib/ccbuf/proto/delivery.c \
 	uct/ib/ccbuf/proto/delivery.h \
 	uct/ib/ccbuf/proto/describe.c \
 	uct/ib/ccbuf/proto/describe.h \
-	uct/ib/ccbuf/proto/engine.c \
-	uct/ib/ccbuf/proto/engine.h \
 	uct/ib/ccbuf/proto/ep.c \
 	uct/ib/ccbuf/proto/ep.h \
-	uct/ib/ccbuf/proto/fetch.inl \
+	uct/ib/ccbuf/proto/flush.c \
+	uct/ib/ccbuf/proto/flush.h \
+	uct/ib/ccbuf/proto/frame_tx.c \
+	uct/ib/ccbuf/proto/frame_tx.h \
+	uct/ib/ccbuf/proto/iface.h \
+	uct/ib/ccbuf/proto/iface_init.c \
+	uct/ib/ccbuf/proto/iface_init.h \
 	uct/ib/ccbuf/proto/inbox.c \
 	uct/ib/ccbuf/proto/inbox.h \
-	uct/ib/ccbuf/proto/issue.c \
-	uct/ib/ccbuf/proto/issue.h \
-	uct/ib/ccbuf/proto/lease.c \
-	uct/ib/ccbuf/proto/lease.h \
+	uct/ib/ccbuf/proto/keepalive.c \
+	uct/ib/ccbuf/proto/keepalive.h \
+	uct/ib/ccbuf/proto/lease_client.c \
+	uct/ib/ccbuf/proto/lease_client.h \
+	uct/ib/ccbuf/proto/lease_server.c \
+	uct/ib/ccbuf/proto/lease_server.h \
 	uct/ib/ccbuf/proto/linger.c \
 	uct/ib/ccbuf/proto/linger.h \
-	uct/ib/ccbuf/proto/links.inl \
 	uct/ib/ccbuf/proto/op.c \
 	uct/ib/ccbuf/proto/op.h \
-	uct/ib/ccbuf/proto/progress.inl \
-	uct/ib/ccbuf/proto/send.c \
-	uct/ib/ccbuf/proto/send.h \
-	uct/ib/ccbuf/proto/send.inl \
+	uct/ib/ccbuf/proto/op_build.c \
+	uct/ib/ccbuf/proto/op_build.h \
+	uct/ib/ccbuf/proto/peer.c \
+	uct/ib/ccbuf/proto/peer.h \
+	uct/ib/ccbuf/proto/peer_sched.c \
+	uct/ib/ccbuf/proto/peer_sched.h \
+	uct/ib/ccbuf/proto/pending.c \
+	uct/ib/ccbuf/proto/pending.h \
+	uct/ib/ccbuf/proto/progress.c \
+	uct/ib/ccbuf/proto/progress.h \
+	uct/ib/ccbuf/proto/reclaim.c \
+	uct/ib/ccbuf/proto/reclaim.h \
+	uct/ib/ccbuf/proto/rx.c \
+	uct/ib/ccbuf/proto/rx.h \
+	uct/ib/ccbuf/proto/silent.c \
+	uct/ib/ccbuf/proto/silent.h \
 	uct/ib/ccbuf/proto/target.c \
 	uct/ib/ccbuf/proto/target.h \
-	uct/ib/ccbuf/proto/types.h \
-	uct/ib/ccbuf/proto/watchdog.c \
-	uct/ib/ccbuf/proto/watchdog.h \
-	uct/ib/ccbuf/rc/rc_flow.h \
-	uct/ib/ccbuf/rc/rc_link.c \
-	uct/ib/ccbuf/rc/rc_link.h \
-	uct/ib/ccbuf/rc/rc_link.inl \
-	uct/ib/ccbuf/abi/neighbours.c \
-	uct/ib/ccbuf/abi/neighbours.h \
-	uct/ib/ccbuf/base/open_mpi.c \
-	uct/ib/ccbuf/base/open_mpi.h \
-	uct/ib/ccbuf/base/role.c \
-	uct/ib/ccbuf/base/role.h \
-	uct/ib/ccbuf/base/startup.c \
-	uct/ib/ccbuf/base/startup.h \
-	uct/ib/ccbuf/base/stock.c \
-	uct/ib/ccbuf/base/stock.h \
-	uct/ib/ccbuf/base/tls.h \
-	uct/ib/ccbuf/ud/ud_flow.c \
-	uct/ib/ccbuf/ud/ud_flow.h \
-	uct/ib/ccbuf/ud/ud_link.c \
-	uct/ib/ccbuf/ud/ud_link.h \
-	uct/ib/ccbuf/ud/ud_link.inl \
+	uct/ib/ccbuf/proto/tx.c \
+	uct/ib/ccbuf/proto/tx.h \
+	uct/ib/ccbuf/proto/tx_comp.c \
+	uct/ib/ccbuf/proto/tx_comp.h \
 	uct/ib/ccbuf/wire/address.h \
-	uct/ib/ccbuf/wire/cipher.c \
-	uct/ib/ccbuf/wire/cipher.h \
 	uct/ib/ccbuf/wire/control.c \
 	uct/ib/ccbuf/wire/control.h \
 	uct/ib/ccbuf/wire/dump_socket.h \
 	uct/ib/ccbuf/wire/frame.c \
 	uct/ib/ccbuf/wire/frame.h \
-	uct/ib/ccbuf/wire/handshake.c \
-	uct/ib/ccbuf/wire/handshake.h \
-	uct/ib/ccbuf/wire/key.c \
-	uct/ib/ccbuf/wire/key.h \
-	uct/ib/ccbuf/wire/keyfile.c \
-	uct/ib/ccbuf/wire/keyfile.h \
-	uct/ib/ccbuf/wire/openssl.c \
-	uct/ib/ccbuf/wire/openssl.h \
-	uct/ib/ccbuf/wire/seal.c \
-	uct/ib/ccbuf/wire/seal.h
+	uct/ib/ccbuf/wire/link_hdr.h \
+	uct/ib/ccbuf/wire/rkey.c \
+	uct/ib/ccbuf/wire/rkey.h \
+	uct/ib/ccbuf/wire/trace.c \
+	uct/ib/ccbuf/wire/trace.h
 
 if HAVE_MLX5DV
 libccbuf_la_SOURCES += \

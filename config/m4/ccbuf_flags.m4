@@ -10,6 +10,13 @@ AC_ARG_ENABLE([sanitizer],
         [build with -fsanitize=LIST, such as address,undefined or thread])],
     [], [enable_sanitizer=no])
 
+AC_ARG_ENABLE([assertions],
+    [AS_HELP_STRING([--enable-assertions],
+        [check the module's own invariants (default: only with a sanitizer)])],
+    [], [enable_assertions=$enable_sanitizer])
+AS_IF([test "$enable_assertions" = no],
+    [AC_DEFINE([NDEBUG], [1], [Leave assertions out])])
+
 base_flags="-D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter"
 AS_IF([test "$enable_werror" = yes], [base_flags="$base_flags -Werror"])
 

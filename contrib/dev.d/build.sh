@@ -19,7 +19,7 @@ build_options() {
 
     case $1 in
     release) flags='-O2 -g' ;;
-    debug) flags='-O0 -g' cxx_flags=$flags ;;
+    debug) flags='-O0 -g' cxx_flags=$flags && echo --enable-assertions ;;
     asan) flags='-O1 -g' && echo --enable-sanitizer=address,undefined ;;
     tsan) flags='-O1 -g' cxx_flags='-O0 -g1' && echo --enable-sanitizer=thread ;;
     fuzz)

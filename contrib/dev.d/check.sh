@@ -11,6 +11,9 @@ check_batch_size=40
 # What ThreadSanitizer runs: the cases in which threads meet.
 check_tsan_filter='*thread*:*test_async.*:*test_event.*-*_late:*_loss10'
 
+# Long cases with hundreds of workers, which only the release flavour runs.
+check_crowds='test_shares.*:test_absent_peers.*:test_few_resources.*'
+
 # Long cases that are there for what AddressSanitizer sees.
 check_asan_only='test_hostile.*:test_sweep.*:test_churn.*'
 
@@ -125,8 +128,9 @@ cmd_check() {
     lock_until_exit "$check_dir.lock"
     rm -rf "$check_dir"
     mkdir -p "$check_dir"
-    check_gtest "$pattern" release coco "-test_fabric*:$check_asan_only"
-    check_gtest "$pattern" asan coco '-test_fabric*'
+    check_gtest "$pattern" release coco "-test_fabric*:$check_asan_only:$check_crowds"
+    check_batch_size=3 check_gtest "$pattern" release crowd "$check_crowds" --nic coco
+    check_gtest "$pattern" asan coco "-test_fabric*:$check_crowds"
     for flavour in release asan; do
         check_gtest "$pattern" "$flavour" plain '*plain*'
     done

@@ -22,7 +22,7 @@ from typing import NamedTuple
 LAYERS = ("base", "proto", "link", "flow", "crypto", "mem", "wire", "hw", "abi")
 
 LINK_NAMES = {"rc", "ud", "srd"}
-LINK_INTERFACE = {Path("link/link.h"), Path("link/link.inl")}
+LINK_INTERFACE = {Path("link/link.h"), Path("link/dispatch.h")}
 INCLUDE_PREFIX = "uct/ib/ccbuf/"
 
 CTAGS = (
@@ -208,7 +208,7 @@ def check_proto(sources: Sources, includes: list[Dependency]) -> Iterator[str]:
         if is_into_link and one.target.path not in LINK_INTERFACE:
             yield (
                 f"{one.place}: proto includes {one.target.path}; "
-                "of link it may include only link.h and link.inl"
+                "of link it may include only link.h and dispatch.h"
             )
 
 

@@ -34,8 +34,8 @@ ccbuf_info_SOURCES = \
 	options.h \
 	output.c \
 	output.h \
-	pair.c \
-	pair.h \
+	loop_ifaces.c \
+	loop_ifaces.h \
 	plan.c \
 	plan.h \
 	site.c \

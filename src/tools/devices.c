@@ -10,7 +10,7 @@
 #include "loopback.h"
 #include "output.h"
 
-#include <uct/ib/ccbuf/hw/path.h>
+#include <uct/ib/ccbuf/hw/reach.h>
 
 #define INFO_MAX_DEVICES 64
 

@@ -7,7 +7,7 @@
 #include "findings.h"
 #include "output.h"
 
-#include <uct/ib/ccbuf/link/clock.h>
+#include <uct/ib/ccbuf/flow/clock.h>
 #include <uct/ib/ccbuf/wire/dump_socket.h>
 #include <ucs/sys/math.h>
 

@@ -61,7 +61,7 @@ static void info_job_find_ccbuf(info_job_t *job, const uct_ccbuf_role_t *role)
 
     for (i = 0; i < job->count; ++i) {
         lane             = &job->lanes[i];
-        lane->ccbuf_name = UCS_BIT(uct_ccbuf_tls_find(lane->transport)) &
+        lane->ccbuf_name = UCS_BIT(uct_ccbuf_ucx_tls_find(lane->transport)) &
                            (role->stands_in ? UCS_MASK(UCT_CCBUF_NAME_LAST) :
                                               UCT_CCBUF_NAMES_OWN);
         uct_ccbuf_device_for_each(info_job_disown_ordinary, lane);

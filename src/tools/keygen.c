@@ -7,7 +7,7 @@
 #include "findings.h"
 #include "output.h"
 
-#include <uct/ib/ccbuf/wire/keyfile.h>
+#include <uct/ib/ccbuf/crypto/keyfile.h>
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,9 +5,9 @@
 #include "loopback.h"
 
 #include "findings.h"
-#include "pair.h"
+#include "loop_ifaces.h"
 
-#include <uct/ib/ccbuf/link/clock.h>
+#include <uct/ib/ccbuf/flow/clock.h>
 #include <ucs/sys/math.h>
 
 #include <stdlib.h>

@@ -55,16 +55,16 @@ ucs_status_t
 info_model_rc(const info_site_t *site, double peers, info_needs_t *needs)
 {
     const uct_ccbuf_rc_config_t *config = &site->rc;
-    uct_ccbuf_qp_params_t qp         = {.tx_length  = config->super.tx_queue_len,
-                                        .rx_length  = config->super.rx_queue_len,
-                                        .max_inline = config->super.max_inline};
-    uct_ccbuf_engine_params_t engine = {0};
-    uct_ccbuf_hub_params_t hub       = {0};
-    double ring                      = config->ring_size;
+    uct_ccbuf_qp_params_t qp       = {.tx_length  = config->super.tx_queue_len,
+                                      .rx_length  = config->super.rx_queue_len,
+                                      .max_inline = config->super.max_inline};
+    uct_ccbuf_iface_params_t iface = {0};
+    uct_ccbuf_link_params_t link   = {0};
+    double ring                    = config->ring_size;
     double slabs, per_peer;
     ucs_status_t status;
 
-    status = uct_ccbuf_config_resolve_rc(&config->super.super, &hub, &engine);
+    status = uct_ccbuf_config_resolve_rc(&config->super.super, &link, &iface);
     if (status != UCS_OK) {
         return status;
     }
@@ -95,11 +95,11 @@ ucs_status_t
 info_model_ud(const info_site_t *site, double peers, info_needs_t *needs)
 {
     const uct_ccbuf_ud_config_t *config = &site->ud;
-    uct_ccbuf_engine_params_t engine    = {0};
-    uct_ccbuf_hub_params_t hub          = {0};
+    uct_ccbuf_iface_params_t iface      = {0};
+    uct_ccbuf_link_params_t link        = {0};
     ucs_status_t status;
 
-    status = uct_ccbuf_config_resolve_ud(&config->super.super, &hub, &engine);
+    status = uct_ccbuf_config_resolve_ud(&config->super.super, &link, &iface);
     if (status != UCS_OK) {
         return status;
     }

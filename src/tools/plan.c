@@ -68,80 +68,107 @@ static void info_plan_count_device(const char *name, int is_bounce, void *arg)
     }
 }
 
+/* A limit that only the peers' links exceed slows the job down, since idle ones
+ * are closed */
+static const char *info_plan_advice(int is_fatal, int is_rc)
+{
+    return !is_rc   ? "" :
+           is_fatal ? ", or use " UCT_CCBUF_UD_NAME :
+                      " or use " UCT_CCBUF_UD_NAME
+                      ", or else links are closed and made again";
+}
+
+/* least is what the same needs with one peer at a time */
 static void info_plan_check_rank(const info_site_t *site,
-                                 const info_needs_t *rank, const char *other)
+                                 const info_needs_t *rank,
+                                 const info_needs_t *least, int is_rc)
 {
     double descriptors     = rank->descriptors + INFO_PLAN_OTHER_DESCRIPTORS;
     double max_descriptors = info_site_rlimit(RLIMIT_NOFILE);
     double max_shared      = uct_ccbuf_config_max_shared(&site->md);
+    int is_fatal = (least->descriptors + INFO_PLAN_OTHER_DESCRIPTORS) >
+                   max_descriptors;
 
     if (descriptors > max_descriptors) {
-        info_error("a rank needs %.0f descriptors beside its program's, and "
-                   "may open %.0f; raise 'ulimit -n'%s",
-                   descriptors, max_descriptors, other);
+        info_findings_add(is_fatal,
+                          "a rank needs %.0f descriptors beside its program's, "
+                          "and may open %.0f; raise 'ulimit -n'%s",
+                          descriptors, max_descriptors,
+                          info_plan_advice(is_fatal, is_rc));
     }
 
-    /* Pools that cannot grow only slow a job down */
+    /* Pools that cannot grow only slow a job down too */
+    is_fatal = least->shared_idle > max_shared;
     if (rank->shared_loaded > max_shared) {
-        info_findings_add(rank->shared_idle > max_shared,
-                          "a rank needs %.0f MiB of shared memory, %.0f under "
-                          "load, and may hold %.0f; raise "
-                          "UCX_CCBUF_MAX_SHARED%s",
-                          rank->shared_idle / UCS_MBYTE,
-                          rank->shared_loaded / UCS_MBYTE,
-                          max_shared / UCS_MBYTE, other);
+        info_findings_add(
+                is_fatal,
+                "a rank needs %.0f MiB of shared memory, %.0f under load, and "
+                "may hold %.0f; raise UCX_CCBUF_MAX_SHARED%s",
+                rank->shared_idle / UCS_MBYTE, rank->shared_loaded / UCS_MBYTE,
+                max_shared / UCS_MBYTE,
+                info_plan_advice(is_fatal,
+                                 is_rc && (rank->shared_idle > max_shared)));
     }
 }
 
 static void info_plan_check_node(const info_site_t *site,
-                                 const info_needs_t *node, const char *other)
+                                 const info_needs_t *node,
+                                 const info_needs_t *least, int is_rc)
 {
     double memory = (double)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     double idle   = node->shared_idle + node->private_idle;
     info_plan_devices_t devices = {0};
+    int is_fatal;
 
     if (idle > memory) {
         info_error("the node needs %.0f MiB of memory, and has %.0f; run fewer "
                    "ranks on it%s",
-                   idle / UCS_MBYTE, memory / UCS_MBYTE, other);
+                   idle / UCS_MBYTE, memory / UCS_MBYTE,
+                   info_plan_advice(1, is_rc));
     }
 
     uct_ccbuf_device_for_each(info_plan_count_device, &devices);
     if ((devices.ports > 1) && ((strcmp(site->net_devices, "all") == 0) ||
                                 (strpbrk(site->net_devices, ",^") != NULL))) {
-        info_warn(
-                "the plan is for one port a rank, and this node has %u; a "
-                "worker opens ifaces on each that UCX_NET_DEVICES allows, and "
-                "UCP connects through up to two",
-                devices.ports);
+        info_warn("the plan is for one port a rank, and this node has %u; a "
+                  "worker opens ifaces on each that UCX_NET_DEVICES allows, "
+                  "and UCP connects through up to two",
+                  devices.ports);
     }
 
+    is_fatal = least->queue_pairs > devices.max_qps;
     if (devices.max_qps == 0) {
         info_warn("no RDMA device opens here, so the queue pairs were not "
                   "checked against a limit");
     } else if (node->queue_pairs > devices.max_qps) {
-        info_error("the node needs %.0f queue pairs, and its devices have "
-                   "%.0f; run fewer ranks on it%s",
-                   node->queue_pairs, devices.max_qps, other);
+        info_findings_add(is_fatal,
+                          "the node needs %.0f queue pairs, and its devices "
+                          "have %.0f; run fewer ranks on it%s",
+                          node->queue_pairs, devices.max_qps,
+                          info_plan_advice(is_fatal, is_rc));
     }
 }
 
 static void info_plan_check(const info_site_t *site, const info_plan_t *plan,
                             const info_needs_t *worker, int is_rc)
 {
-    const char *other = is_rc ? ", or use " UCT_CCBUF_UD_NAME : "";
-    info_needs_t rank = {0}, node = {0};
+    info_needs_t rank = {0}, node = {0}, least_rank = {0}, least_node = {0};
+    info_needs_t least = *worker;
 
-    if (is_rc && (plan->peers > site->rc.max_connections)) {
-        info_error("a rank has %lu peers, and may connect to %u; raise "
-                   "UCX_RC_CCBUF_MAX_CONNECTIONS%s",
-                   plan->peers, site->rc.max_connections, other);
+    if (is_rc && (info_model_rc(site, plan->peers > 0, &least) == UCS_OK) &&
+        (plan->peers > site->rc.max_connections)) {
+        info_warn("a rank has %lu peers, and may have %u links; raise "
+                  "UCX_RC_CCBUF_MAX_CONNECTIONS%s",
+                  plan->peers, site->rc.max_connections,
+                  info_plan_advice(0, 1));
     }
 
     info_plan_add(&rank, worker, plan->workers);
     info_plan_add(&node, &rank, plan->per_node);
-    info_plan_check_rank(site, &rank, other);
-    info_plan_check_node(site, &node, other);
+    info_plan_add(&least_rank, &least, plan->workers);
+    info_plan_add(&least_node, &least_rank, plan->per_node);
+    info_plan_check_rank(site, &rank, &least_rank, is_rc);
+    info_plan_check_node(site, &node, &least_node, is_rc);
 }
 
 static void info_plan_check_cm_devices(const info_site_t *site)

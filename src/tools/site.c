@@ -99,7 +99,7 @@ void info_site_check_key(const info_site_t *site)
 {
     uct_ccbuf_seal_params_t params = {site->md.key_file, site->md.cipher,
                                       site->md.key_limit};
-    uct_ccbuf_keyring_t *keyring;
+    uct_ccbuf_job_keys_t *keyring;
     struct stat file;
 
     if (!site->is_sealed) {
@@ -117,11 +117,11 @@ void info_site_check_key(const info_site_t *site)
         return;
     }
 
-    if (uct_ccbuf_keyring_create(&params, &keyring) != UCS_OK) {
+    if (uct_ccbuf_job_keys_create(&params, &keyring) != UCS_OK) {
         return;
     }
 
-    uct_ccbuf_keyring_destroy(keyring);
+    uct_ccbuf_job_keys_destroy(keyring);
     if ((stat(params.path, &file) == 0) &&
         (file.st_mode & (S_IROTH | S_IWOTH))) {
         info_warn("the key file '%s' is open to all users; give it mode 0600",

@@ -7,7 +7,7 @@
  * the thread's wake-ups per second.
  */
 
-#include "pair.h"
+#include "uct_ifaces.h"
 
 #include <glob.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include "config.h"
 
 #include "bare_cipher.h"
-#include "pair.h"
+#include "uct_ifaces.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>

@@ -9,7 +9,7 @@
 #ifndef BENCH_BURST_H_
 #define BENCH_BURST_H_
 
-#include "pair.h"
+#include "uct_ifaces.h"
 
 #define BURST_MAX_SIZE 65536
 

@@ -13,7 +13,7 @@
  * whichever of those calls the transport handles them.
  */
 
-#include "pair.h"
+#include "uct_ifaces.h"
 
 #include <valgrind/callgrind.h>
 
@@ -25,6 +25,7 @@
 #define AM_ID         0
 #define WARM_UP_COUNT 512
 #define OPEN_POLLS    64
+#define POLL_USEC     20
 
 /* Without DEVX, rc_mlx5 moves each atomic up to 2 KiB past its address */
 #define WORD_SPAN 4096
@@ -91,54 +92,49 @@ stream_receive(void *arg, void *data, size_t length, unsigned flags)
     return UCS_OK;
 }
 
-/* The NIC finishes first. If it were late, a transport that retransmits would
- * shrink its window, and still ask for more acknowledgements in the count. */
-static void stream_poll(const stream_t *stream, pair_t *probe)
+static void stream_poll(const stream_t *stream)
 {
-    pair_settle(probe);
+    usleep(POLL_USEC);
     uct_worker_progress(stream->pair.sender.worker);
     uct_worker_progress(stream->pair.receiver.worker);
 }
 
 /* Sends one message, uncounted, and waits until it has arrived */
-static void stream_deliver(stream_t *stream, pair_t *probe)
+static void stream_deliver(stream_t *stream)
 {
     ucs_status_t status;
 
     while ((status = uct_ep_am_short(stream->pair.sender.ep, AM_ID,
                                      stream->sent, NULL, 0)) ==
            UCS_ERR_NO_RESOURCE) {
-        stream_poll(stream, probe);
+        stream_poll(stream);
     }
 
     pair_check("sending", status);
     ++stream->sent;
     while (stream->received != stream->sent) {
-        stream_poll(stream, probe);
+        stream_poll(stream);
     }
 }
 
 static void
 stream_open(const char *transport, const char *device, stream_t *stream)
 {
+    int i;
+
     *stream = (stream_t){0};
     pair_open(transport, device, &stream->pair);
     CHECK(uct_iface_set_am_handler(stream->pair.receiver.iface, AM_ID,
                                    stream_receive, stream, 0));
-}
-
-static void stream_warm_up(stream_t *stream, pair_t *probe)
-{
-    int i;
 
     /* A transport with a helper thread must see that the owners are polling */
     for (i = 0; i < OPEN_POLLS; ++i) {
-        stream_poll(stream, probe);
+        stream_poll(stream);
     }
 
     /* A congestion window must open before sends can be sure to succeed */
     for (i = 0; i < WARM_UP_COUNT; ++i) {
-        stream_deliver(stream, probe);
+        stream_deliver(stream);
     }
 }
 
@@ -272,7 +268,6 @@ int main(int argc, char **argv)
     start = find_operation((argc == 5) ? argv[4] : "am");
     stream_open(argv[1], argv[2], &stream);
     pair_open(argv[1], argv[2], &probe);
-    stream_warm_up(&stream, &probe);
     if ((start == start_put) || (start == start_fadd)) {
         stream_share_word(&stream);
     }

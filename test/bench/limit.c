@@ -9,8 +9,8 @@
  */
 
 #include "bare_cipher.h"
-#include "duo.h"
-#include "pair.h"
+#include "timed_stream.h"
+#include "uct_ifaces.h"
 
 #include <ucs/memory/copy.h>
 #include <ucs/sys/math.h>
@@ -110,13 +110,13 @@ static void move(char *buffer, size_t size, uint64_t count)
 
 int main(int argc, char **argv)
 {
-    static const duo_ops_t ops = {move, NULL};
+    static const stream_ops_t ops = {move, NULL};
     char *buffer;
 
     if ((argc < 3) ||
         ((strcmp(argv[2], "write") != 0) && (strcmp(argv[2], "read") != 0) &&
          (strcmp(argv[2], "none") != 0))) {
-        pair_fail("Usage", "limit open|CIPHER write|read|none " DUO_USAGE);
+        pair_fail("Usage", "limit open|CIPHER write|read|none " STREAM_USAGE);
     }
 
     is_sealed = strcmp(argv[1], "open") != 0;
@@ -124,13 +124,13 @@ int main(int argc, char **argv)
         bare_cipher_init(&cipher, argv[1]);
     }
 
-    ring      = duo_share(sizeof(*ring));
-    is_sender = duo_start(argc - 3, argv + 3, &ops);
+    ring      = stream_share(sizeof(*ring));
+    is_sender = stream_start(argc - 3, argv + 3, &ops);
     does_dma  = strcmp(argv[2], is_sender ? "write" : "read") == 0;
-    buffer    = malloc(duo_max_size());
+    buffer    = malloc(stream_max_size());
     pair_expect("malloc", buffer != NULL);
-    duo_run(buffer);
+    stream_run(buffer);
     free(buffer);
     bare_cipher_cleanup(&cipher);
-    return duo_finish();
+    return stream_finish();
 }

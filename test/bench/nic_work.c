@@ -10,7 +10,7 @@
  * come back. The remote word is private memory.
  */
 
-#include "pair.h"
+#include "uct_ifaces.h"
 
 #include <simnic.h>
 

@@ -13,7 +13,7 @@
  * queue pair. It connects COUNT of those to a second iface, and only polls.
  */
 
-#include "pair.h"
+#include "uct_ifaces.h"
 
 #include <simnic.h>
 #include <ucs/sys/math.h>

@@ -6,8 +6,8 @@
  * or from ucp_mem_map, and WINDOW operations in flight on it.
  */
 
-#include "duo.h"
-#include "pair.h"
+#include "timed_stream.h"
+#include "uct_ifaces.h"
 
 #include <ucp/api/ucp.h>
 
@@ -75,7 +75,7 @@ static void connect_sides(char (*addresses)[MAX_WORKER_ADDRESS])
                 attr.address_length <= MAX_WORKER_ADDRESS);
     memcpy(addresses[is_sender], attr.address, attr.address_length);
     ucp_worker_release_address(worker, attr.address);
-    duo_barrier();
+    stream_barrier();
     CHECK(ucp_ep_create(worker, &params, &ep));
 }
 
@@ -84,42 +84,42 @@ static void run_mapped(ucp_context_h context)
     ucp_mem_map_params_t params = {.field_mask =
                                            UCP_MEM_MAP_PARAM_FIELD_LENGTH |
                                            UCP_MEM_MAP_PARAM_FIELD_FLAGS,
-                                   .length = duo_max_size(),
+                                   .length = stream_max_size(),
                                    .flags  = UCP_MEM_MAP_ALLOCATE};
     ucp_mem_attr_t attr         = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
     ucp_mem_h memory;
 
     CHECK(ucp_mem_map(context, &params, &memory));
     CHECK(ucp_mem_query(memory, &attr));
-    duo_run(attr.address);
+    stream_run(attr.address);
     CHECK(ucp_mem_unmap(context, memory));
 }
 
 static void run_malloc(void)
 {
-    char *buffer = malloc(duo_max_size());
+    char *buffer = malloc(stream_max_size());
 
     pair_expect("malloc", buffer != NULL);
-    duo_run(buffer);
+    stream_run(buffer);
     free(buffer);
 }
 
 int main(int argc, char **argv)
 {
-    static const duo_ops_t ops = {move, progress};
-    const ucp_params_t params  = {.field_mask = UCP_PARAM_FIELD_FEATURES,
-                                  .features   = UCP_FEATURE_TAG};
+    static const stream_ops_t ops = {move, progress};
+    const ucp_params_t params     = {.field_mask = UCP_PARAM_FIELD_FEATURES,
+                                     .features   = UCP_FEATURE_TAG};
     const ucp_worker_params_t worker_params = {0};
     const ucp_request_param_t close_param   = {0};
-    void *addresses                         = duo_share(2 * MAX_WORKER_ADDRESS);
+    void *addresses = stream_share(2 * MAX_WORKER_ADDRESS);
     ucp_context_h context;
 
     if ((argc < 2) || ((strcmp(argv[1], "malloc") != 0) &&
                        (strcmp(argv[1], "mapped") != 0))) {
-        pair_fail("Usage", "tag_bw malloc|mapped " DUO_USAGE);
+        pair_fail("Usage", "tag_bw malloc|mapped " STREAM_USAGE);
     }
 
-    is_sender = duo_start(argc - 2, argv + 2, &ops);
+    is_sender = stream_start(argc - 2, argv + 2, &ops);
     CHECK(ucp_init(&params, NULL, &context));
     CHECK(ucp_worker_create(context, &worker_params, &worker));
     connect_sides(addresses);
@@ -130,8 +130,8 @@ int main(int argc, char **argv)
     }
 
     request_wait(ucp_ep_close_nbx(ep, &close_param));
-    duo_barrier();
+    stream_barrier();
     ucp_worker_destroy(worker);
     ucp_cleanup(context);
-    return duo_finish();
+    return stream_finish();
 }

@@ -31,9 +31,9 @@ no_ratio_has_risen() {
         $6 > bound[substr($2, 15)] { print "over " bound[substr($2, 15)]; rose = 1 }
         END { exit rose || n != length(bound) }' - "$results" <<END
 8-byte am, rc_ccbuf = 1.23
-8-byte put, rc_ccbuf = 0.88
+8-byte put, rc_ccbuf = 0.83
 8-byte fadd, rc_ccbuf = 1.06
-8-byte am, ud_ccbuf = 0.89
+8-byte am, ud_ccbuf = 0.88
 idle progress, peers: 1, rc_ccbuf = 0.55
 idle progress, peers: 1, ud_ccbuf = 0.61
 END

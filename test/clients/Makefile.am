@@ -23,7 +23,7 @@ noinst_PROGRAMS = nccl_calls ucp_check
 
 AM_LDFLAGS = -no-install
 LDADD = libuct_mockgpu.la $(UCP_LIBS) $(UCX_LIBS) -lpthread
-common = buffer.c buffer.h pair.c pair.h
+common = buffer.c buffer.h ucp_peers.c ucp_peers.h
 
 nccl_calls_SOURCES = nccl_calls.c $(common)
 ucp_check_SOURCES = ucp_check.c $(common)

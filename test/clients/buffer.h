@@ -6,7 +6,7 @@
 #ifndef BUFFER_H_
 #define BUFFER_H_
 
-#include "pair.h"
+#include "ucp_peers.h"
 
 typedef struct {
     char *address;

@@ -17,11 +17,11 @@ make_tree() {
     add base/iface.c '#include <uct/ib/ccbuf/proto/send.h>' \
         'void iface_send(void) { send_frame(); }' 'static void helper(void) {}'
     add proto/send.h '#include <uct/ib/ccbuf/link/link.h>' 'void send_frame(void);'
-    add proto/send.c '#include "send.h"' '#include "../link/link.inl"' \
+    add proto/send.c '#include "send.h"' '#include "../link/dispatch.h"' \
         '/* As rc_post() does */' \
         'void send_frame(void) { int src, crc, udp; link_post("ud"); }'
     add link/link.h 'void rc_post(void);'
-    add link/link.inl 'static inline void link_post(char *s) { rc_post(); }'
+    add link/dispatch.h 'static inline void link_post(char *s) { rc_post(); }'
     add link/rc/rc.h 'void link_post(char *s);'
     add link/rc/rc.c 'void rc_post(void) { queue_ring(); }'
     add hw/queue.c '/* For iface_send() */' 'struct link_post *next;' \
@@ -63,10 +63,10 @@ circle() {
         '{ link_post(s); }'
     add link/rc/rc.h 'static UCS_F_ALWAYS_INLINE void rc_log(void) { timer_log(""); }'
     add link/outside.c 'void outside(void) { rc_post(); }'
-    expect_faults 'a circle of calls among link/link, link/rc/rc, link/timer:' \
-        '  link/link -> link/rc/rc: rc_post at link/link.inl:1' \
+    expect_faults 'a circle of calls among link/dispatch, link/rc/rc, link/timer:' \
+        '  link/dispatch -> link/rc/rc: rc_post at link/dispatch.h:1' \
         '  link/rc/rc -> link/timer: timer_log at link/rc/rc.h:2' \
-        '  link/timer -> link/link: link_post at link/timer.h:2'
+        '  link/timer -> link/dispatch: link_post at link/timer.h:2'
 }
 
 proto_names_a_link() {
@@ -78,7 +78,7 @@ proto_names_a_link() {
         'proto/get.c:1: proto names a particular link: infiniband/srd.h' \
         'proto/get.c:3: proto names a particular link: UCT_CCBUF_UD_MTU' \
         'proto/get.c:4: proto names a particular link: is_rc' \
-        'proto/get.c:2: proto includes link/timer.h; of link it may include only link.h and link.inl'
+        'proto/get.c:2: proto includes link/timer.h; of link it may include only link.h and dispatch.h'
 }
 
 no_sources() {

@@ -10,7 +10,7 @@ AM_CFLAGS   = $(BASE_CFLAGS)
 AM_LDFLAGS  = -fsanitize=fuzzer
 LDADD       = $(top_builddir)/src/libccbuf.la
 
-iface_sources = node.c node.h ../bench/pair.c
+iface_sources = node.c node.h ../bench/uct_ifaces.c
 
 addresses_SOURCES   = addresses.c fuzz.h $(iface_sources)
 completions_SOURCES = completions.c

@@ -66,7 +66,7 @@ static void check_iface(input_t *input)
 {
     nodes_t *nodes              = nodes_take(input);
     node_t *node                = &nodes->node;
-    uct_ccbuf_port_addr_t port  = nodes->peer.hub->port.addr;
+    uct_ccbuf_port_addr_t port  = nodes->peer.links->port.addr;
     uct_ccbuf_iface_addr_t addr = nodes->peer.address;
     int is_ours, is_valid;
     void *bytes;
@@ -76,7 +76,7 @@ static void check_iface(input_t *input)
     is_ours  = addr.version == UCT_CCBUF_WIRE_VERSION;
     is_valid = is_ours && (addr.transport == node->address.transport) &&
                (addr.qpn <= 0xffffff) &&
-               is_reachable(&node->hub->port.addr, &port);
+               is_reachable(&node->links->port.addr, &port);
 
     /* Of another version's address only the first byte is sure to exist */
     bytes = exact_copy(&addr, is_ours ? sizeof(addr) : 1);

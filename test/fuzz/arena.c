@@ -3,6 +3,8 @@
 #include "config.h"
 
 #include "arena.h"
+
+#include <uct/ib/ccbuf/base/md.h>
 #include "node.h"
 
 #define GUARD_SIZE 4096ul

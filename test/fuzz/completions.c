@@ -94,7 +94,9 @@ static void close_pair(rig_t *rig, pair_t *pair)
     unsigned kept = 0;
     unsigned i;
 
-    uct_ccbuf_qp_cleanup(&pair->qp);
+    uct_ccbuf_qp_detach(&pair->qp);
+    uct_ccbuf_qp_destroy(&pair->qp);
+    uct_ccbuf_qp_cleanup(&pair->qp, NULL);
     free(pair->qp.mlx5.sq_start);
     for (i = 0; i < rig->count; ++i) {
         if (entry_qpn(&rig->unread[i]) != pair->qp.qpn) {

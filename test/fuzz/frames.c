@@ -14,7 +14,7 @@
 #include "arena.h"
 #include "node.h"
 
-#include <uct/ib/ccbuf/proto/links.inl>
+#include <uct/ib/ccbuf/link/dispatch.h>
 #include <ucs/sys/math.h>
 
 #define MAX_STEPS          64
@@ -45,6 +45,7 @@ typedef union {
             uct_ccbuf_frame_reply_t reply;
             uct_ccbuf_frame_lease_t lease;
             uct_ccbuf_frame_grant_t grant;
+            uct_ccbuf_frame_units_t units;
         };
     } UCS_S_PACKED;
     char bytes[UCT_CCBUF_MAX_FRAME];
@@ -149,7 +150,7 @@ static void compose_request(run_t *run, frame_t *frame)
 /* A frame that is close to what the node expects. Returns its length. */
 static size_t compose(run_t *run, frame_t *frame)
 {
-    const uct_ccbuf_conn_t *conn = run->link->owner;
+    const uct_ccbuf_peer_t *peer = run->link->owner;
     uct_ccbuf_rc_link_t *rc      = uct_ccbuf_rc(run->peer_link);
     input_t *input               = &run->input;
     unsigned choice              = take(input, 1);
@@ -158,40 +159,49 @@ static size_t compose(run_t *run, frame_t *frame)
 
     memset(frame, 0x5a, sizeof(*frame));
     frame->hdr = (uct_ccbuf_frame_hdr_t){type,
-                                         (choice & 16) ? take(input, 1) : 0,
-                                         conn->tx.am_granted};
+                                         (choice & 16) ? take(input, 1) : 0, 0,
+                                         peer->tx.credit.limit};
     if (type == UCT_CCBUF_FRAME_REPLY) {
-        frame->reply.count = conn->tx.answered + 1 + (take(input, 1) % 4);
+        frame->reply.count = peer->tx.answered + 1 + (take(input, 1) % 4);
     } else if (type == UCT_CCBUF_FRAME_LEASE) {
         frame->lease.returned = take(input, 1) % 8;
         frame->lease.wanted   = take(input, 1) % 8;
     } else if (type == UCT_CCBUF_FRAME_GRANT) {
         frame->grant.lease = take(input, 1) % 4;
-        if (run->link->hub->params.link_ops->has_rdma) {
+        if (run->link->caps & UCT_CCBUF_CAP_WRITE) {
             /* Any memory of the peer's that the NIC may write will do */
             frame->grant.rkey    = rc->ring.rkey;
-            frame->grant.address = (uintptr_t)rc->ring.address;
+            frame->grant.address = rc->ring.nic_address;
         }
+    } else if (type >= UCT_CCBUF_FRAME_RECALL) {
+        frame->units.count = take(input, 1);
     } else if ((type > UCT_CCBUF_FRAME_AM) && (type < UCT_CCBUF_FRAME_REPLY)) {
         compose_request(run, frame);
     }
 
-    if (choice & 32) {
-        take_damage(input, frame, length);
-    }
-
     length += (choice & 64) ? take_length(input, sizeof(*frame)) : 0;
     length -= ((choice >> 6) == 2) ? (take(input, 1) % length) : 0;
-    return ucs_min(length, (size_t)run->peer_link->max_frame);
+    length = ucs_min(length, (size_t)run->peer_link->max_packet);
+
+    /* With a shorter length in the header, the rest of the packet is the next
+     * frame */
+    frame->hdr.length = length - sizeof(frame->hdr);
+    if (choice & 32) {
+        take_damage(input, frame,
+                    ucs_min(length,
+                            sizeof(frame->hdr) + sizeof(frame->request)));
+    }
+
+    return length;
 }
 
 /* It bypasses the peer's window, so the node sees any number and any ack */
 static void send_datagram(run_t *run, const frame_t *frame, size_t length)
 {
-    uct_ccbuf_ud_link_t *ud = uct_ccbuf_ud(run->peer_link);
-    uct_ccbuf_hub_t *hub    = ud->super.hub;
-    uint32_t ack            = ud->rx.next;
-    unsigned choice         = take(&run->input, 1);
+    uct_ccbuf_ud_link_t *ud       = uct_ccbuf_ud(run->peer_link);
+    uct_ccbuf_link_iface_t *links = ud->super.iface;
+    uint32_t ack                  = ud->rx.next;
+    unsigned choice               = take(&run->input, 1);
     struct {
         uct_ccbuf_ud_hdr_t hdr;
         frame_t frame;
@@ -206,9 +216,9 @@ static void send_datagram(run_t *run, const frame_t *frame, size_t length)
     }
 
     length += sizeof(datagram.hdr);
-    if (uct_ccbuf_ud_can_post(&ud->super, length)) {
+    if (uct_ccbuf_ud_can_transmit(&ud->super, length)) {
         ud->rx.next = uct_ccbuf_ud(run->link)->tx.acked + (choice % 32) - 1;
-        uct_ccbuf_ud_transmit(ud, hub->cq.backend, &datagram.hdr, length,
+        uct_ccbuf_ud_transmit(ud, links->cq.backend, &datagram.hdr, length,
                               (choice / 64) * UCT_CCBUF_UD_ASK, 0);
         ud->rx.next = ack;
     }
@@ -219,12 +229,13 @@ static void check_parse(const void *data, size_t length)
 {
     char *copy = exact_copy(data, length);
     uct_ccbuf_frame_t frame;
+    size_t size;
 
-    if (uct_ccbuf_frame_parse(copy, length, &frame)) {
-        REQUIRE((frame.type < UCT_CCBUF_FRAME_LAST) &&
-                (frame.payload_length < length));
+    size = uct_ccbuf_frame_parse(copy, length, &frame);
+    if (size > 0) {
+        REQUIRE((frame.hdr.type < UCT_CCBUF_FRAME_LAST) && (size <= length));
         REQUIRE(((const char *)frame.payload + frame.payload_length) ==
-                (copy + length));
+                (copy + size));
     }
 
     free(copy);
@@ -232,10 +243,10 @@ static void check_parse(const void *data, size_t length)
 
 static void send_frame(run_t *run, int lies_on_link)
 {
-    uct_ccbuf_link_t *link = run->peer_link;
-    uct_ccbuf_kind_t kind  = run->nodes->peer.engine->params.kind;
-    void *session          = link->session;
-    char scratch[UCT_CCBUF_MAX_INLINE];
+    uct_ccbuf_link_t *link          = run->peer_link;
+    uct_ccbuf_backend_t backend     = link->iface->params.backend;
+    const uct_ccbuf_link_ops_t *ops = uct_ccbuf_link_ops(link);
+    void *keys                      = link->keys;
     uct_ccbuf_link_tx_t tx;
     size_t length;
     frame_t frame;
@@ -243,41 +254,42 @@ static void send_frame(run_t *run, int lies_on_link)
 
     length = compose(run, &frame);
     check_parse(&frame, length);
-    if (run->is_forger) {
-        link->session = NULL;
-        kind = uct_ccbuf_kind_has_rdma(kind) ? UCT_CCBUF_KIND_RC_MLX5 : kind;
-    }
+    link->keys = run->is_forger ? NULL : keys;
 
     /* A forgery stays out of the peer's window, which would resend it sealed */
-    if ((lies_on_link || run->is_forger) && !uct_ccbuf_kind_has_rdma(kind)) {
+    if ((lies_on_link || run->is_forger) && (ops == &uct_ccbuf_ud_link_ops)) {
         send_datagram(run, &frame, length);
-    } else if (uct_ccbuf_link_can_send(link, kind, length, 0)) {
-        dest = uct_ccbuf_link_begin(link, kind, length, scratch, &tx);
+        dest = NULL;
+    } else {
+        dest = ops->reserve(backend, link, length, 0, &tx);
+    }
+
+    if (dest != NULL) {
         memcpy(dest, &frame, length);
         if (lies_on_link) {
             take_damage(&run->input, dest - sizeof(uct_ccbuf_rc_credit_t),
                         sizeof(uct_ccbuf_rc_credit_t));
         }
 
-        uct_ccbuf_link_end(link, kind, length, 0, &tx);
+        ops->commit(backend, link, length, 0, &tx);
     }
 
-    link->session = session;
+    link->keys = keys;
 }
 
 /* The peer's link gives credits and acknowledges, but nothing is answered */
 static void discard_frames(run_t *run)
 {
-    uct_ccbuf_engine_t *engine = run->nodes->peer.engine;
+    const node_t *peer              = &run->nodes->peer;
+    const uct_ccbuf_link_ops_t *ops = peer->links->params.ops;
     uct_ccbuf_event_t event;
 
-    while (uct_ccbuf_link_poll(&engine->hub, engine->params.kind,
-                               engine->engine_frame,
-                               &event) != UCT_CCBUF_EVENT_NONE) {
+    while (ops->poll(peer->links->params.backend, peer->links,
+                     peer->proto->packet, &event) != UCT_CCBUF_EVENT_NONE) {
     }
 
     if (uct_ccbuf_link_is_open(run->peer_link)) {
-        engine->hub.params.link_ops->service(run->peer_link);
+        ops->send_own(run->peer_link);
     }
 }
 
@@ -316,7 +328,7 @@ static void step(run_t *run)
     if (!(choice & 8)) {
         node_progress(node);
     } else if (choice & 16) {
-        uct_ccbuf_engine_run(node->engine);
+        node_poll(node, (choice / 128) * 2 * UCT_CCBUF_BUDGET_TICK);
     }
 }
 

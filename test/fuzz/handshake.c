@@ -10,8 +10,10 @@
 
 #include "node.h"
 
-#include <uct/ib/ccbuf/link/dgram.h>
-#include <uct/ib/ccbuf/rc/rc_link.h>
+#include <uct/ib/ccbuf/link/control_rx.h>
+#include <uct/ib/ccbuf/link/control_tx.h>
+#include <uct/ib/ccbuf/link/rc/rc_link.h>
+#include <uct/ib/ccbuf/proto/progress.h>
 
 #define MAX_STEPS 64
 
@@ -41,8 +43,8 @@ static void check_parse(const void *data, size_t length)
     if (reason == UCT_CCBUF_REJECT_NONE) {
         REQUIRE(length >= sizeof(control));
         REQUIRE(control.head.type < UCT_CCBUF_CONTROL_LAST);
-        REQUIRE(control.terms.leases <= UCT_CCBUF_MAX_LEASES);
-        REQUIRE(control.terms.chunk_size >= UCT_CCBUF_MIN_CHUNK);
+        REQUIRE(control.limits.leases <= UCT_CCBUF_MAX_LEASES);
+        REQUIRE(control.limits.chunk_size >= UCT_CCBUF_MIN_CHUNK);
     }
 }
 
@@ -52,14 +54,16 @@ compose(const nodes_t *nodes, unsigned choice, uct_ccbuf_control_t *control)
 {
     const uct_ccbuf_link_t *link = node_link(&nodes->node, &nodes->peer);
 
-    uct_ccbuf_dgram_prepare(nodes->peer.hub, choice % NAMES_LINK,
-                            nodes->node.hub->id, control);
+    uct_ccbuf_control_prepare(nodes->peer.links, choice % NAMES_LINK,
+                              nodes->node.links->id, control);
     control->head.src_conn = 1;
     control->serial        = 1;
-    control->offer         = (uct_ccbuf_offer_t){.number    = 1,
-                                                 .ring_size = UCT_CCBUF_RC_MIN_RING,
-                                                 .frames    = 16,
-                                                 .max_reads = 1};
+    control->offer =
+            (uct_ccbuf_offer_t){.number    = 1,
+                                .ring_size = UCT_CCBUF_RC_MIN_RING,
+                                .frames    = 16,
+                                .max_reads = 1,
+                                .caps      = nodes->node.links->params.caps};
     if ((link != NULL) && (link->handshake.peer_id != 0)) {
         control->head.src_conn = link->handshake.peer_id +
                                  !!(choice & IS_NEWER);
@@ -71,17 +75,17 @@ compose(const nodes_t *nodes, unsigned choice, uct_ccbuf_control_t *control)
 }
 
 /* Returns whether the node must take it for the peer's */
-static int sign(const uct_ccbuf_keyring_t *keyring, unsigned choice,
+static int sign(const uct_ccbuf_job_keys_t *job_keys, unsigned choice,
                 size_t length, input_t *input,
                 uct_ccbuf_signed_control_t *datagram)
 {
     size_t offset;
 
-    if ((keyring == NULL) || !(choice & (IS_SIGNED | IS_ALTERED))) {
-        return keyring == NULL;
+    if ((job_keys == NULL) || !(choice & (IS_SIGNED | IS_ALTERED))) {
+        return job_keys == NULL;
     }
 
-    REQUIRE(uct_ccbuf_control_sign(uct_ccbuf_keyring_find(keyring, NULL),
+    REQUIRE(uct_ccbuf_control_sign(uct_ccbuf_job_keys_find(job_keys, NULL),
                                    datagram));
     if (!(choice & IS_ALTERED) || (length == 0)) {
         return 1;
@@ -95,48 +99,57 @@ static int sign(const uct_ccbuf_keyring_t *keyring, unsigned choice,
 
 static void inject(nodes_t *nodes, input_t *input)
 {
-    uct_ccbuf_hub_t *hub                = nodes->node.hub;
-    uct_ccbuf_link_t *link              = node_link(&nodes->node, &nodes->peer);
+    uct_ccbuf_link_iface_t *links       = nodes->node.links;
     unsigned choice                     = take(input, 1);
-    uint64_t next_conn_id               = hub->next_conn_id;
     uct_ccbuf_signed_control_t datagram = {0};
     uct_ccbuf_handshake_t before        = {0};
     size_t length                       = sizeof(datagram);
+    uct_ccbuf_link_t *link;
+    uint64_t next_link_id;
     int is_authentic;
     void *bytes;
 
+    /* What is left over from earlier steps must not pass for this datagram's
+     * effect */
+    uct_ccbuf_iface_lock(nodes->node.proto);
+    uct_ccbuf_progress_finish(nodes->node.proto);
+    uct_ccbuf_iface_unlock(nodes->node.proto);
+    link         = node_link(&nodes->node, &nodes->peer);
+    next_link_id = links->next_link_id;
+
     compose(nodes, choice, &datagram.control);
-    if (hub->keyring != NULL) {
+    if (links->job_keys != NULL) {
         datagram.control.required_features = UCT_CCBUF_FEATURE_SEALED;
-        datagram.cipher                    = hub->keyring->params.cipher;
+        datagram.cipher                    = links->job_keys->params.cipher;
     }
 
     take_damage(input, &datagram, sizeof(datagram));
     length -= (choice & IS_CUT) ? (1 + (take(input, 1) % length)) : 0;
-    is_authentic = sign(hub->keyring, choice, length, input, &datagram);
+    is_authentic = sign(links->job_keys, choice, length, input, &datagram);
     if (link != NULL) {
         before = link->handshake;
     }
 
     bytes = exact_copy(&datagram, length);
     check_parse(bytes, length);
-    uct_ccbuf_dgram_control(hub, bytes, length);
+    uct_ccbuf_iface_lock(nodes->node.proto);
+    uct_ccbuf_control_receive(links, bytes, length);
+    uct_ccbuf_progress_finish(nodes->node.proto);
+    uct_ccbuf_iface_unlock(nodes->node.proto);
     free(bytes);
 
-    /* A link stays allocated until the engine follows it */
+    link = node_link(&nodes->node, &nodes->peer);
+    link = ((link != NULL) && (link->handshake.id == before.id)) ? link : NULL;
     if ((link != NULL) && (before.state != UCT_CCBUF_STATE_CONNECTING)) {
         REQUIRE(link->handshake.peer_id == before.peer_id);
         REQUIRE(link->handshake.state != UCT_CCBUF_STATE_CONNECTING);
     }
 
     if (!is_authentic) {
-        REQUIRE(hub->next_conn_id == next_conn_id);
-        REQUIRE((link == NULL) || (link->handshake.state == before.state) ||
-                ((before.state < UCT_CCBUF_STATE_UP) &&
-                 (link->handshake.state == UCT_CCBUF_STATE_DOWN)));
+        REQUIRE(links->next_link_id == next_link_id);
+        REQUIRE((link != NULL) ? (link->handshake.state == before.state) :
+                                 (before.state < UCT_CCBUF_STATE_UP));
     }
-
-    uct_ccbuf_engine_settle(nodes->node.engine);
 }
 
 static void step(nodes_t *nodes, input_t *input)
@@ -161,10 +174,7 @@ static void step(nodes_t *nodes, input_t *input)
         break;
     case 4:
         /* Long enough to repeat a request, or to give it up */
-        uct_ccbuf_hub_expire(node->hub,
-                             uct_ccbuf_now() +
-                                     (take(input, 1) * 500 * UCT_CCBUF_MSEC));
-        uct_ccbuf_engine_settle(node->engine);
+        node_poll(node, take(input, 1) * 500 * UCT_CCBUF_MSEC);
         break;
     default:
         inject(nodes, input);

@@ -7,7 +7,7 @@
 
 #include "fuzz.h"
 
-#include <uct/ib/ccbuf/wire/keyfile.h>
+#include <uct/ib/ccbuf/crypto/keyfile.h>
 
 #include <openssl/evp.h>
 #include <strings.h>

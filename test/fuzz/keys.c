@@ -5,11 +5,11 @@
 #include "fuzz.h"
 
 #include <uct/ib/ccbuf/wire/address.h>
-#include <uct/ib/ccbuf/wire/key.h>
+#include <uct/ib/ccbuf/wire/rkey.h>
 
 typedef unsigned __int128 wide_t;
 
-static ucs_region_verdict_t
+static ucs_region_result_t
 model(const ucs_region_t *region, wide_t address, wide_t length, unsigned right)
 {
     if ((region->rights & right) == 0) {
@@ -51,8 +51,8 @@ static void check_access(input_t *input, const ucs_region_t *region)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     input_t input = {data, size};
-    uct_ccbuf_packed_key_t packed, again;
-    uct_ccbuf_key_t key;
+    uct_ccbuf_packed_rkey_t packed, again;
+    uct_ccbuf_rkey_t key;
     int is_ours, is_valid;
     void *bytes;
 
@@ -62,18 +62,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     /* Of another version's key only the first byte is sure to exist */
     bytes    = exact_copy(&packed, is_ours ? sizeof(packed) : 1);
-    is_valid = uct_ccbuf_key_unpack(bytes, &key) == NULL;
+    is_valid = uct_ccbuf_rkey_unpack(bytes, &key) == NULL;
     free(bytes);
 
     REQUIRE(is_valid ==
-            (is_ours && (packed.flags <= UCT_CCBUF_KEY_SHARED) &&
+            (is_ours && (packed.flags <= UCT_CCBUF_RKEY_SHARED) &&
              (packed.rights <= UCS_REGION_ALL) && (packed.reserved == 0) &&
              (((wide_t)packed.address + packed.length) <= UINT64_MAX)));
     if (!is_valid) {
         return 0;
     }
 
-    uct_ccbuf_key_pack(&key, &again);
+    uct_ccbuf_rkey_pack(&key, &again);
     REQUIRE(memcmp(&again, &packed, sizeof(packed)) == 0);
     while (input.left > 0) {
         check_access(&input, &key.region);

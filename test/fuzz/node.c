@@ -4,7 +4,8 @@
 
 #include "node.h"
 
-#include <uct/ib/ccbuf/proto/async.h>
+#include <uct/ib/ccbuf/base/async.h>
+#include <uct/ib/ccbuf/proto/progress.h>
 
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -23,6 +24,7 @@ static void configure(void)
             {"UCX_CCBUF_SEG_SIZE", UCS_PP_MAKE_STRING(NODE_MAX_BCOPY)},
             {"UCX_CCBUF_KEY_LIMIT", "32k"},
             {"UCX_CCBUF_AM_WINDOW", "32k"},
+            {"UCX_CCBUF_AM_BACKLOG", "16k"},
             {"UCX_CCBUF_RX_QUEUE_LEN", "16"},
             {"UCX_RC_CCBUF_TX_QUEUE_LEN", "16"},
             {"UCX_RC_CCBUF_CHUNK_SIZE", "16k"},
@@ -54,23 +56,23 @@ on_message(void *arg, void *data, size_t length, unsigned flags)
 }
 
 /* The datagram queue pair keeps those of sends that were not signalled */
-static int tx_credits(const uct_ccbuf_hub_t *hub)
+static int tx_credits(const uct_ccbuf_link_iface_t *links)
 {
-    return hub->cq.tx_credits + hub->dgram.qp.tx.length -
-           hub->dgram.qp.tx.available;
+    return links->cq.tx_credits + links->dgram.qp.tx.length -
+           links->dgram.qp.tx.available;
 }
 
 static void adopt(node_t *node, const side_t *side)
 {
     REQUIRE(side->attr.cap.am.max_bcopy == NODE_MAX_BCOPY);
     uct_ep_destroy(side->ep);
-    node->iface  = side->iface;
-    node->engine = uct_ccbuf_engine(side->iface);
-    node->hub    = &node->engine->hub;
-    uct_ccbuf_async_stop(node->engine);
+    node->iface = side->iface;
+    node->proto = uct_ccbuf_iface(side->iface);
+    node->links = &node->proto->super;
+    uct_ccbuf_async_stop(node->proto);
 
-    node->tx_credits     = tx_credits(node->hub);
-    node->spare_receives = node->hub->spare_receives;
+    node->tx_credits = tx_credits(node->links);
+
     CHECK(uct_iface_get_address(node->iface, (void *)&node->address));
     CHECK(uct_iface_set_am_handler(node->iface, NODE_AM_ID, on_message, NULL,
                                    0));
@@ -97,7 +99,7 @@ nodes_t *nodes_take(input_t *input)
         adopt(&nodes->peer, &nodes->pair.receiver);
         nodes->index     = index;
         nodes->is_sealed = is_sealed;
-        REQUIRE((nodes->node.hub->keyring != NULL) == is_sealed);
+        REQUIRE((nodes->node.links->job_keys != NULL) == is_sealed);
     }
 
     return nodes;
@@ -118,7 +120,7 @@ ucs_status_t node_create_ep(node_t *node, const void *device_address,
 ucs_status_t node_greet(node_t *from, const node_t *to)
 {
     if (from->ep == NULL) {
-        CHECK(node_create_ep(from, &to->hub->port.addr, &to->address));
+        CHECK(node_create_ep(from, &to->links->port.addr, &to->address));
     }
 
     return uct_ep_am_short(from->ep, NODE_AM_ID, 0, "", 0);
@@ -136,48 +138,82 @@ unsigned node_progress(node_t *node)
 {
     unsigned count = uct_iface_progress(node->iface);
 
-    REQUIRE(!node->hub->is_dead);
-    REQUIRE((node->hub->cq.tx_credits >= 0) &&
-            (tx_credits(node->hub) <= node->tx_credits));
-    REQUIRE(kh_size(&node->hub->links) <= node->hub->params.max_links);
+    REQUIRE(!node->links->health.is_dead);
+    REQUIRE((node->links->cq.tx_credits >= 0) &&
+            (tx_credits(node->links) <= node->tx_credits));
+    REQUIRE(node->links->num_links <= node->links->params.max_links);
+    return count;
+}
+
+unsigned node_poll(node_t *node, uct_ccbuf_time_t later)
+{
+    unsigned count;
+
+    uct_ccbuf_iface_lock(node->proto);
+    uct_ccbuf_timers_expire(&node->links->alarm.timers,
+                            uct_ccbuf_now() + later);
+    count = uct_ccbuf_progress_poll(node->proto);
+    uct_ccbuf_iface_unlock(node->proto);
     return count;
 }
 
 uct_ccbuf_link_t *node_link(const node_t *from, const node_t *to)
 {
-    khiter_t iter = kh_get(uct_ccbuf_links, &from->hub->links, to->hub->id);
+    const uct_ccbuf_peer_t *peer = uct_ccbuf_peer_find(from->proto,
+                                                       to->links->id);
 
-    return (iter == kh_end(&from->hub->links)) ?
-                   NULL :
-                   kh_value(&from->hub->links, iter);
+    return ((peer != NULL) && (peer->link != NULL) &&
+            (peer->link->handshake.state != UCT_CCBUF_STATE_DOWN)) ?
+                   peer->link :
+                   NULL;
 }
 
 /* Returns whether there was anything to do */
 static unsigned wind_down(node_t *node)
 {
-    unsigned count = kh_size(&node->engine->conns);
-    uct_ccbuf_link_t *link;
+    unsigned count = kh_size(&node->proto->peers);
+    uct_ccbuf_link_t *link, *next;
 
-    kh_foreach_value(&node->hub->links, link,
-                     uct_ccbuf_link_fail(link, UCS_ERR_CANCELED, "reset"))
-        ;
+    ucs_list_for_each_safe(link, next, &node->links->links, in_links) {
+        uct_ccbuf_link_fail(link, UCS_ERR_CANCELED, "reset");
+    }
+
     count += node_progress(node);
     node_destroy_ep(node);
-    return count + uct_ccbuf_engine_run(node->engine);
+    return count + node_poll(node, 0);
+}
+
+static int is_all_free(const uct_ccbuf_pool_t *pool)
+{
+    const uct_ccbuf_buffer_t *buffer;
+    unsigned count = 0;
+
+    for (buffer = pool->free; buffer != NULL; buffer = buffer->next) {
+        ++count;
+    }
+
+    return count == pool->count;
+}
+
+static int is_unused(const uct_ccbuf_budget_t *budget)
+{
+    return (budget->used == 0) && (budget->holders == 0) && (budget->busy == 0);
 }
 
 static void check_idle(const node_t *node)
 {
-    REQUIRE(kh_size(&node->hub->links) == 0);
-    REQUIRE(tx_credits(node->hub) == node->tx_credits);
-    REQUIRE(node->hub->spare_receives == node->spare_receives);
-    REQUIRE(node->hub->am_promised == 0);
-    REQUIRE(node->hub->chunks.in_use == 0);
-    REQUIRE(node->engine->staging.in_use == 0);
-    REQUIRE(ucs_list_is_empty(&node->engine->backlog));
-    REQUIRE(ucs_list_is_empty(&node->engine->done));
-    REQUIRE(ucs_list_is_empty(&node->engine->lease_waiters));
-    REQUIRE(ucs_list_is_empty(&node->engine->lease_holders));
+    REQUIRE(node->links->num_links == 0);
+    REQUIRE(tx_credits(node->links) == node->tx_credits);
+    REQUIRE(is_unused(&node->links->receives.budget));
+    REQUIRE(is_unused(&node->proto->inbox.budget));
+    REQUIRE(is_unused(&node->proto->leases.budget));
+    REQUIRE(is_all_free(&node->links->pools[UCT_CCBUF_POOL_CHUNKS]));
+    REQUIRE(is_all_free(&node->links->pools[UCT_CCBUF_POOL_LEASES]));
+    REQUIRE(ucs_list_is_empty(&node->proto->backlog));
+    REQUIRE(ucs_list_is_empty(&node->proto->done));
+    REQUIRE(ucs_list_is_empty(&node->proto->leases.waiters));
+    REQUIRE(ucs_list_is_empty(&node->proto->leases.holders));
+    REQUIRE(node->proto->connect.count == 0);
 }
 
 void nodes_reset(nodes_t *nodes)

@@ -2,7 +2,7 @@
 
 /*
  * Real ifaces on the simulated NIC, in pairs: the node under test, and a peer
- * that the input steers. No progress thread runs their engines, so the targets
+ * that the input steers. No progress thread runs them, so the targets
  * may reach into them with no lock. A pair is opened once and reset after each
  * input, and the reset checks that every resource has come back.
  */
@@ -12,8 +12,8 @@
 
 #include "fuzz.h"
 
-#include <bench/pair.h>
-#include <uct/ib/ccbuf/base/iface.h>
+#include <bench/uct_ifaces.h>
+#include <uct/ib/ccbuf/proto/peer.h>
 
 #define NODE_AM_ID 0
 
@@ -22,12 +22,11 @@
 
 typedef struct {
     uct_iface_h iface;
-    uct_ccbuf_engine_t *engine;
-    uct_ccbuf_hub_t *hub;
+    uct_ccbuf_iface_t *proto; /* The same, as each layer sees it */
+    uct_ccbuf_link_iface_t *links;
     uct_ep_h ep; /* To the other side, or NULL */
     uct_ccbuf_iface_addr_t address;
     int tx_credits;
-    unsigned spare_receives;
 } node_t;
 
 typedef struct {
@@ -54,6 +53,9 @@ void node_destroy_ep(node_t *node);
 
 /* Returns whether anything happened */
 unsigned node_progress(node_t *node);
+
+/* As the progress thread would; with a time, as if it were that much later */
+unsigned node_poll(node_t *node, uct_ccbuf_time_t later);
 
 /* NULL if there is none, or it is down */
 uct_ccbuf_link_t *node_link(const node_t *from, const node_t *to);

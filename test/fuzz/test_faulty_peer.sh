@@ -12,7 +12,7 @@ is_reported() {
     expect_match log "$2"
 }
 
-test_case "a refused flush is reported by its name" \
-    is_reported refusal 'refused a flush: the range is outside'
+test_case "a refused flush fails the connection" \
+    is_reported refusal 'a reply to no request'
 test_case "a message between the parts of another fails the connection" \
     is_reported interruption 'a part of no active message'

@@ -38,6 +38,8 @@ libsupport_a_SOURCES = \
 	common/test.h \
 	common/variant.cc \
 	common/variant.h \
+	crowd/crowd.cc \
+	crowd/crowd.h \
 	hostile/host_test.cc \
 	hostile/host_test.h \
 	hostile/lane.cc \
@@ -67,6 +69,9 @@ libsupport_a_SOURCES = \
 
 # The cases that load the module, as a program does
 libcases_a_SOURCES = \
+	crowd/test_absent_peers.cc \
+	crowd/test_few_resources.cc \
+	crowd/test_shares.cc \
 	fabric/test_fabric.cc \
 	hostile/test_hostile.cc \
 	hostile/test_marker.cc \
@@ -75,12 +80,14 @@ libcases_a_SOURCES = \
 	seal/test_rotation.cc \
 	seal/test_secrecy.cc \
 	seal/test_ucp_sealed.cc \
+	survival/test_budgets.cc \
 	survival/test_lifetimes.cc \
 	survival/test_limits.cc \
 	survival/test_lost_peer.cc \
 	survival/test_outage.cc \
 	survival/test_peer_mode.cc \
 	survival/test_report.cc \
+	survival/test_stopped_peer.cc \
 	survival/test_sweep.cc \
 	survival/test_teardown.cc \
 	survival/test_threads.cc \
@@ -109,7 +116,8 @@ libcases_a_SOURCES = \
 	uct/test_random.cc \
 	uct/test_ranges.cc \
 	uct/test_rma.cc \
-	uct/test_scale.cc
+	uct/test_scale.cc \
+	uct/test_trace.cc
 
 # Those of the files above that have cases in which threads meet
 libthreads_a_SOURCES = \
@@ -121,15 +129,15 @@ libthreads_a_SOURCES = \
 # The cases that call the module's own functions
 libunit_a_SOURCES = \
 	unit/test_abi.cc \
+	unit/test_ah_cache.cc \
 	unit/test_handshake.cc \
 	unit/test_keyfile.cc \
-	unit/test_paths.cc \
-	unit/test_rc_flow.cc \
 	unit/test_region.cc \
+	unit/test_retransmit.cc \
+	unit/test_ring.cc \
 	unit/test_seal.cc \
 	unit/test_slab.cc \
 	unit/test_timers.cc \
-	unit/test_ud_flow.cc \
 	unit/test_wire.cc \
 	unit/unit_test.h
 endif

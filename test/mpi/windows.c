@@ -88,18 +88,18 @@ static void check_get(const window_t *window, char *buffer, size_t length)
 static void check_accumulate(const window_t *window)
 {
     int64_t bit = INT64_C(1) << (job.rank % 63);
-    int64_t terms[SUM_COUNT];
+    int64_t limits[SUM_COUNT];
     int64_t all_bits;
     int64_t i;
 
     window->local->bits64 = 0;
     for (i = 0; i < SUM_COUNT; ++i) {
         window->local->sums[i] = 0;
-        terms[i]               = i + job.rank;
+        limits[i]              = i + job.rank;
     }
 
     epoch_open(window, 0);
-    MPI_Accumulate(terms, SUM_COUNT, MPI_INT64_T, 0, FIELD(sums), SUM_COUNT,
+    MPI_Accumulate(limits, SUM_COUNT, MPI_INT64_T, 0, FIELD(sums), SUM_COUNT,
                    MPI_INT64_T, MPI_SUM, window->handle);
     MPI_Accumulate(&bit, 1, MPI_INT64_T, 0, FIELD(bits64), 1, MPI_INT64_T,
                    MPI_BXOR, window->handle);

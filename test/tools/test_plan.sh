@@ -66,11 +66,17 @@ names_the_limits() {
         --per-node 2)
 
     ulimit -S -n 512
-    info 1 coco UCX_TLS=rc_ccbuf "${job[@]}"
-    expect_match report '^errors .*1998 peers.*MAX_CONNECTIONS'
+    info 0 coco UCX_TLS=rc_ccbuf "${job[@]}"
+    expect_match report '^warnings .*1998 peers.*MAX_CONNECTIONS.*closed and made again'
+    expect_match report "^warnings .*may open 512; raise 'ulimit -n'"
+    expect_match report '^warnings .*may hold 32; raise UCX_CCBUF_MAX_SHARED'
+    expect_match report '^warnings .*3998 queue pairs.* have 1000'
+
+    # Not even one link for each worker fits.
+    info 1 coco UCX_TLS=rc_ccbuf "${job[@]}" --workers 300
     expect_match report "^errors .*may open 512; raise 'ulimit -n'"
     expect_match report '^errors .*may hold 32; raise UCX_CCBUF_MAX_SHARED'
-    expect_match report '^errors .*3998 queue pairs.* have 1000'
+    expect_match report '^errors .* queue pairs.* have 1000'
 
     info 0 coco "${job[@]}"
     expect_value job/transport ud_ccbuf

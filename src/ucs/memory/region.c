@@ -407,16 +407,16 @@ void ucs_region_remove(ucs_region_table_t *table, const ucs_region_t *region)
     free(entry);
 }
 
-static ucs_region_verdict_t
+static ucs_region_result_t
 ucs_region_check_entry(const ucs_region_entry_t *entry, uint64_t address,
                        uint64_t length, unsigned right)
 {
-    ucs_region_verdict_t verdict = ucs_region_check(&entry->region, address,
-                                                    length, right);
+    ucs_region_result_t result = ucs_region_check(&entry->region, address,
+                                                  length, right);
     const ucs_region_hole_t *hole;
 
-    if (verdict != UCS_REGION_OK) {
-        return verdict;
+    if (result != UCS_REGION_OK) {
+        return result;
     }
 
     for (hole = entry->holes; hole != NULL; hole = hole->next) {
@@ -428,33 +428,33 @@ ucs_region_check_entry(const ucs_region_entry_t *entry, uint64_t address,
     return entry->is_lost ? UCS_REGION_UNMAPPED : UCS_REGION_OK;
 }
 
-ucs_region_verdict_t ucs_region_access(ucs_region_table_t *table,
-                                       uint64_t token, uint64_t address,
-                                       uint64_t length, unsigned right,
-                                       ucs_guard_func_t func, void *arg)
+ucs_region_result_t ucs_region_access(ucs_region_table_t *table, uint64_t token,
+                                      uint64_t address, uint64_t length,
+                                      unsigned right, ucs_guard_func_t func,
+                                      void *arg)
 {
     const ucs_region_entry_t *entry;
-    ucs_region_verdict_t verdict;
+    ucs_region_result_t result;
 
     pthread_rwlock_rdlock(&table->lock);
-    entry   = *ucs_region_find(table, token);
-    verdict = (entry != NULL) ?
-                      ucs_region_check_entry(entry, address, length, right) :
-                      UCS_REGION_BAD_TOKEN;
-    if ((verdict == UCS_REGION_OK) &&
+    entry  = *ucs_region_find(table, token);
+    result = (entry != NULL) ?
+                     ucs_region_check_entry(entry, address, length, right) :
+                     UCS_REGION_BAD_TOKEN;
+    if ((result == UCS_REGION_OK) &&
         !ucs_guard_call((const void *)address, length, func, arg)) {
-        verdict = UCS_REGION_FAULT;
+        result = UCS_REGION_FAULT;
     }
 
     /* This also releases a put's bytes to a thread that polls for a later one
      */
     pthread_rwlock_unlock(&table->lock);
-    return verdict;
+    return result;
 }
 
-const char *ucs_region_verdict_string(ucs_region_verdict_t verdict)
+const char *ucs_region_result_string(ucs_region_result_t result)
 {
-    switch (verdict) {
+    switch (result) {
     case UCS_REGION_OK:
         return "allowed";
     case UCS_REGION_BAD_TOKEN:
@@ -471,6 +471,6 @@ const char *ucs_region_verdict_string(ucs_region_verdict_t verdict)
         return "the remote key's memory is protected against that access, or "
                "its file was truncated";
     default:
-        return "unknown verdict";
+        return "unknown result";
     }
 }

@@ -37,7 +37,7 @@ typedef enum {
     UCS_REGION_BAD_ALIGNMENT,
     UCS_REGION_UNMAPPED,
     UCS_REGION_FAULT
-} ucs_region_verdict_t;
+} ucs_region_result_t;
 
 
 typedef struct {
@@ -66,17 +66,17 @@ void ucs_region_remove(ucs_region_table_t *table, const ucs_region_t *region);
 
 /* Check an access, and if it is allowed have func make it, under the rules of
  * guard.h */
-ucs_region_verdict_t ucs_region_access(ucs_region_table_t *table,
-                                       uint64_t token, uint64_t address,
-                                       uint64_t length, unsigned right,
-                                       ucs_guard_func_t func, void *arg);
+ucs_region_result_t ucs_region_access(ucs_region_table_t *table, uint64_t token,
+                                      uint64_t address, uint64_t length,
+                                      unsigned right, ucs_guard_func_t func,
+                                      void *arg);
 
 
-const char *ucs_region_verdict_string(ucs_region_verdict_t verdict);
+const char *ucs_region_result_string(ucs_region_result_t result);
 
 
 /* An atomic's length is its width, a power of two */
-static inline ucs_region_verdict_t
+static inline ucs_region_result_t
 ucs_region_check(const ucs_region_t *region, uint64_t address, uint64_t length,
                  unsigned right)
 {

@@ -75,7 +75,7 @@ void channel::send(const bytes &data, site at) const
 
 bytes channel::receive(site at) const
 {
-    uint8_t data[256];
+    uint8_t data[4 * KIB];
     ssize_t length = TEMP_FAILURE_RETRY(recv(fd, data, sizeof(data), 0));
 
     if (length <= 0) {
@@ -166,6 +166,11 @@ void child::stop() const
 {
     ::kill(m_pid, SIGSTOP);
     waitpid(m_pid, nullptr, WUNTRACED);
+}
+
+void child::resume() const
+{
+::kill(m_pid, SIGCONT);
 }
 
 void child::kill()

@@ -39,9 +39,12 @@ public:
      * then. */
     void finish_while(const std::function<void()> &meanwhile);
 
-    /* Both return once it has happened */
+    /* These two return once it has happened */
     void stop() const;
     void kill();
+
+/* After stop() */
+void resume() const;
 
 private:
     std::string output() const;

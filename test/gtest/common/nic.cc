@@ -94,6 +94,17 @@ simnic_counters_t counters()
     return result;
 }
 
+uint64_t queue_pairs()
+{
+simnic_objects_t objects = {};
+
+if (is_simulated()) {
+simnic_objects_get(&objects);
+}
+
+return objects.qps;
+}
+
 bool is_shared(const void *address, size_t length)
 {
     static const auto ask = SIMNIC_FUNCTION(simnic_is_shared);

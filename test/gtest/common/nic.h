@@ -29,6 +29,7 @@ bool tracks_shared_memory();
 
 /* Without the simulator: all zero, false, and no effect */
 simnic_counters_t counters();
+uint64_t queue_pairs(); /* Of this process */
 bool is_shared(const void *address, size_t length);
 void set_late(uint64_t seed);
 void set_datagram_faults(double percent, uint64_t seed);

@@ -90,6 +90,9 @@ TEST_P(test_seal_nonces, a_new_connection_or_iface_has_new_keys)
         /* With itself, a party has one direction */
         establish(b, b).destroy();
         EXPECT_EQ(7U, cipher_tap::keys().size());
+
+/* Its close is sealed too, and must not count for the next cipher */
+settle();
     }
 }
 

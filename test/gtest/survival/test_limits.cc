@@ -131,15 +131,13 @@ protected:
         EXPECT_EQ(log_tally::lines(), log_tally::take_complaints(true));
     }
 
-    /* `limit` must leave room for some of the peers' queue pairs, but not all
-     */
-    template <typename limit_maker>
-    void check_all_to_all(limit_maker limit, const std::string &pattern)
-    {
-        cluster c(GetParam());
+    /* `limit` leaves room for some of the peers' queue pairs, but not for all at once */
+template <typename limit_maker> void check_all_to_all(limit_maker limit)
+{
+cluster c(GetParam());
         std::vector<std::pair<endpoint *, operation *>> sends;
         std::array<entity *, 5> all;
-        size_t failed = 0;
+        
 
         for (entity *&e : all) {
             e = &c.add_entity();
@@ -169,17 +167,11 @@ protected:
 
         c.settle();
         for (auto [ep, op] : sends) {
-            EXPECT_EQ((op->status() == UCS_OK) ? 0U : 1U, ep->errors.size());
-            failed += ep->errors.size();
-        }
-
-        EXPECT_EQ(GetParam().has_peer_queues(), failed > 0);
-        EXPECT_LT(failed, sends.size());
-        EXPECT_EQ(failed > 0, log_tally::count(pattern) > 0);
-        for (const std::string &line : log_tally::take_complaints()) {
-            EXPECT_PRED2(matches, line, "ud_ccbuf");
-        }
-    }
+            EXPECT_EQ(UCS_OK, op->status());
+EXPECT_EQ(0U, op->fetched());
+EXPECT_TRUE(ep->errors.empty());
+}
+}
 
 private:
     std::string m_holdings;
@@ -285,14 +277,35 @@ TEST_P(test_limits, each_cause_of_a_failed_parent_domain_has_its_message)
 TEST_P(test_limits, all_to_all_at_the_queue_pair_limit)
 {
     check_all_to_all(
-            [] { return scoped_nic_limits({objects().qps + 8, 0, 0, 0}); },
-            "queue pairs");
+            [] { return scoped_nic_limits({objects().qps + 8, 0, 0, 0}); });
 }
 
 TEST_P(test_limits, all_to_all_at_the_descriptor_limit)
 {
     CCBUF_NEEDS_SHARED_TRACKING();
-    check_all_to_all([] { return descriptor_shortage(8); }, "ulimit -n");
+    check_all_to_all([] { return descriptor_shortage(8); });
+}
+
+/* With room for one end only, the other waits for a link to close, but not for ever */
+TEST_P(test_limits, a_link_that_cannot_be_had_names_the_cause)
+{
+CCBUF_NEEDS_PEER_QUEUES();
+
+for (unsigned room : {0, 1}) {
+SCOPED_TRACE("room: " + std::to_string(room));
+cluster c(GetParam());
+entity &from = c.add_entity(), &to = c.add_entity({{"CONNECT_TIMEOUT", "400ms"}});
+endpoint &ep = from.connect(to);
+span word = to.alloc(memory::PRIVATE, 8);
+scoped_nic_limits limits({objects().qps + room, 0, 0, 0});
+
+EXPECT_NE(UCS_OK, c.attempt(ep, operation::atomic_post(UCT_ATOMIC_OP_ADD, word, 1)).status());
+c.wait_until([&] { return !ep.errors.empty(); });
+EXPECT_GT(log_tally::count("queue pairs"), 0U);
+for (const std::string &line : log_tally::take_complaints()) {
+EXPECT_PRED2(matches, line, "ud_ccbuf");
+}
+}
 }
 
 TEST_P(test_limits, a_port_comes_back_while_no_descriptor_is_left)

@@ -86,19 +86,13 @@ TEST_P(test_lost_peer, one_that_only_sent_to_us_gives_its_queue_pair_back)
 
     entity &to = add_entity({{"CONNECT_TIMEOUT", "2s"}, {"TIMEOUT", "20ms"}});
     child sender;
-    auto queue_pairs = [] {
-        simnic_objects_t objects;
-
-        simnic_objects_get(&objects);
-        return objects.qps;
-    };
-    const uint64_t before = queue_pairs();
+    const uint64_t before = nic::queue_pairs();
 
     to.address().send(sender.line());
     sender.line().receive();
-    EXPECT_EQ(before + 1, queue_pairs());
+    EXPECT_EQ(before + 1, nic::queue_pairs());
     sender.kill();
-    wait_until([&] { return queue_pairs() == before; });
+    wait_until([&] { return nic::queue_pairs() == before; });
 }
 
 TEST_P(test_lost_peer, a_restarted_one_gets_no_old_frame)

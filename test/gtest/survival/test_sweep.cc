@@ -339,12 +339,13 @@ protected:
         const int64_t mapped   = failing_calls::mapped_bytes();
 
         for (n = 1; !HasFailure(); ++n) {
-            fail(n);
+            SCOPED_TRACE("call " + std::to_string(n));
+fail(n);
             bool is_well     = life(GetParam(), config, owner).live(m_random);
             const char *name = failed();
 
             fail(0);
-            SCOPED_TRACE(testing::Message() << "call " << n << ": " << name);
+            SCOPED_TRACE(testing::Message() << name);
             const log_tally::lines said = log_tally::take_complaints(true);
             EXPECT_TRUE(is_well || !said.empty()) << "a silent failure";
             for (const std::string &line : said) {

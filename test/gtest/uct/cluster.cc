@@ -91,16 +91,22 @@ void cluster::wait_until(const condition &done, site at)
 void cluster::settle()
 {
     const double quiet_seconds = m_variant.late ? 0.005 : 0.002;
-    const double give_up       = now() + 2;
+    const double give_up       = now() + 30;
     double last_event          = now();
     unsigned idle_turns        = 0;
 
-    while (!m_entities.empty() && (now() < give_up) &&
+    while (!m_entities.empty() &&
            ((idle_turns < 8) || (now() < last_event + quiet_seconds))) {
         ++idle_turns;
-        if (progress() > 0) {
-            idle_turns = 0;
-            last_event = now();
+        if (progress() == 0) {
+            continue;
+        }
+
+        idle_turns = 0;
+        last_event = now();
+        if (last_event > give_up) {
+            ADD_FAILURE() << "the entities never came to rest";
+            return;
         }
     }
 }

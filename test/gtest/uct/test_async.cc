@@ -92,6 +92,17 @@ TEST_P(test_async, waiting_messages_hold_up_nothing_and_keep_their_order)
     }
 }
 
+/* The thread's first look then comes after more than a quarter of an hour */
+TEST_P(test_async, owners_that_poll_need_no_thread)
+{
+    const settings no_thread = {{"ASYNC_INTERVAL", "36000s"}};
+    entity &from = add_entity(no_thread), &to = add_entity(no_thread);
+    endpoint &ep = from.connect(to);
+
+    check_one_sided(ep, to);
+    check_traffic(ep, to);
+}
+
 CCBUF_INSTANTIATE(test_async);
 
 class test_idle : public uct_pair_test {
@@ -111,7 +122,7 @@ protected:
 TEST_P(test_idle, connected_ifaces_make_no_wake_ups)
 {
     const char *doorbell = getenv("SIMNIC_DOORBELL");
-    long fewest          = LONG_MAX;
+
 
     CCBUF_SKIP_UNLESS((doorbell == nullptr) ||
                               (std::string(doorbell) != "thread"),
@@ -119,12 +130,10 @@ TEST_P(test_idle, connected_ifaces_make_no_wake_ups)
     check_traffic(ep(), target());
     settle();
 
-    /* The last timers run out first. One of ASYNC_INTERVAL would make 37. */
-    for (int i = 0; (i < 10) && (fewest > 5); ++i) {
-        fewest = std::min(fewest, wake_ups_in(300000));
-    }
-
-    EXPECT_LE(fewest, 5);
+    /* The short timers run out first. A thread that went on looking every
+     * ASYNC_INTERVAL would wake 125 times. */
+    usleep(300000);
+    EXPECT_LE(wake_ups_in(1000000), 10);
 }
 
 CCBUF_INSTANTIATE_ON(test_idle, mode_variants());

@@ -108,6 +108,25 @@ TEST_P(test_connect, peers_may_have_different_settings)
     check_traffic(small.connect(large), large);
 }
 
+TEST_P(test_connect, an_address_of_wire_version_1_is_refused)
+{
+    entity &self           = add_entity();
+    iface_address old      = self.address();
+    uct_ep_params_t params = {};
+    uct_ep_h ep;
+
+    old.iface[0]      = 1;
+    params.field_mask = UCT_EP_PARAM_FIELD_IFACE | UCT_EP_PARAM_FIELD_DEV_ADDR |
+                        UCT_EP_PARAM_FIELD_IFACE_ADDR;
+    params.iface    = self.iface();
+    params.dev_addr = reinterpret_cast<const uct_device_addr_t *>(
+            old.device.data());
+    params.iface_addr = reinterpret_cast<const uct_iface_addr_t *>(
+            old.iface.data());
+    EXPECT_EQ(UCS_ERR_UNREACHABLE, uct_ep_create(&params, &ep));
+    m_log.expect("wire version.*release");
+}
+
 TEST_P(test_connect, a_closed_iface_times_out)
 {
     check_times_out(0);

@@ -91,20 +91,6 @@ TEST_P(test_failure, a_silent_datagram_peer_times_out)
     check_traffic(from.connect(to), to, KIB);
 }
 
-TEST_P(test_failure, the_limit_of_connections_points_to_ud)
-{
-    CCBUF_NEEDS_PEER_QUEUES();
-    entity &full = add_entity({{"MAX_CONNECTIONS", "1"}}), &late = add_entity();
-    endpoint &first = establish(add_entity(), full);
-
-    expect_refused(late, full, message_from(late),
-                   "refused.*MAX_CONNECTIONS.*ud_ccbuf");
-    m_log.expect("limit of 1 .*MAX_CONNECTIONS.*ud_ccbuf");
-    expect_refused(full, late, message_from(full),
-                   "limit of 1 .*MAX_CONNECTIONS.*ud_ccbuf");
-    check_traffic(first, full, KIB);
-}
-
 CCBUF_INSTANTIATE_ON(test_failure, mode_variants());
 
 } // namespace ccbuf

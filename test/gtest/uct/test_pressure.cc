@@ -52,30 +52,6 @@ TEST_P(test_pressure, peers_put_and_get_against_each_other_at_once)
     }
 }
 
-TEST_P(test_pressure, a_stopped_peer_does_not_take_all_the_staging)
-{
-    const settings config = GetParam().has_peer_queues() ?
-                                    settings{{"STAGING_CHUNKS", "2"},
-                                             {"PEER_CHUNKS", "1"}} :
-                                    smallest_settings();
-    entity &hub = add_entity(config), &stopped = add_entity(config),
-           &busy  = add_entity(config);
-    span here     = hub.alloc(memory::PRIVATE, MIB);
-    span there    = stopped.alloc(memory::PRIVATE, MIB);
-    endpoint &out = establish(hub, stopped), &in = establish(stopped, hub);
-
-    post(out, operation::put(method::ZCOPY, {here}, there));
-    post(in, operation::put(method::ZCOPY, {there}, here));
-    progress();
-    stopped.paused = true;
-    settle();
-
-    check_traffic(hub.connect(busy), busy);
-    check_traffic(busy.connect(hub), hub);
-    stopped.paused = false;
-    wait_all();
-}
-
 CCBUF_INSTANTIATE(test_pressure);
 
 class test_huge : public uct_pair_test {

@@ -81,9 +81,11 @@ TEST_P(test_scale, an_idle_peer_costs_little_and_gives_it_back)
     }
 
     /* malloc() counts what its threads cache as in use, and glibc 2.43 caches
-     * as many blocks as there are peers here */
+     * as many blocks as there are peers here. A thread's first call would add
+     * an arena. */
     if (!in_fresh_process(
-                {{"GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"}})) {
+                {{"GLIBC_TUNABLES",
+                  "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1"}})) {
         return;
     }
 
@@ -114,7 +116,9 @@ TEST_P(test_scale, an_idle_peer_costs_little_and_gives_it_back)
         /* Sealing adds a context of OpenSSL's for each direction */
         ssize_t contexts = GetParam().is_sealed() ? (3 * KIB) : 0;
 
-        EXPECT_LE(after.heap - before.heap, PEERS * (ssize_t(KIB) + contexts));
+        ssize_t own_records = PEERS * sizeof(endpoint);
+        EXPECT_LE(after.heap - before.heap - own_records,
+                  PEERS * (ssize_t(KIB) + contexts));
     }
 
     /* Tables keep their size */

@@ -45,7 +45,7 @@ std::vector<size_t> uct_test::interesting_sizes(size_t least, size_t limit)
 
     /* After the frame's header come nothing, a reply's count, or a place */
     for (size_t fixed : {0, 4, 16}) {
-        size_t headers = link_header + 4 + fixed;
+        size_t headers = link_header + 8 + fixed;
 
         thresholds.insert(thresholds.end(),
                           {max_inline - headers, 256 - headers,

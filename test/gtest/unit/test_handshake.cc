@@ -5,7 +5,7 @@
 #include "unit_test.h"
 
 extern "C" {
-#include <uct/ib/ccbuf/wire/handshake.h>
+#include <uct/ib/ccbuf/flow/handshake.h>
 }
 
 #include <optional>
@@ -300,6 +300,27 @@ TEST_F(unit_handshake, a_refusal_ends_only_a_connection_that_is_not_up)
     heal();
     receive(m_sides[0], reject);
     EXPECT_TRUE(is_up(m_sides[0]));
+}
+
+TEST_F(unit_handshake,
+       a_peer_that_stops_waiting_has_only_left_if_nothing_is_lost)
+{
+    uct_ccbuf_control_t closed = {};
+
+    reset();
+    hold(m_sides[0], true);
+    heal();
+    closed.head.type     = UCT_CCBUF_CONTROL_CLOSED;
+    closed.head.reason   = UCT_CCBUF_REJECT_NO_IFACE;
+    closed.head.src_conn = m_sides[1].link->id;
+
+    for (int is_settled : {0, 1}) {
+        connection link = *m_sides[0].link;
+
+        uct_ccbuf_handshake_input(&link, &closed, is_settled);
+        EXPECT_EQ(is_settled ? UCT_CCBUF_END_PEER_LEFT : UCT_CCBUF_END_DROPPED,
+                  link.end);
+    }
 }
 
 } // namespace

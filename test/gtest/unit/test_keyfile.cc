@@ -7,7 +7,7 @@
 #include <common/sealing.h>
 
 extern "C" {
-#include <uct/ib/ccbuf/wire/keyfile.h>
+#include <uct/ib/ccbuf/crypto/keyfile.h>
 }
 
 namespace ccbuf {

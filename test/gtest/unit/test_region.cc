@@ -30,7 +30,7 @@ protected:
         ucs_region_table_destroy(m_table);
     }
 
-    ucs_region_verdict_t
+    ucs_region_result_t
     access(uint64_t token, uint64_t address, uint64_t length, unsigned right)
     {
         return ucs_region_access(

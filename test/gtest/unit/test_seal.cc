@@ -17,7 +17,7 @@
 #endif
 
 extern "C" {
-#include <uct/ib/ccbuf/wire/seal.h>
+#include <uct/ib/ccbuf/crypto/stream.h>
 }
 
 #include <cstring>
@@ -256,8 +256,9 @@ protected:
         bytes sealed(m_text.size() + uct_ccbuf_seal_size(cipher()), 0xff);
         uct_ccbuf_text_t text = {m_header.data(), m_header.size(),
                                  m_text.data(), sealed.data(), m_text.size()};
-        bool is_done          = uct_ccbuf_stream_seal(&tx, context, &text,
-                                                      &sealed[m_text.size()]) != 0;
+        bool is_done          = uct_ccbuf_stream_seal(
+                               &tx, uct_ccbuf_stream_reserve(&tx, text.length),
+                               context, &text, &sealed[m_text.size()]) != 0;
 
         EXPECT_EQ(is_done, sealed != bytes(sealed.size()));
         return is_done ? sealed : bytes();

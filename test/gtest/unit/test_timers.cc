@@ -7,7 +7,7 @@
 #include <algorithm>
 
 extern "C" {
-#include <uct/ib/ccbuf/link/timers.h>
+#include <uct/ib/ccbuf/flow/timers.h>
 }
 
 namespace ccbuf {

@@ -5,11 +5,10 @@
 #include "unit_test.h"
 
 extern "C" {
-#include <uct/ib/ccbuf/rc/rc_flow.h>
-#include <uct/ib/ccbuf/ud/ud_flow.h>
 #include <uct/ib/ccbuf/wire/control.h>
 #include <uct/ib/ccbuf/wire/frame.h>
-#include <uct/ib/ccbuf/wire/key.h>
+#include <uct/ib/ccbuf/wire/link_hdr.h>
+#include <uct/ib/ccbuf/wire/rkey.h>
 }
 
 #include <cstring>
@@ -85,29 +84,30 @@ TEST_F(unit_wire, address_layouts)
 
 bytes golden_key()
 {
-    return with(numbered(32), 0, 0x00050102, 4);
+    return with(numbered(40), 0, 0x00050102, 4);
 }
 
 TEST_F(unit_wire, key_layout)
 {
-    uct_ccbuf_key_t key;
-    bytes packed(32);
+    uct_ccbuf_rkey_t key;
+    bytes packed(40);
 
-    ASSERT_EQ(packed.size(), sizeof(uct_ccbuf_packed_key_t));
-    ASSERT_STREQ(nullptr, uct_ccbuf_key_unpack(golden_key().data(), &key));
+    ASSERT_EQ(packed.size(), sizeof(uct_ccbuf_packed_rkey_t));
+    ASSERT_STREQ(nullptr, uct_ccbuf_rkey_unpack(golden_key().data(), &key));
     EXPECT_TRUE(key.is_shared);
     EXPECT_EQ(unsigned(UCS_REGION_PUT | UCS_REGION_ATOMIC), key.region.rights);
     EXPECT_FIELD(key.rkey, 4, 4);
     EXPECT_FIELD(key.region.token, 8, 8);
     EXPECT_FIELD(key.region.address, 16, 8);
     EXPECT_FIELD(key.region.length, 24, 8);
+    EXPECT_FIELD(key.region.address + key.nic_offset, 32, 8);
 
-    uct_ccbuf_key_pack(&key, packed.data());
+    uct_ccbuf_rkey_pack(&key, packed.data());
     EXPECT_TRUE(same_bytes(golden_key(), packed));
 
     key.is_shared     = 0;
     key.region.rights = UCS_REGION_GET;
-    uct_ccbuf_key_pack(&key, packed.data());
+    uct_ccbuf_rkey_pack(&key, packed.data());
     EXPECT_TRUE(same_bytes(with(golden_key(), 1, 0x0200, 2), packed));
 }
 
@@ -115,9 +115,9 @@ TEST_F(unit_wire, malformed_keys_are_refused_by_name)
 {
     const uint64_t longest = UINT64_MAX - numbered_value(16, 8);
     auto fault             = [](const bytes &packed) {
-        uct_ccbuf_key_t key;
+        uct_ccbuf_rkey_t key;
 
-        return uct_ccbuf_key_unpack(packed.data(), &key);
+        return uct_ccbuf_rkey_unpack(packed.data(), &key);
     };
 
     EXPECT_STREQ("it is of another wire version", fault({1}));
@@ -157,11 +157,11 @@ TEST_F(unit_wire, control_layout)
     EXPECT_FIELD(control.offer.ring_size, 100, 4);
     EXPECT_FIELD(control.offer.frames, 104, 2);
     EXPECT_FIELD(control.offer.max_reads, 106, 1);
-    EXPECT_FIELD(control.offer.has_atomics, 107, 1);
-    EXPECT_FIELD(control.terms.chunk_size, 108, 4);
-    EXPECT_FIELD(control.terms.am_window, 112, 2);
-    EXPECT_FIELD(control.terms.requests, 114, 2);
-    EXPECT_FIELD(control.terms.leases, 116, 4);
+    EXPECT_FIELD(control.offer.caps, 107, 1);
+    EXPECT_FIELD(control.limits.chunk_size, 108, 4);
+    EXPECT_FIELD(control.limits.am_window, 112, 4);
+    EXPECT_FIELD(control.limits.requests, 116, 2);
+    EXPECT_FIELD(control.limits.leases, 118, 2);
     EXPECT_FIELD(control.name[0], 120, 1);
 }
 
@@ -183,8 +183,9 @@ TEST_F(unit_wire, enumerations_keep_their_numbers)
              UCT_CCBUF_FRAME_PUT_CHUNK, UCT_CCBUF_FRAME_GET,
              UCT_CCBUF_FRAME_GET_CHUNK, UCT_CCBUF_FRAME_ATOMIC,
              UCT_CCBUF_FRAME_REPLY, UCT_CCBUF_FRAME_LEASE,
-             UCT_CCBUF_FRAME_GRANT, UCT_CCBUF_FRAME_CREDIT,
-             UCT_CCBUF_FRAME_SYNC},
+             UCT_CCBUF_FRAME_GRANT, UCT_CCBUF_FRAME_NO_CHUNK,
+             UCT_CCBUF_FRAME_CREDIT, UCT_CCBUF_FRAME_RECALL,
+             UCT_CCBUF_FRAME_RETURN},
             {UCS_REGION_OK, UCS_REGION_BAD_TOKEN, UCS_REGION_BAD_RANGE,
              UCS_REGION_BAD_RIGHTS, UCS_REGION_BAD_ALIGNMENT}};
 
@@ -195,15 +196,15 @@ TEST_F(unit_wire, enumerations_keep_their_numbers)
     }
 }
 
-/* Version 2, HELLO, RC; and terms */
+/* Version 2, HELLO, RC; and limits */
 bytes hello(size_t length = 152)
 {
     bytes data = with(bytes(length), 4, 0x01000102, 4);
 
     data = with(data, 108, 64 * KIB, 4);
-    data = with(data, 112, 16384, 2);
-    data = with(data, 114, 1, 2);
-    return with(data, 116, 32, 4);
+    data = with(data, 112, 1 << 24, 4);
+    data = with(data, 116, 1, 2);
+    return with(data, 118, 32, 2);
 }
 
 int judge(const bytes &data)
@@ -247,13 +248,13 @@ TEST_F(unit_wire, only_required_features_must_be_known)
     EXPECT_EQ(UCT_CCBUF_REJECT_NONE, judge(with(hello(256), 70, 0xffff, 2)));
 }
 
-TEST_F(unit_wire, terms_out_of_range_are_refused)
+TEST_F(unit_wire, limits_out_of_range_are_refused)
 {
     for (const bytes &data :
          {with(hello(), 108, 0, 4), with(hello(), 108, 4095, 4),
-          with(hello(), 112, 0, 2), with(hello(), 112, 16385, 2),
-          with(hello(), 114, 0, 2), with(hello(), 116, 0, 4),
-          with(hello(), 116, 33, 4)}) {
+          with(hello(), 112, 0, 4), with(hello(), 112, (1 << 24) + 1, 4),
+          with(hello(), 116, 0, 2), with(hello(), 118, 0, 2),
+          with(hello(), 118, 33, 2)}) {
         EXPECT_EQ(UCT_CCBUF_REJECT_OFFER, judge(data));
     }
 
@@ -288,7 +289,8 @@ TEST_F(unit_wire, ud_header_layout)
     EXPECT_FIELD(hdr.word, 0, 4);
     EXPECT_FIELD(hdr.seq, 4, 4);
     EXPECT_FIELD(hdr.ack, 8, 4);
-    EXPECT_EQ((1U << 30) - 1, UCT_CCBUF_UD_NUMBER);
+    EXPECT_EQ((1U << 26) - 1, UCT_CCBUF_UD_NUMBER);
+    EXPECT_EQ(15U << 26, UCT_CCBUF_UD_WINDOW);
     EXPECT_EQ(1U << 30, UCT_CCBUF_UD_ASK);
     EXPECT_EQ(1U << 31, UCT_CCBUF_UD_ACK_ONLY);
     EXPECT_EQ(32U, sizeof(uct_ccbuf_ud_sack_t));
@@ -297,7 +299,7 @@ TEST_F(unit_wire, ud_header_layout)
 TEST_F(unit_wire, frame_layouts)
 {
     auto credit  = numbered_as<uct_ccbuf_rc_credit_t>(4);
-    auto hdr     = numbered_as<uct_ccbuf_frame_hdr_t>(4);
+    auto hdr     = numbered_as<uct_ccbuf_frame_hdr_t>(8);
     auto request = numbered_as<uct_ccbuf_frame_request_t>(64);
     auto reply   = numbered_as<uct_ccbuf_frame_reply_t>(4);
     auto lease   = numbered_as<uct_ccbuf_frame_lease_t>(8);
@@ -307,7 +309,8 @@ TEST_F(unit_wire, frame_layouts)
     EXPECT_FIELD(credit.freed, 2, 2);
     EXPECT_FIELD(hdr.type, 0, 1);
     EXPECT_FIELD(hdr.arg, 1, 1);
-    EXPECT_FIELD(hdr.am_credit, 2, 2);
+    EXPECT_FIELD(hdr.length, 2, 2);
+    EXPECT_FIELD(hdr.am_limit, 4, 4);
     EXPECT_FIELD(request.place.token, 0, 8);
     EXPECT_FIELD(request.place.address, 8, 8);
     EXPECT_FIELD(request.chunk.lease, 16, 4);
@@ -325,26 +328,36 @@ TEST_F(unit_wire, frame_layouts)
 
 TEST_F(unit_wire, a_frame_must_have_a_length_that_fits_its_type)
 {
-    const size_t fixed[] = {0, 16, 64, 16, 64, 20, 64, 32, 4, 8, 16, 0, 0};
+    const size_t fixed[]                = {0, 16, 64, 16, 64, 20, 64, 32,
+                                           4, 8,  16, 0,  0,  4,  4};
     const std::set<size_t> with_payload = {0, 1, 3, 8};
     uct_ccbuf_frame_t frame;
 
     for (size_t type = 0; type < 256; ++type) {
-        for (size_t length = 0; length < 80; ++length) {
-            bytes data    = cut(with(numbered(80), 0, type), length);
-            size_t start  = (type < 13) ? (4 + fixed[type]) : SIZE_MAX;
-            bool is_valid = with_payload.count(type) ? (length >= start) :
-                                                       (length == start);
+        for (size_t size = 8; size < 80; ++size) {
+            bytes data    = with(with(numbered(90), 0, type), 2, size - 8, 2);
+            size_t start  = (type < std::size(fixed)) ? (8 + fixed[type]) :
+                                                        SIZE_MAX;
+            bool is_valid = with_payload.count(type) ? (size >= start) :
+                                                       (size == start);
 
-            ASSERT_EQ(is_valid,
-                      !!uct_ccbuf_frame_parse(data.data(), length, &frame))
-                    << "type " << type << ", length " << length;
+            SCOPED_TRACE("type " + std::to_string(type) + ", size " +
+                         std::to_string(size));
+            ASSERT_EQ(0U, uct_ccbuf_frame_parse(cut(data, size - 1).data(),
+                                                size - 1, &frame));
+            ASSERT_EQ(is_valid ? size : 0,
+                      uct_ccbuf_frame_parse(cut(data, size).data(), size,
+                                            &frame));
+
+            /* What follows it in the packet is the next frame */
+            ASSERT_EQ(is_valid ? size : 0,
+                      uct_ccbuf_frame_parse(data.data(), data.size(), &frame));
             if (is_valid) {
-                EXPECT_EQ(type, size_t(frame.type));
-                EXPECT_FIELD(frame.arg, 1, 1);
-                EXPECT_EQ(data.data() + 4, frame.fixed);
+                EXPECT_EQ(type, size_t(frame.hdr.type));
+                EXPECT_FIELD(frame.hdr.arg, 1, 1);
+                EXPECT_EQ(data.data() + 8, frame.fixed);
                 EXPECT_EQ(data.data() + start, frame.payload);
-                EXPECT_EQ(length - start, frame.payload_length);
+                EXPECT_EQ(size - start, frame.payload_length);
             }
         }
     }
@@ -352,11 +365,11 @@ TEST_F(unit_wire, a_frame_must_have_a_length_that_fits_its_type)
 
 TEST_F(unit_wire, a_message_costs_its_units_and_one_more)
 {
-    EXPECT_EQ(1, uct_ccbuf_am_cost(0));
-    EXPECT_EQ(2, uct_ccbuf_am_cost(1));
-    EXPECT_EQ(2, uct_ccbuf_am_cost(64));
-    EXPECT_EQ(3, uct_ccbuf_am_cost(65));
-    EXPECT_EQ(4097, uct_ccbuf_am_cost(UCT_CCBUF_MAX_AM));
+    EXPECT_EQ(1U, uct_ccbuf_am_cost(0));
+    EXPECT_EQ(2U, uct_ccbuf_am_cost(1));
+    EXPECT_EQ(2U, uct_ccbuf_am_cost(64));
+    EXPECT_EQ(3U, uct_ccbuf_am_cost(65));
+    EXPECT_EQ(4097U, uct_ccbuf_am_cost(UCT_CCBUF_MAX_AM));
 }
 
 } // namespace

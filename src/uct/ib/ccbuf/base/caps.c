@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* What an iface tells UCP of itself: limits, addresses and reach */
-
 #include "config.h"
 
+#include "caps.h"
 #include "cost.h"
 #include "netdev.h"
 
+#include <uct/ib/ccbuf/mem/seg.h>
 #include <ucs/sys/math.h>
 
 #define UCT_CCBUF_ATOMIC_POSTS \
@@ -18,8 +18,8 @@
 
 #define UCT_CCBUF_CAPS_SET_LIMITS(_cap, _iface, _max_zcopy) \
     do { \
-        (_cap).max_short       = (_iface)->max_short; \
-        (_cap).max_bcopy       = (_iface)->engine.params.max_bcopy; \
+        (_cap).max_short       = (_iface)->params.max_short; \
+        (_cap).max_bcopy       = (_iface)->params.max_bcopy; \
         (_cap).max_zcopy       = (_max_zcopy); \
         (_cap).max_iov         = UCT_CCBUF_MAX_IOV; \
         (_cap).opt_zcopy_align = 1; \
@@ -27,16 +27,15 @@
     } while (0)
 
 
-static ucs_status_t
-uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
+ucs_status_t uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 {
-    uct_ccbuf_iface_t *iface   = uct_ccbuf_iface(tl_iface);
-    const uct_ccbuf_hub_t *hub = &iface->engine.hub;
+    uct_ccbuf_iface_t *iface            = uct_ccbuf_iface(tl_iface);
+    const uct_ccbuf_link_iface_t *super = &iface->super;
 
-    uct_base_iface_query(&iface->engine.super, attr);
+    uct_base_iface_query(&iface->super.super, attr);
 
     /* UCP then never serves one word by both a NIC and a CPU */
-    attr->cap.flags = hub->params.has_nic_atomics ?
+    attr->cap.flags = (super->params.caps & UCT_CCBUF_CAPS_ATOMICS) ?
                               UCT_IFACE_FLAG_ATOMIC_DEVICE :
                               UCT_IFACE_FLAG_ATOMIC_CPU;
     attr->cap.flags |= UCT_IFACE_FLAG_AM_SHORT | UCT_IFACE_FLAG_AM_BCOPY |
@@ -53,8 +52,7 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 
     UCT_CCBUF_CAPS_SET_LIMITS(attr->cap.put, iface, SIZE_MAX);
     UCT_CCBUF_CAPS_SET_LIMITS(attr->cap.get, iface, SIZE_MAX);
-    UCT_CCBUF_CAPS_SET_LIMITS(attr->cap.am, iface,
-                              iface->engine.params.max_bcopy);
+    UCT_CCBUF_CAPS_SET_LIMITS(attr->cap.am, iface, iface->params.max_bcopy);
     attr->cap.am.max_hdr         = UCT_CCBUF_MAX_AM_HEADER;
     attr->cap.atomic32.op_flags  = UCT_CCBUF_ATOMIC_POSTS;
     attr->cap.atomic32.fop_flags = UCT_CCBUF_ATOMIC_FETCHES;
@@ -64,17 +62,17 @@ uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     attr->iface_addr_len  = sizeof(uct_ccbuf_iface_addr_t);
     uct_ccbuf_cost_query(iface, attr);
 
-    if (iface->is_netdev) {
+    if (iface->params.is_netdev) {
         uct_ccbuf_netdev_limit(attr);
     }
 
     return UCS_OK;
 }
 
-static ucs_status_t
+ucs_status_t
 uct_ccbuf_caps_device_address(uct_iface_h tl_iface, uct_device_addr_t *addr)
 {
-    const uct_ccbuf_port_t *port = &uct_ccbuf_engine(tl_iface)->hub.port;
+    const uct_ccbuf_port_t *port = &uct_ccbuf_iface(tl_iface)->super.port;
 
     memcpy(addr, &port->addr, sizeof(port->addr));
     return UCS_OK;
@@ -83,38 +81,38 @@ uct_ccbuf_caps_device_address(uct_iface_h tl_iface, uct_device_addr_t *addr)
 static uct_ccbuf_transport_t
 uct_ccbuf_caps_transport(const uct_ccbuf_iface_t *iface)
 {
-    return iface->is_netdev ? UCT_CCBUF_TRANSPORT_NETDEV :
-                              iface->engine.hub.params.link_ops->transport;
+    return iface->params.is_netdev ? UCT_CCBUF_TRANSPORT_NETDEV :
+                                     iface->super.params.ops->transport;
 }
 
-static ucs_status_t
+ucs_status_t
 uct_ccbuf_caps_iface_address(uct_iface_h tl_iface, uct_iface_addr_t *addr)
 {
-    const uct_ccbuf_iface_t *iface = uct_ccbuf_iface(tl_iface);
-    const uct_ccbuf_hub_t *hub     = &iface->engine.hub;
-    uct_ccbuf_netdev_addr_t whole  = {
-             .iface = {.version   = UCT_CCBUF_WIRE_VERSION,
-                       .transport = uct_ccbuf_caps_transport(iface),
-                       .qpn       = hub->dgram.qp.qpn,
-                       .id        = hub->id,
-                       .node      = iface->node},
-             .port  = hub->port.addr};
+    const uct_ccbuf_iface_t *iface      = uct_ccbuf_iface(tl_iface);
+    const uct_ccbuf_link_iface_t *super = &iface->super;
+    uct_ccbuf_netdev_addr_t whole       = {
+                  .iface = {.version   = UCT_CCBUF_WIRE_VERSION,
+                            .transport = uct_ccbuf_caps_transport(iface),
+                            .qpn       = super->dgram.qp.qpn,
+                            .id        = super->id,
+                            .node      = iface->params.node},
+                  .port  = super->port.addr};
 
     memcpy(addr, &whole,
-           iface->is_netdev ? sizeof(whole) : sizeof(whole.iface));
+           iface->params.is_netdev ? sizeof(whole) : sizeof(whole.iface));
     return UCS_OK;
 }
 
-uct_ccbuf_peer_t uct_ccbuf_iface_peer(const uct_ccbuf_iface_t *iface,
-                                      const uct_device_addr_t *device_addr,
-                                      const uct_iface_addr_t *iface_addr)
+uct_ccbuf_peer_addr_t uct_ccbuf_iface_peer(const uct_ccbuf_iface_t *iface,
+                                           const uct_device_addr_t *device_addr,
+                                           const uct_iface_addr_t *iface_addr)
 {
     const uct_ccbuf_iface_addr_t *addr = (const void *)iface_addr;
-    uct_ccbuf_peer_t peer = {.iface_id = addr->id, .qpn = addr->qpn};
+    uct_ccbuf_peer_addr_t peer = {.iface_id = addr->id, .qpn = addr->qpn};
 
     memcpy(&peer.port,
-           iface->is_netdev ? (const void *)(addr + 1) :
-                              (const void *)device_addr,
+           iface->params.is_netdev ? (const void *)(addr + 1) :
+                                     (const void *)device_addr,
            sizeof(peer.port));
     return peer;
 }
@@ -126,7 +124,7 @@ uct_ccbuf_caps_check_format(const uct_ccbuf_iface_t *iface,
 {
     const uct_ccbuf_iface_addr_t *addr = (const void *)iface_addr;
 
-    if (((device_addr == NULL) && !iface->is_netdev) || (addr == NULL)) {
+    if (((device_addr == NULL) && !iface->params.is_netdev) || (addr == NULL)) {
         return "the peer's address is missing";
     }
 
@@ -149,14 +147,14 @@ const char *uct_ccbuf_iface_check_peer(const uct_ccbuf_iface_t *iface,
 {
     const char *fault = uct_ccbuf_caps_check_format(iface, device_addr,
                                                     iface_addr);
-    uct_ccbuf_peer_t peer;
+    uct_ccbuf_peer_addr_t peer;
 
     if (fault != NULL) {
         return fault;
     }
 
     peer = uct_ccbuf_iface_peer(iface, device_addr, iface_addr);
-    return uct_ccbuf_port_check_peer(&iface->engine.hub.port, &peer.port);
+    return uct_ccbuf_port_check_peer(&iface->super.port, &peer.port);
 }
 
 int uct_ccbuf_iface_reaches(const uct_ccbuf_iface_t *iface,
@@ -167,14 +165,14 @@ int uct_ccbuf_iface_reaches(const uct_ccbuf_iface_t *iface,
     const char *fault = uct_ccbuf_caps_check_format(iface, device_addr,
                                                     iface_addr);
     char ours[UCT_CCBUF_ADDR_STRING_SIZE], theirs[UCT_CCBUF_ADDR_STRING_SIZE];
-    const uct_ccbuf_port_t *port = &iface->engine.hub.port;
-    uct_ccbuf_peer_t peer;
+    const uct_ccbuf_port_t *port = &iface->super.port;
+    uct_ccbuf_peer_addr_t peer;
 
     if ((fault == NULL) &&
-        (uct_ccbuf_md(iface->engine.super.md)->config.intra_node == UCS_NO) &&
-        !iface->is_netdev &&
+        (uct_ccbuf_md(iface->super.super.md)->config.intra_node == UCS_NO) &&
+        !iface->params.is_netdev &&
         (((const uct_ccbuf_iface_addr_t *)(const void *)iface_addr)->node ==
-         iface->node)) {
+         iface->params.node)) {
         fault = "the peer is on this node, and UCX_CCBUF_INTRA_NODE=n";
     }
 
@@ -206,13 +204,12 @@ static int uct_ccbuf_caps_is_foreign(const uct_ccbuf_abi_scope_params_t *params)
            (params->iface_addr_length < sizeof(uct_ccbuf_iface_addr_t));
 }
 
-static int
-uct_ccbuf_caps_is_reachable(uct_iface_h tl_iface,
-                            const uct_ccbuf_abi_peer_params_t *params)
+int uct_ccbuf_caps_is_reachable(uct_iface_h tl_iface,
+                                const uct_ccbuf_abi_peer_params_t *params)
 {
     char reason[UCT_CCBUF_REASON_SIZE];
     uct_ccbuf_abi_scope_params_t scope;
-    uct_ccbuf_peer_t peer;
+    uct_ccbuf_peer_addr_t peer;
 
     if (!uct_iface_is_reachable_params_addrs_valid(params)) {
         return 0;
@@ -237,16 +234,4 @@ uct_ccbuf_caps_is_reachable(uct_iface_h tl_iface,
                                 params->iface_addr);
     scope.peer.device_addr = (const void *)&peer.port;
     return uct_iface_scope_is_reachable(tl_iface, &scope.peer);
-}
-
-void uct_ccbuf_caps_set_ops(uct_iface_ops_t *ops,
-                            uct_ccbuf_abi_iface_ops_t *internal_ops)
-{
-    ops->iface_query                    = uct_ccbuf_caps_query;
-    ops->iface_get_device_address       = uct_ccbuf_caps_device_address;
-    ops->iface_get_address              = uct_ccbuf_caps_iface_address;
-    ops->iface_is_reachable             = uct_base_iface_is_reachable;
-    internal_ops->iface_query_v2        = uct_iface_base_query_v2;
-    internal_ops->iface_estimate_perf   = uct_ccbuf_cost_estimate;
-    internal_ops->iface_is_reachable_v2 = uct_ccbuf_caps_is_reachable;
 }

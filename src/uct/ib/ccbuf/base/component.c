@@ -4,8 +4,9 @@
 
 #include "config.h"
 
-#include "rkey.h"
-#include "iface.h"
+#include "rkey_table.h"
+#include "iface_open.h"
+#include "md_open.h"
 #include "netdev.h"
 #include "open_mpi.h"
 #include "process.h"
@@ -94,7 +95,7 @@ uct_ccbuf_component_query(uct_component_h component,
 
     /* What was loaded after us is queried after us too */
     uct_ccbuf_stock_filter();
-    uct_ccbuf_tls_watch();
+    uct_ccbuf_ucx_tls_watch();
 
     status = ucs_config_parser_fill_opts(&config, &component->md_config, "UCX_",
                                          0);
@@ -123,10 +124,10 @@ static struct uct_component uct_ccbuf_component = {
         .query_md_resources = uct_ccbuf_component_query,
         .md_open            = uct_ccbuf_md_open,
         .cm_open            = (void *)ucs_empty_function_return_unsupported,
-        .rkey_unpack        = uct_ccbuf_rkey_unpack,
+        .rkey_unpack        = uct_ccbuf_rkey_table_unpack,
         .rkey_ptr           = ucs_empty_function_return_unsupported,
-        .rkey_release       = uct_ccbuf_rkey_release,
-        .rkey_compare       = uct_ccbuf_rkey_compare,
+        .rkey_release       = uct_ccbuf_rkey_table_release,
+        .rkey_compare       = uct_ccbuf_rkey_table_compare,
         .md_config          = {.name   = "ccbuf memory domain",
                                .prefix = "CCBUF_",
                                .table  = uct_ccbuf_md_config_table,
@@ -208,7 +209,7 @@ ucs_status_t ucs_module_global_init(void)
     }
 
     uct_ccbuf_stock_filter();
-    uct_ccbuf_tls_watch();
+    uct_ccbuf_ucx_tls_watch();
     uct_ccbuf_is_registered = 1;
     return UCS_OK;
 }

@@ -12,7 +12,7 @@
 #define UCT_CCBUF_COST_PER_PEER 1e-9 /* One more QP in the NIC's cache */
 #define UCT_CCBUF_COST_MLX5     45e-9 /* To post or poll once */
 #define UCT_CCBUF_COST_VERBS    85e-9
-#define UCT_CCBUF_COST_TRACKING 40e-9 /* An op and its piece */
+#define UCT_CCBUF_COST_TRACKING 40e-9 /* An op and its fragment */
 #define UCT_CCBUF_COST_UD       50e-9 /* Keeping and acknowledging a packet */
 
 
@@ -27,42 +27,43 @@
 
 
 /* For a message, and for each of its bytes */
-static ucs_linear_func_t uct_ccbuf_cost_cipher(const uct_ccbuf_hub_t *hub)
+static ucs_linear_func_t
+uct_ccbuf_cost_cipher(const uct_ccbuf_link_iface_t *super)
 {
     static const ucs_linear_func_t costs[] = {
             [UCT_CCBUF_CIPHER_AES256GCM] = {.c = 150e-9, .m = 1 / 4e9},
             [UCT_CCBUF_CIPHER_AEGIS128L] = {.c = 50e-9, .m = 1 / 12e9}};
 
-    return (hub->keyring != NULL) ? costs[hub->keyring->params.cipher] :
-                                    ucs_linear_func_make(0, 0);
+    return (super->job_keys != NULL) ? costs[super->job_keys->params.cipher] :
+                                       ucs_linear_func_make(0, 0);
 }
 
-static double uct_ccbuf_cost_overhead(const uct_ccbuf_hub_t *hub)
+static double uct_ccbuf_cost_overhead(const uct_ccbuf_link_iface_t *super)
 {
-    return ((hub->cq.backend == UCT_CCBUF_BACKEND_MLX5) ?
+    return ((super->cq.backend == UCT_CCBUF_BACKEND_MLX5) ?
                     UCT_CCBUF_COST_MLX5 :
                     UCT_CCBUF_COST_VERBS) +
-           uct_ccbuf_cost_cipher(hub).c +
-           (hub->params.link_ops->has_rdma ? 0 : UCT_CCBUF_COST_UD);
+           uct_ccbuf_cost_cipher(super).c +
+           ((super->params.caps & UCT_CCBUF_CAP_WRITE) ? 0 : UCT_CCBUF_COST_UD);
 }
 
 /* The slower of the port, and of a core that makes this many copies */
 static uct_ppn_bandwidth_t
 uct_ccbuf_cost_bandwidth(const uct_ccbuf_iface_t *iface, unsigned copies)
 {
-    const uct_ccbuf_hub_t *hub = &iface->engine.hub;
-    double per_byte            = (copies / iface->copy_bandwidth) +
-                      uct_ccbuf_cost_cipher(hub).m;
+    const uct_ccbuf_link_iface_t *super = &iface->super;
+    double per_byte = (copies / iface->params.copy_bandwidth) +
+                      uct_ccbuf_cost_cipher(super).m;
 
     /* On UD each side copies twice, and pays for every packet */
-    if (!hub->params.link_ops->has_rdma) {
-        per_byte = (2 * per_byte) + (uct_ccbuf_cost_overhead(hub) /
-                                     (double)hub->dgram.max_length);
+    if (!(super->params.caps & UCT_CCBUF_CAP_WRITE)) {
+        per_byte = (2 * per_byte) + (uct_ccbuf_cost_overhead(super) /
+                                     (double)super->dgram.max_length);
     }
 
-    return ((1 / per_byte) < hub->port.bandwidth) ?
+    return ((1 / per_byte) < super->port.bandwidth) ?
                    (uct_ppn_bandwidth_t){.dedicated = 1 / per_byte} :
-                   (uct_ppn_bandwidth_t){.shared = hub->port.bandwidth};
+                   (uct_ppn_bandwidth_t){.shared = super->port.bandwidth};
 }
 
 /*
@@ -74,7 +75,7 @@ static void uct_ccbuf_cost_add_per_fragment(const uct_ccbuf_iface_t *iface,
                                             double time,
                                             uct_ccbuf_abi_perf_attr_t *attr)
 {
-    double per_byte   = time / (double)iface->engine.params.max_bcopy;
+    double per_byte   = time / (double)iface->params.max_bcopy;
     double *bandwidth = (attr->bandwidth.shared > 0) ?
                                 &attr->bandwidth.shared :
                                 &attr->bandwidth.dedicated;
@@ -86,10 +87,10 @@ static void uct_ccbuf_cost_add_per_fragment(const uct_ccbuf_iface_t *iface,
 void uct_ccbuf_cost_query(const uct_ccbuf_iface_t *iface,
                           uct_iface_attr_t *attr)
 {
-    const uct_ccbuf_hub_t *hub = &iface->engine.hub;
+    const uct_ccbuf_link_iface_t *super = &iface->super;
 
-    attr->overhead = uct_ccbuf_cost_overhead(hub);
-    attr->latency  = hub->params.link_ops->has_rdma ?
+    attr->overhead = uct_ccbuf_cost_overhead(super);
+    attr->latency  = (super->params.caps & UCT_CCBUF_CAP_WRITE) ?
                              ucs_linear_func_make(UCT_CCBUF_COST_WIRE,
                                                   UCT_CCBUF_COST_PER_PEER) :
                              ucs_linear_func_make(UCT_CCBUF_COST_WIRE +
@@ -105,9 +106,9 @@ ucs_status_t
 uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
 {
     const uct_ccbuf_iface_t *iface = uct_ccbuf_iface(tl_iface);
-    int has_rdma        = iface->engine.hub.params.link_ops->has_rdma;
-    double fragment     = (double)iface->engine.params.max_bcopy;
-    double overhead     = uct_ccbuf_cost_overhead(&iface->engine.hub);
+    int has_rdma = !!(iface->super.params.caps & UCT_CCBUF_CAP_WRITE);
+    double fragment     = (double)iface->params.max_bcopy;
+    double overhead     = uct_ccbuf_cost_overhead(&iface->super);
     ucs_status_t status = uct_base_iface_estimate_perf(tl_iface, attr);
 
     if ((status != UCS_OK) ||
@@ -139,7 +140,8 @@ uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
     case UCT_CCBUF_ABI_OP_PUT_BCOPY:
         /* Each fragment is packed first, and is a request of its own */
         uct_ccbuf_cost_add_per_fragment(
-                iface, (2 * overhead) + (fragment / iface->copy_bandwidth),
+                iface,
+                (2 * overhead) + (fragment / iface->params.copy_bandwidth),
                 attr);
         /* The caller's CPU does that. For a put that is to complete fast, UCP
          * leaves the bandwidth out and counts only this. */

@@ -8,7 +8,7 @@
 #ifndef UCT_CCBUF_COST_H_
 #define UCT_CCBUF_COST_H_
 
-#include "iface.h"
+#include <uct/ib/ccbuf/proto/iface.h>
 
 /* Sets the latency, the overhead, and the bandwidth of bulk data */
 void uct_ccbuf_cost_query(const uct_ccbuf_iface_t *iface,

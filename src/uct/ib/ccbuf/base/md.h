@@ -13,6 +13,8 @@
 
 #include "role.h"
 
+#include <uct/ib/ccbuf/wire/rkey.h>
+
 typedef struct {
     struct uct_md super;
     uct_ccbuf_device_t *device;
@@ -23,7 +25,7 @@ typedef struct {
     int has_open_neighbour; /* It is sealed, and UCP may have a plaintext lane
                              */
     int may_meet_cma;
-    int prefers_cma; /* For a rendezvous within the node: see bypass.h */
+    int prefers_cma; /* For a rendezvous within the node: see prefer_cma.h */
     int serves_ucp; /* UCP has opened an iface on it; atomic */
     unsigned generation;
     ucs_region_table_t *regions;
@@ -31,7 +33,7 @@ typedef struct {
 
 
 typedef struct uct_ccbuf_memh {
-    uct_ccbuf_key_t key;
+    uct_ccbuf_rkey_t key;
     uct_ccbuf_shmem_t shmem; /* If the key is shared */
     uint64_t flags; /* As the caller gave them */
     struct uct_ccbuf_memh
@@ -45,50 +47,6 @@ typedef struct uct_ccbuf_memh {
 extern unsigned uct_ccbuf_md_generation;
 
 
-/* A device that fails is logged at the given level */
-ucs_status_t uct_ccbuf_md_create(uct_component_h component, const char *md_name,
-                                 const uct_ccbuf_md_config_t *config,
-                                 ucs_log_level_t level, uct_md_h *md_p);
-
-
-ucs_status_t uct_ccbuf_md_open(uct_component_h component, const char *md_name,
-                               const uct_md_config_t *config, uct_md_h *md_p);
-
-
-/* Logs that a forked child has used its parent's domain; gives the status */
-ucs_status_t uct_ccbuf_md_refuse_child(const uct_ccbuf_md_t *md);
-
-/* The domain's operations on memory, in memory.c */
-ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
-                                 void **address_p, ucs_memory_type_t mem_type,
-                                 ucs_sys_device_t sys_dev, unsigned flags,
-                                 const char *name, uct_mem_h *memh_p);
-
-ucs_status_t uct_ccbuf_mem_free(uct_md_h tl_md, uct_mem_h tl_memh);
-
-ucs_status_t uct_ccbuf_mem_reg(uct_md_h tl_md, void *address, size_t length,
-                               const uct_ccbuf_abi_reg_params_t *params,
-                               uct_mem_h *memh_p);
-
-ucs_status_t
-uct_ccbuf_mem_dereg(uct_md_h tl_md, const uct_ccbuf_abi_dereg_params_t *params);
-
-
-ucs_status_t uct_ccbuf_mem_pack_key(uct_md_h tl_md, uct_mem_h tl_memh,
-                                    void *address, size_t length,
-                                    const uct_ccbuf_abi_params_t *params,
-                                    void *buffer);
-
-
-ucs_status_t uct_ccbuf_mem_advise(uct_md_h tl_md, uct_mem_h tl_memh,
-                                  void *address, size_t length,
-                                  unsigned advice);
-
-
-/* In a forked child */
-void uct_ccbuf_mem_disown(void);
-
-
 static inline uct_ccbuf_md_t *uct_ccbuf_md(uct_md_h md)
 {
     return ucs_derived_of(md, uct_ccbuf_md_t);
@@ -98,6 +56,13 @@ static inline uct_ccbuf_md_t *uct_ccbuf_md(uct_md_h md)
 static inline int uct_ccbuf_md_is_inherited(const uct_ccbuf_md_t *md)
 {
     return md->generation != uct_ccbuf_md_generation;
+}
+
+/* Logs that a forked child has used its parent's domain; gives the status */
+static inline ucs_status_t uct_ccbuf_md_refuse_child(const uct_ccbuf_md_t *md)
+{
+    ucs_error("%s: a forked child cannot use its parent's domain", md->device->name);
+    return UCS_ERR_REJECTED;
 }
 
 #endif

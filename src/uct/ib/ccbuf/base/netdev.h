@@ -30,8 +30,8 @@ int uct_ccbuf_netdev_is_listed(const uct_ccbuf_md_t *md, const char *name);
 
 
 ucs_status_t uct_ccbuf_netdev_resolve(const uct_ccbuf_iface_config_t *config,
-                                      uct_ccbuf_hub_params_t *hub_params,
-                                      uct_ccbuf_engine_params_t *params);
+                                      uct_ccbuf_link_params_t *link_params,
+                                      uct_ccbuf_iface_params_t *params);
 
 
 void uct_ccbuf_netdev_limit(uct_iface_attr_t *attr);

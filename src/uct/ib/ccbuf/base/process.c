@@ -5,11 +5,14 @@
 #include "process.h"
 
 #include "dump.h"
-#include "inherited.h"
-#include "report.h"
-#include "rkey.h"
+#include "mem.h"
+#include "fork.h"
+#include "vfs.h"
+#include "rkey_table.h"
 
+#include <uct/ib/ccbuf/proto/connect.h>
 #include <uct/ib/ccbuf/proto/linger.h>
+#include <uct/ib/ccbuf/proto/reclaim.h>
 
 #include <unistd.h>
 
@@ -44,7 +47,7 @@ static void uct_ccbuf_process_become_child(void)
     uct_ccbuf_iface_t *iface;
 
     ucs_list_for_each(iface, &uct_ccbuf_process.ifaces, in_process) {
-        uct_ccbuf_inherited_disown(iface);
+        uct_ccbuf_fork_disown(iface);
     }
 
     if (uct_ccbuf_process.is_listening) {
@@ -53,9 +56,10 @@ static void uct_ccbuf_process_become_child(void)
     }
 
     uct_ccbuf_thread_disown();
+    uct_ccbuf_connect_disown();
     ++uct_ccbuf_md_generation;
     uct_ccbuf_mem_disown();
-    uct_ccbuf_rkey_disown();
+    uct_ccbuf_rkey_table_disown();
     ucs_list_head_init(&uct_ccbuf_process.ifaces);
     pthread_mutex_init(&uct_ccbuf_process.socket_lock, NULL);
     uct_ccbuf_process_unlock();
@@ -83,9 +87,9 @@ static void UCS_F_DTOR uct_ccbuf_process_exit(void)
 
     uct_ccbuf_process_lock();
     ucs_list_for_each(iface, &uct_ccbuf_process.ifaces, in_process) {
-        if (uct_ccbuf_engine_lock_or_give_up(&iface->engine)) {
-            uct_ccbuf_linger_acknowledge(&iface->engine);
-            uct_ccbuf_engine_unlock(&iface->engine);
+        if (uct_ccbuf_lock_or_give_up(&iface->super.lock)) {
+            uct_ccbuf_linger_acknowledge(iface);
+            uct_ccbuf_iface_unlock(iface);
         }
     }
 
@@ -98,7 +102,7 @@ static void uct_ccbuf_process_describe(ucs_string_buffer_t *text)
 
     uct_ccbuf_process_lock();
     ucs_list_for_each(iface, &uct_ccbuf_process.ifaces, in_process) {
-        uct_ccbuf_report_state(iface, text);
+        uct_ccbuf_vfs_state(iface, text);
     }
 
     uct_ccbuf_process_unlock();
@@ -136,4 +140,31 @@ void uct_ccbuf_process_remove(uct_ccbuf_iface_t *iface)
     }
 
     pthread_mutex_unlock(&uct_ccbuf_process.socket_lock);
+}
+
+/* It waits for no lock: the caller may be the progress thread, and asks again
+ * soon */
+void uct_ccbuf_process_reclaim(const uct_ccbuf_iface_t *asker, unsigned count,
+                               int takes_busy)
+{
+    uct_ccbuf_iface_t *iface;
+
+    if (pthread_mutex_trylock(&uct_ccbuf_process.list_lock) != 0) {
+        return;
+    }
+
+    ucs_list_for_each(iface, &uct_ccbuf_process.ifaces, in_process) {
+        if ((count > 0) && (iface != asker) &&
+            uct_ccbuf_link_iface_is_scarce(&iface->super) &&
+            uct_ccbuf_try_lock(&iface->super.lock)) {
+            count = uct_ccbuf_reclaim_links(iface, count, takes_busy);
+            if (!ucs_list_is_empty(&iface->runnable)) {
+                uct_ccbuf_alarm_wake_by(&iface->super.alarm, uct_ccbuf_now());
+            }
+
+            uct_ccbuf_iface_unlock(iface);
+        }
+    }
+
+    uct_ccbuf_process_unlock();
 }

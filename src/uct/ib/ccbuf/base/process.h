@@ -13,12 +13,16 @@
 #ifndef UCT_CCBUF_PROCESS_H_
 #define UCT_CCBUF_PROCESS_H_
 
-#include "iface.h"
+#include <uct/ib/ccbuf/proto/iface.h>
 
 ucs_status_t uct_ccbuf_process_init(void);
 
 void uct_ccbuf_process_add(uct_ccbuf_iface_t *iface, int wants_socket);
 
 void uct_ccbuf_process_remove(uct_ccbuf_iface_t *iface);
+
+/* Have up to count links of the other ifaces closed; see proto/reclaim.h */
+void uct_ccbuf_process_reclaim(const uct_ccbuf_iface_t *asker, unsigned count,
+                               int takes_busy);
 
 #endif

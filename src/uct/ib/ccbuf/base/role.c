@@ -35,7 +35,7 @@ unsigned uct_ccbuf_role_names(const uct_ccbuf_role_t *role, int is_bounce)
 
 uct_ccbuf_role_t uct_ccbuf_role_of(const uct_ccbuf_md_config_t *config)
 {
-    uct_ccbuf_role_t role = {.tls = uct_ccbuf_tls_read()};
+    uct_ccbuf_role_t role = {.tls = uct_ccbuf_ucx_tls_read()};
     int is_guest;
 
     if (config->enable == UCS_NO) {

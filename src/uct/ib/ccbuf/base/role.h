@@ -9,7 +9,7 @@
 #include "settings.h"
 
 typedef struct {
-    uct_ccbuf_tls_t tls;
+    uct_ccbuf_ucx_tls_t tls;
     int has_bounce;
     int has_ordinary;
     int takes_ordinary; /* It lists ordinary devices too */

@@ -101,7 +101,7 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
 
     {"MAX_SHARED", "auto",
      "The most shared memory that the process may hold. No cgroup counts it. 'auto'\n"
-     "is a quarter of the node's memory, divided by its CPUs.",
+     "is a quarter of the node's memory, divided by its online CPUs.",
      UCT_CCBUF_MD_FIELD(max_shared), UCS_CONFIG_TYPE_MEMUNITS},
 
     {"SLAB_SIZE", "1m",
@@ -175,12 +175,13 @@ static ucs_config_field_t uct_ccbuf_iface_config_table[] = {
      UCT_CCBUF_IFACE_FIELD(max_inline), UCS_CONFIG_TYPE_MEMUNITS},
 
     {"AM_WINDOW", "auto",
-     "Bytes of active messages that a peer may send ahead of their handlers. They\n"
-     "wait in private memory. 'auto' is eight times SEG_SIZE, up to 1m.",
+     "The most bytes of active messages that a busy peer may send ahead of their\n"
+     "handlers. They wait in private memory. 'auto' is 512 messages of SEG_SIZE.",
      UCT_CCBUF_IFACE_FIELD(am_window), UCS_CONFIG_TYPE_MEMUNITS},
 
-    {"AM_BACKLOG", "4m",
-     "The same for all peers together: each gets an even share, up to AM_WINDOW.",
+    {"AM_BACKLOG", "8m",
+     "The same for all peers together. Busy ones share it evenly, and idle ones\n"
+     "together keep at most half.",
      UCT_CCBUF_IFACE_FIELD(am_backlog), UCS_CONFIG_TYPE_MEMUNITS},
 
     {"TX_QUEUE_LEN", "64",
@@ -242,8 +243,8 @@ ucs_config_field_t uct_ccbuf_rc_config_table[] = {
      UCT_CCBUF_RC_FIELD(peer_chunks), UCS_CONFIG_TYPE_UINT},
 
     {"MAX_CONNECTIONS", "1024",
-     "The most peers at once. Each takes 512 bytes of the completion queue, which\n"
-     "cannot grow.",
+     "The most links at once; beyond that, idle ones are closed and made again when\n"
+     "needed. Each takes 512 bytes of the completion queue, which cannot grow.",
      UCT_CCBUF_RC_FIELD(max_connections), UCS_CONFIG_TYPE_UINT},
 
     {"RC_", "", NULL,

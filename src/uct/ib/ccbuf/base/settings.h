@@ -5,9 +5,9 @@
 #ifndef UCT_CCBUF_SETTINGS_H_
 #define UCT_CCBUF_SETTINGS_H_
 
-#include "tls.h"
+#include "ucx_tls_env.h"
 
-#include <uct/ib/ccbuf/proto/types.h>
+#include <uct/ib/ccbuf/proto/iface.h>
 
 
 enum {
@@ -91,12 +91,12 @@ extern ucs_config_field_t uct_ccbuf_ud_config_table[];
 ucs_status_t uct_ccbuf_config_check_md(const uct_ccbuf_md_config_t *config);
 
 ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
-                                         uct_ccbuf_hub_params_t *hub_params,
-                                         uct_ccbuf_engine_params_t *params);
+                                         uct_ccbuf_link_params_t *link_params,
+                                         uct_ccbuf_iface_params_t *params);
 
 ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
-                                         uct_ccbuf_hub_params_t *hub_params,
-                                         uct_ccbuf_engine_params_t *params);
+                                         uct_ccbuf_link_params_t *link_params,
+                                         uct_ccbuf_iface_params_t *params);
 
 
 size_t uct_ccbuf_config_max_shared(const uct_ccbuf_md_config_t *config);

@@ -3,8 +3,8 @@
 #include "config.h"
 
 #include "startup.h"
+#include "md_open.h"
 
-#include "md.h"
 
 #include <unistd.h>
 

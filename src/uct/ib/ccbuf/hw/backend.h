@@ -59,11 +59,19 @@ uct_ccbuf_cq_find_qp(uct_ccbuf_cq_t *cq, uint32_t qpn)
     return qp;
 }
 
-static UCS_F_ALWAYS_INLINE void *
-uct_ccbuf_qp_rx_buffer(const uct_ccbuf_qp_t *qp, uint16_t counter)
+/* Where a receive's buffer lies, from the start of the first */
+static UCS_F_ALWAYS_INLINE size_t
+uct_ccbuf_qp_rx_offset(const uct_ccbuf_qp_t *qp, uint16_t counter)
 {
-    return UCS_PTR_BYTE_OFFSET(qp->rx.buffers,
-                               (size_t)(counter & qp->rx.mask) * qp->rx.stride);
+    return (size_t)(counter & qp->rx.mask) * qp->rx.stride;
+}
+
+/* A completion that names no attached queue pair */
+static UCS_F_ALWAYS_INLINE uct_ccbuf_wc_type_t
+uct_ccbuf_wc_ignore(uct_ccbuf_cq_t *cq)
+{
+    cq->rejected += cq->detached == 0;
+    return UCT_CCBUF_WC_IGNORED;
 }
 
 /* A completion that this queue pair cannot have produced */
@@ -90,10 +98,7 @@ uct_ccbuf_wc_sent(uct_ccbuf_wc_t *wc, uint16_t counter)
     ++qp->tx.head;
     qp->tx.available += signal->count;
     qp->cq->tx_credits += signal->count;
-    if (signal->buffer != NULL) {
-        uct_ccbuf_pool_put(signal->buffer);
-    }
-
+    wc->buffer  = signal->buffer;
     wc->context = signal->context;
     return UCT_CCBUF_WC_SENT;
 }

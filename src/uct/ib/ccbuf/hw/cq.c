@@ -131,8 +131,8 @@ ucs_status_t uct_ccbuf_cq_init(uct_ccbuf_cq_t *cq, const uct_ccbuf_port_t *port,
         return UCS_ERR_EXCEEDS_LIMIT;
     }
 
-    status = uct_ccbuf_shmem_charge(device, uct_ccbuf_cq_charge(cq),
-                                    "a completion queue");
+    status = uct_ccbuf_device_charge(device, uct_ccbuf_cq_charge(cq),
+                                     UCS_LOG_LEVEL_ERROR, "a completion queue");
     if (status != UCS_OK) {
         return status;
     }

@@ -78,6 +78,18 @@ uct_ccbuf_device_parent_domain(uct_ccbuf_device_t *device, struct ibv_td *td,
 int uct_ccbuf_device_is_out_of_fds(void);
 
 
+/* Logs that length bytes would exceed the process's limit of shared memory */
+void uct_ccbuf_device_log_limit(const uct_ccbuf_device_t *device,
+                                ucs_log_level_t level, size_t length,
+                                const char *purpose);
+
+
+/* Count a ring that the provider allocates; ucs_slab_uncharge() undoes it */
+ucs_status_t uct_ccbuf_device_charge(uct_ccbuf_device_t *device, size_t length,
+                                     ucs_log_level_t level,
+                                     const char *purpose);
+
+
 /* scarce says what the call can run out of, and the remedy; it may be NULL */
 void uct_ccbuf_device_report(const uct_ccbuf_device_t *device,
                              ucs_log_level_t level, const char *call, int error,
@@ -90,7 +102,10 @@ void uct_ccbuf_device_check_release(const uct_ccbuf_device_t *device,
 
 static inline ucs_status_t uct_ccbuf_device_status(int error)
 {
-    return (error == ENOMEM) ? UCS_ERR_NO_MEMORY : UCS_ERR_IO_ERROR;
+    return ((error == ENOMEM) || (error == ENOSPC) || (error == EMFILE) ||
+            (error == ENFILE)) ?
+                   UCS_ERR_NO_MEMORY :
+                   UCS_ERR_IO_ERROR;
 }
 
 static inline ucs_status_t

@@ -78,3 +78,25 @@ void uct_ccbuf_device_check_release(const uct_ccbuf_device_t *device,
         ucs_warn("%s: %s failed: %s", device->name, call, strerror(error));
     }
 }
+
+void uct_ccbuf_device_log_limit(const uct_ccbuf_device_t *device,
+                                ucs_log_level_t level, size_t length,
+                                const char *purpose)
+{
+    ucs_log(level,
+            "%s: no shared memory for %s (%zu bytes): the process holds %zu "
+            "bytes and its limit is %zu; raise UCX_CCBUF_MAX_SHARED",
+            device->name, purpose, length, ucs_slab_usage(),
+            device->slabs.limit);
+}
+
+ucs_status_t uct_ccbuf_device_charge(uct_ccbuf_device_t *device, size_t length,
+                                     ucs_log_level_t level, const char *purpose)
+{
+    if (ucs_slab_charge(&device->slabs, length) != UCS_OK) {
+        uct_ccbuf_device_log_limit(device, level, length, purpose);
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    return UCS_OK;
+}

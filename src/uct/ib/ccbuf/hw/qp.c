@@ -112,7 +112,8 @@ static struct ibv_qp *uct_ccbuf_qp_create(uct_ccbuf_qp_t *qp,
     return uct_ccbuf_cq_ops(qp->cq)->qp_create(qp->cq, &attr);
 }
 
-static ucs_status_t uct_ccbuf_qp_report(const uct_ccbuf_qp_t *qp, int error)
+static ucs_status_t
+uct_ccbuf_qp_report(const uct_ccbuf_qp_t *qp, ucs_log_level_t level, int error)
 {
     const uct_ccbuf_device_t *device = qp->cq->port->device;
     char scarce[160];
@@ -123,8 +124,8 @@ static ucs_status_t uct_ccbuf_qp_report(const uct_ccbuf_qp_t *qp, int error)
             device->attr.max_qp,
             qp->is_datagram ? "run fewer workers on the node" :
                               "use ud_ccbuf, which takes one for all peers");
-    uct_ccbuf_device_report(device, UCS_LOG_LEVEL_ERROR,
-                            "creating a queue pair", error, scarce);
+    uct_ccbuf_device_report(device, level, "creating a queue pair", error,
+                            scarce);
     return uct_ccbuf_device_status(error);
 }
 
@@ -144,18 +145,17 @@ ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
     qp->tx.mask       = uct_ccbuf_qp_round_up_pow2(params->tx_length) - 1;
     qp->rx.mask       = params->rx_length - 1;
     qp->charge        = uct_ccbuf_qp_ring_bytes(params);
-    if (params->rx_buffers != NULL) {
-        qp->rx.buffers = params->rx_buffers->address;
-        qp->rx.lkey    = params->rx_buffers->lkey;
-        qp->rx.stride  = params->rx_buffers->length / params->rx_length;
-    }
+    qp->rx.buffers    = params->rx_buffers;
+    qp->rx.stride     = params->rx_stride;
+    qp->rx.lkey       = params->rx_lkey;
 
     qp->tx.signals = calloc(qp->tx.mask + 1, sizeof(*qp->tx.signals));
     if (qp->tx.signals == NULL) {
         return uct_ccbuf_device_error(device, "allocating a send queue");
     }
 
-    status = uct_ccbuf_shmem_charge(device, qp->charge, "a queue pair");
+    status = uct_ccbuf_device_charge(device, qp->charge, params->level,
+                                     "a queue pair");
     if (status != UCS_OK) {
         goto err_free_signals;
     }
@@ -168,7 +168,7 @@ ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
     }
 
     if (qp->verbs == NULL) {
-        status = uct_ccbuf_qp_report(qp, errno);
+        status = uct_ccbuf_qp_report(qp, params->level, errno);
         goto err_uncharge;
     }
 
@@ -183,8 +183,6 @@ ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
         goto err_destroy_qp;
     }
 
-    qp->next                          = *uct_ccbuf_cq_bucket(cq, qp->qpn);
-    *uct_ccbuf_cq_bucket(cq, qp->qpn) = qp;
     return UCS_OK;
 
 err_destroy_qp:
@@ -256,34 +254,55 @@ uct_ccbuf_qp_connect(uct_ccbuf_qp_t *qp, const uct_ccbuf_qp_peer_t *peer)
                                        IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
-void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp)
+void uct_ccbuf_qp_attach(uct_ccbuf_qp_t *qp)
+{
+    uct_ccbuf_qp_t **bucket = uct_ccbuf_cq_bucket(qp->cq, qp->qpn);
+
+    qp->next = *bucket;
+    *bucket  = qp;
+}
+
+void uct_ccbuf_qp_detach(uct_ccbuf_qp_t *qp)
 {
     uct_ccbuf_qp_t **link_p = uct_ccbuf_cq_bucket(qp->cq, qp->qpn);
-    uct_ccbuf_signal_t *signal;
 
     while (*link_p != qp) {
         link_p = &(*link_p)->next;
     }
 
-    *link_p = qp->next;
+    *link_p          = qp->next;
+    qp->tx.abandoned = qp->tx.length - qp->tx.available;
+    qp->tx.available = 0;
+    qp->mlx5.unrung  = 0;
+    ++qp->cq->detached;
+}
 
+void uct_ccbuf_qp_destroy(uct_ccbuf_qp_t *qp)
+{
     uct_ccbuf_device_check_release(qp->cq->port->device, "ibv_destroy_qp()",
                                    ibv_destroy_qp(qp->verbs));
+    ucs_slab_uncharge(qp->charge);
+}
+
+void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp, void (*release)(void *buffer))
+{
+    const uct_ccbuf_signal_t *signal;
+    uint16_t index;
+
+    assert((qp->tx.available == 0) && (qp->cq->detached > 0));
 
     /* The next queue pair may get this number, and will get these credits */
     uct_ccbuf_cq_ops(qp->cq)->cq_purge(qp->cq, qp->qpn);
-    qp->cq->tx_credits += qp->tx.length - qp->tx.available;
-    qp->tx.available = 0;
-    qp->mlx5.unrung  = 0;
+    qp->cq->tx_credits += qp->tx.abandoned;
+    --qp->cq->detached;
 
-    for (; qp->tx.head != qp->tx.tail; ++qp->tx.head) {
-        signal = &qp->tx.signals[qp->tx.head & qp->tx.mask];
+    for (index = qp->tx.head; index != qp->tx.tail; ++index) {
+        signal = &qp->tx.signals[index & qp->tx.mask];
         if (signal->buffer != NULL) {
-            uct_ccbuf_pool_put(signal->buffer);
+            release(signal->buffer);
         }
     }
 
-    ucs_slab_uncharge(qp->charge);
     free(qp->tx.signals);
 }
 

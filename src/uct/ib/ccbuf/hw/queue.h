@@ -13,8 +13,9 @@
 #ifndef UCT_CCBUF_QUEUE_H_
 #define UCT_CCBUF_QUEUE_H_
 
-#include "pool.h"
-#include "path.h"
+#include "reach.h"
+
+#include <assert.h>
 
 /* The most that a work request may carry inline */
 #define UCT_CCBUF_MAX_INLINE 256
@@ -53,8 +54,8 @@ enum {
     UCT_CCBUF_WR_INLINE = 1 << 0, /* data is copied, and may be private */
     UCT_CCBUF_WR_BATCH  = 1 << 1, /* It may wait for uct_ccbuf_qp_push() */
     UCT_CCBUF_WR_SIGNAL = 1 << 2, /* Implied by a buffer or a context */
-    UCT_CCBUF_WR_IN_PLACE =
-            1 << 3 /* Inline, and in uct_ccbuf_qp_inline_space() */
+    /* Inline, and already in uct_ccbuf_qp_inline_space() */
+    UCT_CCBUF_WR_IN_PLACE = 1 << 3
 };
 
 
@@ -69,7 +70,7 @@ typedef struct {
 typedef struct {
     uct_ccbuf_wr_opcode_t opcode;
     unsigned flags;
-    const void *data;
+    const void *data; /* Unless it is inline, as the NIC addresses it */
     uint32_t length;
     uint32_t lkey;
     uint64_t remote_address;
@@ -79,7 +80,7 @@ typedef struct {
     uint64_t compare;
     const uct_ccbuf_ah_t *ah;
     uint32_t dest_qpn;
-    uct_ccbuf_buffer_t *buffer; /* Goes back to its pool on completion */
+    void *buffer; /* Holds the data; comes back in the completion */
     void *context; /* Comes back in the completion */
 } uct_ccbuf_wr_t;
 
@@ -88,7 +89,7 @@ typedef struct {
 typedef struct {
     uint16_t counter;
     uint16_t count;
-    uct_ccbuf_buffer_t *buffer;
+    void *buffer;
     void *context;
 } uct_ccbuf_signal_t;
 
@@ -108,6 +109,7 @@ typedef struct uct_ccbuf_qp {
         uint16_t moderation;
         uint16_t head, tail, mask; /* Of signals */
         uint16_t length;
+        uint16_t abandoned; /* Requests in flight when it was detached */
         uint16_t max_inline;
         uint8_t needs_fence;
         uct_ccbuf_signal_t *signals;
@@ -118,12 +120,13 @@ typedef struct uct_ccbuf_qp {
         uint16_t mask;
         uint32_t stride; /* 0 if receives have no buffers */
         uint32_t lkey;
-        void *buffers;
+        uint64_t buffers; /* As the NIC addresses them */
     } rx;
     struct {
         char *sq_start, *sq_end, *sq_next;
         volatile uint32_t *dbrec;
         uint32_t qpn_shifted;
+        uint8_t rx_kind; /* Of the completion of a receive */
         uint64_t unrung; /* The doorbell for requests that wait in a batch, or 0
                           */
     } mlx5;
@@ -157,6 +160,10 @@ struct uct_ccbuf_cq {
         unsigned next, count;
     } polled;
     uint64_t rejected; /* Completions that failed a check */
+    unsigned detached; /* Queue pairs whose completions are expected, and
+                          ignored */
+    int is_paused; /* The provider is cleaning the queue, so it must not be
+                      polled */
     const uct_ccbuf_port_t *port;
     struct ibv_td *td;
     struct ibv_pd *pd;
@@ -177,7 +184,7 @@ typedef enum {
 
 typedef struct {
     uct_ccbuf_qp_t *qp;
-    void *context; /* SENT */
+    void *buffer, *context; /* SENT */
     uint32_t length; /* RECEIVED; not yet checked against anything */
     uint32_t imm; /* RECEIVED */
     enum ibv_wc_status status; /* FAILED */
@@ -190,7 +197,11 @@ typedef struct {
     unsigned tx_length;
     unsigned max_inline;
     unsigned rx_length; /* A power of two */
-    const uct_ccbuf_shmem_t *rx_buffers; /* rx_length equal ones, or NULL */
+    uint64_t rx_buffers; /* The NIC's address of rx_length equal buffers */
+    uint32_t rx_stride; /* 0 if receives have none */
+    uint32_t rx_lkey;
+    ucs_log_level_t
+            level; /* For a lack of queue pairs, descriptors or memory */
 } uct_ccbuf_qp_params_t;
 
 
@@ -226,17 +237,38 @@ ucs_status_t uct_ccbuf_cq_arm(uct_ccbuf_cq_t *cq);
 int uct_ccbuf_cq_take_events(uct_ccbuf_cq_t *cq);
 
 
-/* A UD queue pair is then ready. An RC one may post receives, and connect. */
+/*
+ * The life of a queue pair. Init, connect and destroy are kernel commands. They
+ * touch no state of the completion queue, so the caller can make them without
+ * its lock.
+ *
+ * After init a UD queue pair is ready; an RC one may post receives, and
+ * connect.
+ */
 ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
                                const uct_ccbuf_qp_params_t *params);
+
+
+/* Have its completions reported */
+void uct_ccbuf_qp_attach(uct_ccbuf_qp_t *qp);
 
 
 ucs_status_t
 uct_ccbuf_qp_connect(uct_ccbuf_qp_t *qp, const uct_ccbuf_qp_peer_t *peer);
 
 
-/* Afterwards the device touches none of its buffers, and reports nothing */
-void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp);
+/* From now on it has no room, and its completions are ignored */
+void uct_ccbuf_qp_detach(uct_ccbuf_qp_t *qp);
+
+
+/* Afterwards the device touches none of its buffers. Pause the completion queue
+ * for it. */
+void uct_ccbuf_qp_destroy(uct_ccbuf_qp_t *qp);
+
+
+/* Returns its credits, and passes the buffer of each unfinished request to
+ * release */
+void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp, void (*release)(void *buffer));
 
 
 void uct_ccbuf_qp_post_receives(uct_ccbuf_qp_t *qp, unsigned count);

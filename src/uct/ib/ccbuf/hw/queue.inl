@@ -58,6 +58,8 @@ static UCS_F_ALWAYS_INLINE void uct_ccbuf_qp_post(uct_ccbuf_qp_t *qp,
     uct_ccbuf_signal_t *signal;
     int is_signalled;
 
+    assert(uct_ccbuf_qp_has_room(qp, 1));
+
     /* An unsignalled request takes a credit too: an error completes it */
     --qp->tx.available;
     --cq->tx_credits;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Bytes into and out of the hub's datagram queue pair */
+/* Bytes into and out of an iface's datagram queue pair */
 
 #ifndef UCT_CCBUF_DGRAM_INL_
 #define UCT_CCBUF_DGRAM_INL_
 
-#include "dgram.h"
+#include "link.h"
 
 #include <uct/ib/ccbuf/hw/queue.inl>
 #include <ucs/memory/copy.h>
@@ -17,7 +17,7 @@
 /* The caller has checked for room, and for a buffer if it is too long to inline
  */
 static UCS_F_ALWAYS_INLINE void
-uct_ccbuf_dgram_post(uct_ccbuf_hub_t *hub, uct_ccbuf_backend_t backend,
+uct_ccbuf_dgram_post(uct_ccbuf_link_iface_t *iface, uct_ccbuf_backend_t backend,
                      const uct_ccbuf_ah_t *ah, uint32_t qpn, const void *data,
                      size_t length, unsigned flags)
 {
@@ -27,30 +27,33 @@ uct_ccbuf_dgram_post(uct_ccbuf_hub_t *hub, uct_ccbuf_backend_t backend,
                          .length   = length,
                          .ah       = ah,
                          .dest_qpn = qpn};
+    uct_ccbuf_buffer_t *buffer;
 
-    if (length > hub->dgram.qp.tx.max_inline) {
-        wr.buffer = uct_ccbuf_pool_take(uct_ccbuf_hub_pool(hub, length));
+    if (length > iface->dgram.qp.tx.max_inline) {
+        buffer = uct_ccbuf_link_take_buffer(iface, length);
+        memcpy(buffer->address, data, length);
+        wr.buffer = buffer;
         wr.flags  = flags;
-        wr.data   = memcpy(wr.buffer->address, data, length);
-        wr.lkey   = wr.buffer->lkey;
+        wr.data   = (void *)buffer->nic_address;
+        wr.lkey   = buffer->lkey;
     }
 
-    uct_ccbuf_qp_post(&hub->dgram.qp, backend, &wr);
+    uct_ccbuf_qp_post(&iface->dgram.qp, backend, &wr);
 }
 
 /*
  * Copy the datagram that has just completed to private memory. Returns its
  * length, which is 0 if the device's is impossible.
  */
-static UCS_F_ALWAYS_INLINE size_t uct_ccbuf_dgram_read(uct_ccbuf_hub_t *hub,
-                                                       size_t reported,
-                                                       void *dest)
+static UCS_F_ALWAYS_INLINE size_t
+uct_ccbuf_dgram_read(uct_ccbuf_link_iface_t *iface, size_t reported, void *dest)
 {
-    uct_ccbuf_qp_t *qp = &hub->dgram.qp;
-    char *slot         = uct_ccbuf_qp_rx_buffer(qp, qp->rx.completed - 1);
-    size_t length      = reported - UCT_CCBUF_GRH_SIZE;
+    uct_ccbuf_qp_t *qp = &iface->dgram.qp;
+    char *slot         = (char *)iface->dgram.buffers.address +
+                 uct_ccbuf_qp_rx_offset(qp, qp->rx.completed - 1);
+    size_t length = reported - UCT_CCBUF_GRH_SIZE;
 
-    if (ucs_unlikely(length > hub->dgram.max_length)) {
+    if (ucs_unlikely(length > iface->dgram.max_length)) {
         length = 0;
     }
 
@@ -60,6 +63,17 @@ static UCS_F_ALWAYS_INLINE size_t uct_ccbuf_dgram_read(uct_ccbuf_hub_t *hub,
     }
 
     return length;
+}
+
+/* A send of any queue pair has completed */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_link_iface_sent(uct_ccbuf_link_iface_t *iface, void *buffer)
+{
+    if (buffer != NULL) {
+        uct_ccbuf_pool_put(buffer);
+    }
+
+    uct_ccbuf_link_iface_resume(iface);
 }
 
 #endif

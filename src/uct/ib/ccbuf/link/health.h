@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * What becomes of a hub's links when its port or its device fails. A port may
- * be down for a while, which retransmission rides out. If it stays down all
+ * What becomes of an iface's links when its port or its device fails. A port
+ * may be down for a while, which retransmission rides out. If it stays down all
  * links fail, and new ones are refused until it is back. A failed device or
  * queue is final.
  */
@@ -10,25 +10,17 @@
 #ifndef UCT_CCBUF_HEALTH_H_
 #define UCT_CCBUF_HEALTH_H_
 
-#include "hub.h"
+#include "link.h"
+
+void uct_ccbuf_health_init(uct_ccbuf_link_iface_t *iface);
+
 
 /* Fail all links, and refuse new ones for good. cause must be a literal. */
-void uct_ccbuf_health_kill(uct_ccbuf_hub_t *hub, const char *cause,
+void uct_ccbuf_health_kill(uct_ccbuf_link_iface_t *iface, const char *cause,
                            const char *detail);
 
-/* Act on the listener's news, and on the port's deadline */
-void uct_ccbuf_health_check(uct_ccbuf_hub_t *hub, uct_ccbuf_time_t now);
 
-
-static inline int uct_ccbuf_health_has_news(const uct_ccbuf_hub_t *hub)
-{
-    return __atomic_load_n(&hub->listener.news, __ATOMIC_RELAXED) != 0;
-}
-
-/* What an endpoint fails with, once the hub has a fault */
-static inline ucs_status_t uct_ccbuf_health_status(const uct_ccbuf_hub_t *hub)
-{
-    return hub->is_dead ? UCS_ERR_CONNECTION_RESET : UCS_ERR_ENDPOINT_TIMEOUT;
-}
+/* Set-up: act on the device's events, and on the port's deadline */
+void uct_ccbuf_health_check(uct_ccbuf_link_iface_t *iface);
 
 #endif

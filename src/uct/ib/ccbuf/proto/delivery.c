@@ -3,85 +3,76 @@
 #include "config.h"
 
 #include "delivery.h"
-#include "ep.h"
-#include "inbox.h"
-#include "op.h"
 
-/* Callbacks in one progress call, with those that the engine's pass has made
- * itself. UCP's tests hold a transport to this. */
+/* Callbacks in one progress call, with those made straight from the poll. UCP's
+ * tests hold a transport to this. */
 #define UCT_CCBUF_DELIVERY_BATCH 128
 
 
 static unsigned
-uct_ccbuf_delivery_messages(uct_ccbuf_engine_t *engine, unsigned most)
+uct_ccbuf_delivery_messages(uct_ccbuf_iface_t *iface, unsigned most)
 {
     uct_ccbuf_message_t *message;
     unsigned count, flags;
 
     for (count = 0;
-         (count < most) && ((message = uct_ccbuf_inbox_take(engine)) != NULL);
+         (count < most) && ((message = uct_ccbuf_inbox_take(iface)) != NULL);
          ++count) {
-        uct_ccbuf_engine_unlock(engine);
+        uct_ccbuf_iface_unlock(iface);
         flags = message->may_be_kept ? UCT_CB_PARAM_FLAG_DESC : 0;
-        if ((uct_ccbuf_delivery_invoke_am(engine, message->id, message->data,
+        if ((uct_ccbuf_delivery_invoke_am(iface, message->id, message->data,
                                           message->length,
                                           flags) != UCS_INPROGRESS) ||
             (flags == 0)) {
             free(message);
         }
 
-        uct_ccbuf_engine_lock(engine);
+        uct_ccbuf_iface_lock(iface);
     }
 
     return count;
 }
 
-/* The op goes first, since its callback may flush or destroy the endpoint */
+/* The op is retired first, since its callback may flush or destroy the endpoint
+ */
 static void
-uct_ccbuf_delivery_complete(uct_ccbuf_engine_t *engine, uct_ccbuf_op_t *op)
+uct_ccbuf_delivery_complete(uct_ccbuf_iface_t *iface, uct_ccbuf_op_t *op)
 {
     uct_completion_t *comp       = op->comp;
     ucs_status_t status          = op->status;
-    uct_unpack_callback_t unpack = (status == UCS_OK) ? op->unpack : NULL;
+    uct_unpack_callback_t unpack = op->unpack;
     void *unpack_arg             = op->unpack_arg;
-    void *buffer                 = op->buffer;
     size_t length                = op->length;
+    void *buffer = (op->flags & UCT_CCBUF_OP_UNPACK) ? op->buffer : NULL;
 
-    op->buffer = NULL;
-    uct_ccbuf_op_retire(op);
+    op->flags &= (buffer != NULL) ? ~UCT_CCBUF_OP_BUFFER : ~0;
+    uct_ccbuf_unlist(&op->in_queue);
+    uct_ccbuf_op_retire(iface, op, 0);
 
-    if (unpack != NULL) {
-        uct_ccbuf_engine_unlock(engine);
+    uct_ccbuf_iface_unlock(iface);
+    if ((buffer != NULL) && (status == UCS_OK)) {
         unpack(unpack_arg, buffer, length);
-        uct_ccbuf_engine_lock(engine);
     }
 
+    if (comp != NULL) {
+        uct_ccbuf_delivery_invoke_comp(comp, status);
+    }
+
+    uct_ccbuf_iface_lock(iface);
     if (buffer != NULL) {
         ucs_mpool_put(buffer);
-    }
-
-
-    if (comp == NULL) {
-        return;
-    }
-
-    uct_completion_update_status(comp, status);
-    if (--comp->count == 0) {
-        uct_ccbuf_engine_unlock(engine);
-        comp->func(comp);
-        uct_ccbuf_engine_lock(engine);
     }
 }
 
 static unsigned
-uct_ccbuf_delivery_completions(uct_ccbuf_engine_t *engine, unsigned most)
+uct_ccbuf_delivery_completions(uct_ccbuf_iface_t *iface, unsigned most)
 {
     unsigned count;
 
-    for (count = 0; (count < most) && !ucs_list_is_empty(&engine->done);
+    for (count = 0; (count < most) && !ucs_list_is_empty(&iface->done);
          ++count) {
-        uct_ccbuf_delivery_complete(engine,
-                                    ucs_list_head(&engine->done, uct_ccbuf_op_t,
+        uct_ccbuf_delivery_complete(iface,
+                                    ucs_list_head(&iface->done, uct_ccbuf_op_t,
                                                   in_queue));
     }
 
@@ -90,36 +81,36 @@ uct_ccbuf_delivery_completions(uct_ccbuf_engine_t *engine, unsigned most)
 
 /* As with UCX's own transports, the handler follows the failed completions */
 static unsigned
-uct_ccbuf_delivery_errors(uct_ccbuf_engine_t *engine, unsigned most)
+uct_ccbuf_delivery_errors(uct_ccbuf_iface_t *iface, unsigned most)
 {
     unsigned count = 0;
     uct_ccbuf_ep_t *ep;
     ucs_status_t status;
     const char *cause;
 
-    while ((count < most) && ucs_list_is_empty(&engine->done) &&
-           ((ep = uct_ccbuf_list_pop(&engine->failed, uct_ccbuf_ep_t,
+    while ((count < most) && ucs_list_is_empty(&iface->done) &&
+           ((ep = uct_ccbuf_list_pop(&iface->failed, uct_ccbuf_ep_t,
                                      in_turn)) != NULL)) {
         status = ep->status;
         cause  = (ep->cause != NULL) ? ep->cause : ucs_status_string(status);
-        uct_ccbuf_engine_unlock(engine);
-        if (uct_iface_handle_ep_err(&engine->super.super, &ep->super, status) !=
-            UCS_OK) {
+        uct_ccbuf_iface_unlock(iface);
+        if (uct_iface_handle_ep_err(&iface->super.super.super, &ep->super,
+                                    status) != UCS_OK) {
             ucs_error(
                     "%s: an endpoint failed (%s), and no error handler took it",
-                    engine->hub.port.name, cause);
+                    iface->super.port.name, cause);
         }
 
-        uct_ccbuf_engine_lock(engine);
+        uct_ccbuf_iface_lock(iface);
         ++count;
     }
 
     return count;
 }
 
-/* The endpoint goes on served if it got something through, and is lined up
- * again if not */
-static unsigned uct_ccbuf_delivery_ep_pending(uct_ccbuf_engine_t *engine,
+/* An endpoint that got something through, and has more, is put on the served
+ * list */
+static unsigned uct_ccbuf_delivery_ep_pending(uct_ccbuf_iface_t *iface,
                                               uct_ccbuf_ep_t *ep, unsigned most,
                                               ucs_list_link_t *served)
 {
@@ -129,21 +120,22 @@ static unsigned uct_ccbuf_delivery_ep_pending(uct_ccbuf_engine_t *engine,
     ucs_status_t status;
 
     /* The callbacks' own sends must get through */
-    engine->dispatching = ep;
+    iface->dispatching = ep;
     ep->gate &= ~UCT_CCBUF_GATE_PENDING;
 
     while ((count < most) && !ucs_list_is_empty(&ep->pending) &&
-           !(ep->gate & UCT_CCBUF_GATE_FAILED) && uct_ccbuf_ep_can_retry(ep)) {
+           !(ep->gate & UCT_CCBUF_GATE_FAILED) &&
+           uct_ccbuf_pending_can_retry(ep)) {
         link = ep->pending.next;
         req  = uct_ccbuf_pending_req(link);
         ucs_list_del(link);
-        ep->lacked_am_credit = 0;
+        ep->lacked_credit = 0;
 
-        uct_ccbuf_engine_unlock(engine);
+        uct_ccbuf_iface_unlock(iface);
         status = req->func(req);
-        uct_ccbuf_engine_lock(engine);
+        uct_ccbuf_iface_lock(iface);
 
-        if (engine->dispatching == NULL) {
+        if (iface->dispatching == NULL) {
             return count + 1; /* The callback destroyed the endpoint */
         }
 
@@ -157,8 +149,8 @@ static unsigned uct_ccbuf_delivery_ep_pending(uct_ccbuf_engine_t *engine,
         ++count;
     }
 
-    engine->dispatching = NULL;
-    uct_ccbuf_ep_schedule(ep);
+    iface->dispatching = NULL;
+    uct_ccbuf_pending_schedule(ep);
     if ((count > 0) && (ep->gate & UCT_CCBUF_GATE_PENDING) &&
         !(ep->gate & UCT_CCBUF_GATE_FAILED)) {
         uct_ccbuf_unlist(&ep->in_turn);
@@ -171,7 +163,7 @@ static unsigned uct_ccbuf_delivery_ep_pending(uct_ccbuf_engine_t *engine,
 /* Endpoints take turns: those that have sent line up behind all that have not,
  * which keep their order */
 static unsigned
-uct_ccbuf_delivery_pending(uct_ccbuf_engine_t *engine, unsigned most)
+uct_ccbuf_delivery_pending(uct_ccbuf_iface_t *iface, unsigned most)
 {
     ucs_list_link_t turn, served;
     unsigned count = 0;
@@ -179,66 +171,60 @@ uct_ccbuf_delivery_pending(uct_ccbuf_engine_t *engine, unsigned most)
 
     ucs_list_head_init(&turn);
     ucs_list_head_init(&served);
-    uct_ccbuf_list_move(&turn, &engine->dispatch);
+    uct_ccbuf_list_move(&turn, &iface->dispatch);
     while ((ep = uct_ccbuf_list_pop(&turn, uct_ccbuf_ep_t, in_turn)) != NULL) {
-        count += uct_ccbuf_delivery_ep_pending(engine, ep, most - count,
+        count += uct_ccbuf_delivery_ep_pending(iface, ep, most - count,
                                                &served);
     }
 
     while ((ep = uct_ccbuf_list_pop(&served, uct_ccbuf_ep_t, in_turn)) !=
            NULL) {
-        uct_ccbuf_ep_schedule(ep);
+        uct_ccbuf_pending_schedule(ep);
     }
 
     return count;
 }
 
 /* Each kind leaves a part of the batch to those after it */
-static unsigned uct_ccbuf_delivery_all(uct_ccbuf_engine_t *engine)
+static unsigned uct_ccbuf_delivery_all(uct_ccbuf_iface_t *iface)
 {
-    const unsigned most = UCT_CCBUF_DELIVERY_BATCH - UCT_CCBUF_ENGINE_BATCH;
-    unsigned count      = uct_ccbuf_delivery_messages(engine, most / 2);
+    const unsigned most = UCT_CCBUF_DELIVERY_BATCH - UCT_CCBUF_PROGRESS_BATCH;
+    unsigned count      = uct_ccbuf_delivery_messages(iface, most / 2);
 
-    count += uct_ccbuf_delivery_completions(engine, (most - count) / 2);
-    count += uct_ccbuf_delivery_errors(engine, (most - count) / 2);
-    return count + uct_ccbuf_delivery_pending(engine, most - count);
+    count += uct_ccbuf_delivery_completions(iface, (most - count) / 2);
+    count += uct_ccbuf_delivery_errors(iface, (most - count) / 2);
+    return count + uct_ccbuf_delivery_pending(iface, most - count);
 }
 
-unsigned uct_ccbuf_delivery_run(uct_ccbuf_engine_t *engine, int check_time)
+unsigned uct_ccbuf_delivery_run(uct_ccbuf_iface_t *iface)
 {
     unsigned count = 0;
 
-    if (!uct_ccbuf_engine_lock(engine)) {
+    if (!uct_ccbuf_iface_lock(iface)) {
         return 0;
     }
 
-    if (check_time) {
-        uct_ccbuf_engine_check_time(engine);
+    if (!(iface->polls & UCT_CCBUF_DELIVERY_TIME_MASK)) {
+        uct_ccbuf_progress_timers(iface);
     }
 
-    uct_ccbuf_engine_settle(engine);
-    if (uct_ccbuf_delivery_is_due(engine)) {
-        count = uct_ccbuf_delivery_all(engine);
-        uct_ccbuf_engine_settle(engine);
+    uct_ccbuf_progress_finish(iface);
+    if (uct_ccbuf_iface_has_callbacks(iface)) {
+        count = uct_ccbuf_delivery_all(iface);
+        uct_ccbuf_progress_finish(iface);
     }
 
-    __atomic_store_n(&engine->hub.needs_attention,
-                     uct_ccbuf_delivery_is_due(engine), __ATOMIC_RELAXED);
-    uct_ccbuf_engine_unlock(engine);
+    __atomic_store_n(&iface->super.has_work,
+                     uct_ccbuf_iface_has_callbacks(iface), __ATOMIC_RELAXED);
+    uct_ccbuf_iface_unlock(iface);
     return count;
 }
 
-void uct_ccbuf_delivery_drain_ep(uct_ccbuf_ep_t *ep)
+void uct_ccbuf_delivery_step(uct_ccbuf_iface_t *iface, uct_ccbuf_op_t *op)
 {
-    uct_ccbuf_engine_t *engine = ep->conn->engine;
-    uct_ccbuf_op_t *op;
-
-    while (!ucs_list_is_empty(&ep->ops)) {
-        op = ucs_list_head(&ep->ops, uct_ccbuf_op_t, in_ep);
-        if (op->is_done) {
-            uct_ccbuf_delivery_complete(engine, op);
-        } else {
-            uct_ccbuf_engine_wait(engine); /* The NIC has the user's memory */
-        }
+    if (op->flags & UCT_CCBUF_OP_DONE) {
+        uct_ccbuf_delivery_complete(iface, op);
+    } else {
+        uct_ccbuf_progress_wait(iface);
     }
 }

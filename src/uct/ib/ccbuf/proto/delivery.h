@@ -2,39 +2,195 @@
 
 /*
  * The half of progress that runs the user's code: handlers, completions, error
- * and pending callbacks. Only the owner of the iface runs it. The engine's lock
- * is free during each callback, which may therefore send, or destroy endpoints.
+ * and pending callbacks. Only the owner of the iface runs it. The lock is free
+ * during each callback, which may therefore send, or destroy endpoints.
+ *
+ * While nothing waits ahead of it, a message or a completion goes straight from
+ * the poll to its callback. The rest waits on the iface's lists.
  */
 
 #ifndef UCT_CCBUF_DELIVERY_H_
 #define UCT_CCBUF_DELIVERY_H_
 
-#include "engine.h"
+#include "inbox.h"
+#include "progress.h"
+#include "rx.h"
+#include "tx_comp.h"
 
-/* Takes the lock itself. Returns how many callbacks it made. */
-unsigned uct_ccbuf_delivery_run(uct_ccbuf_engine_t *engine, int check_time);
+#include <uct/ib/ccbuf/link/dispatch.h>
+
+/* The clock is read at most once in this many calls */
+#define UCT_CCBUF_DELIVERY_TIME_MASK 63
 
 
-/* With the lock held: end a stopped endpoint's ops, with their callbacks */
-void uct_ccbuf_delivery_drain_ep(uct_ccbuf_ep_t *ep);
+/* Takes the lock itself, and serves the lists. Returns how many callbacks it
+ * made. */
+unsigned uct_ccbuf_delivery_run(uct_ccbuf_iface_t *iface);
 
 
-static inline int uct_ccbuf_delivery_is_due(uct_ccbuf_engine_t *engine)
-{
-    return !ucs_list_is_empty(&engine->backlog) ||
-           !ucs_list_is_empty(&engine->done) ||
-           !ucs_list_is_empty(&engine->failed) ||
-           !ucs_list_is_empty(&engine->dispatch);
-}
+/* With the lock, for a caller that waits in place: complete the op if it is
+ * done, and else poll */
+void uct_ccbuf_delivery_step(uct_ccbuf_iface_t *iface, uct_ccbuf_op_t *op);
+
 
 /* Without the lock. The data is the handler's only for the call, unless flags
  * say otherwise. */
 static UCS_F_ALWAYS_INLINE ucs_status_t
-uct_ccbuf_delivery_invoke_am(uct_ccbuf_engine_t *engine, unsigned id,
-                             void *data, size_t length, unsigned flags)
+uct_ccbuf_delivery_invoke_am(uct_ccbuf_iface_t *iface, unsigned id, void *data,
+                             size_t length, unsigned flags)
 {
-    return engine->super.am[id].cb(engine->super.am[id].arg, data, length,
-                                   flags);
+    assert(id < UCT_AM_ID_MAX);
+    return iface->super.super.am[id].cb(iface->super.super.am[id].arg, data,
+                                        length, flags);
+}
+
+/* Without the lock */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_delivery_invoke_comp(uct_completion_t *comp, ucs_status_t status)
+{
+    uct_completion_update_status(comp, status);
+    if (--comp->count == 0) {
+        comp->func(comp);
+    }
+}
+
+/* Whether a packet is one whole message, with none ahead of it. The trace needs
+ * the long way. */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_delivery_is_direct(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
+                             const uct_ccbuf_event_t *event)
+{
+    const uct_ccbuf_frame_hdr_t *hdr = (const uct_ccbuf_frame_hdr_t *)
+                                               event->data;
+    size_t length = event->length - sizeof(*hdr);
+
+    return (kind != UCT_CCBUF_KIND_ANY) && (hdr->type == UCT_CCBUF_FRAME_AM) &&
+           (hdr->length == length) &&
+           (length <
+            ((uct_ccbuf_peer_t *)event->link->owner)->rx.direct_limit) &&
+           ucs_list_is_empty(&iface->backlog);
+}
+
+/* These two are called with the lock, and give it up */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_delivery_message(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
+                           const uct_ccbuf_event_t *event)
+{
+    uct_ccbuf_frame_hdr_t *hdr = (uct_ccbuf_frame_hdr_t *)event->data;
+    uct_ccbuf_peer_t *peer     = (uct_ccbuf_peer_t *)event->link->owner;
+    size_t length              = event->length - sizeof(*hdr);
+    unsigned id                = hdr->arg;
+
+    uct_ccbuf_rx_header(peer, hdr);
+    if (ucs_unlikely(!uct_ccbuf_inbox_admit(peer, id, length))) {
+        uct_ccbuf_iface_unlock(iface);
+        return;
+    }
+
+    if (uct_ccbuf_link_needs_acks(kind, event->link)) {
+        uct_ccbuf_inbox_ack(peer, iface->polls);
+    }
+
+    uct_ccbuf_iface_unlock(iface);
+    uct_ccbuf_delivery_invoke_am(iface, id, hdr + 1, length, 0);
+}
+
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_delivery_completion(uct_ccbuf_iface_t *iface, uct_ccbuf_peer_t *peer,
+                              uct_ccbuf_frag_t *frag)
+{
+    int is_atomic = frag->type == UCT_CCBUF_FRAG_ATOMIC;
+    uct_ccbuf_op_t *op;
+    uct_completion_t *comp;
+
+    uct_ccbuf_peer_unblock(peer);
+    op = uct_ccbuf_tx_comp_rdma(peer, frag);
+
+    /* An atomic has one fragment, which lets go of it if it is cancelled */
+    assert(!is_atomic || (op == NULL) || uct_ccbuf_op_has_succeeded(op));
+    if (ucs_likely((op != NULL) &&
+                   (is_atomic || uct_ccbuf_op_has_succeeded(op)) &&
+                   (op->comp != NULL) && ucs_list_is_empty(&iface->done))) {
+        comp = op->comp;
+        uct_ccbuf_op_retire(iface, op, 1);
+        uct_ccbuf_iface_unlock(iface);
+        uct_ccbuf_delivery_invoke_comp(comp, UCS_OK);
+        return;
+    }
+
+    if (op != NULL) {
+        uct_ccbuf_op_check(iface, op);
+    }
+
+    uct_ccbuf_iface_unlock(iface);
+}
+
+/* Returns whether there was an event */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_delivery_poll(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface)
+{
+    uct_ccbuf_event_t event = {0};
+    uct_ccbuf_event_type_t type;
+
+    if (!uct_ccbuf_iface_lock(iface)) {
+        return 0;
+    }
+
+    type = uct_ccbuf_link_call(kind, &iface->super, poll, &iface->super,
+                               iface->owner_packet, &event);
+    if (ucs_likely((type == UCT_CCBUF_EVENT_PACKET) &&
+                   uct_ccbuf_delivery_is_direct(kind, iface, &event))) {
+        uct_ccbuf_delivery_message(kind, iface, &event);
+    } else if (uct_ccbuf_kind_may_post(kind) &&
+               (type == UCT_CCBUF_EVENT_SENT) && (event.data != NULL)) {
+        uct_ccbuf_delivery_completion(iface,
+                                      (uct_ccbuf_peer_t *)event.link->owner,
+                                      (uct_ccbuf_frag_t *)event.data);
+    } else {
+        if (type != UCT_CCBUF_EVENT_NONE) {
+            uct_ccbuf_rx_event(type, event.link, event.data, event.length);
+        }
+
+        uct_ccbuf_iface_unlock(iface);
+    }
+
+    return type != UCT_CCBUF_EVENT_NONE;
+}
+
+/* Counts the owner's progress call, and tells, without the lock, that it has
+ * nothing to do */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_delivery_is_idle(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface)
+{
+    unsigned polls = iface->polls + 1;
+
+    __atomic_store_n(&iface->polls, polls, __ATOMIC_RELAXED);
+    if (ucs_unlikely(!(polls & UCT_CCBUF_DELIVERY_TIME_MASK))) {
+        uct_ccbuf_link_iface_add_work(&iface->super);
+        return 0;
+    }
+
+    return !uct_ccbuf_link_peek(kind, &iface->super) &&
+           !__atomic_load_n(&iface->super.has_work, __ATOMIC_RELAXED);
+}
+
+/* The rest of that call */
+static UCS_F_ALWAYS_INLINE unsigned
+uct_ccbuf_delivery_progress(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface)
+{
+    unsigned count = 0;
+
+    while (uct_ccbuf_delivery_poll(kind, iface) &&
+           (++count < UCT_CCBUF_PROGRESS_BATCH) &&
+           uct_ccbuf_link_peek(kind, &iface->super)) {
+    }
+
+    if (ucs_unlikely(
+                __atomic_load_n(&iface->super.has_work, __ATOMIC_RELAXED))) {
+        count += uct_ccbuf_delivery_run(iface);
+    }
+
+    return count;
 }
 
 #endif

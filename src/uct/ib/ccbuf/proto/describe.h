@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The state of conns and engines, for a person. It holds no key and no data. */
+/* The state of peers and ifaces, for a person. It holds no key and no data. */
 
 #ifndef UCT_CCBUF_DESCRIBE_H_
 #define UCT_CCBUF_DESCRIBE_H_
 
-#include "types.h"
+#include "peer.h"
 
 #include <ucs/datastruct/string_buffer.h>
 
@@ -18,17 +18,17 @@ typedef struct {
 #define UCT_CCBUF_NUM_COUNTERS 10
 
 
-/* All three want the engine's lock held */
-void uct_ccbuf_describe_counters(const uct_ccbuf_engine_t *engine,
+/* All three want the iface's lock held */
+void uct_ccbuf_describe_counters(const uct_ccbuf_iface_t *iface,
                                  uct_ccbuf_counter_t *counters);
 
 /* The peer, the state, the credits and the oldest request, with no newline */
-void uct_ccbuf_describe_conn(const uct_ccbuf_conn_t *conn,
+void uct_ccbuf_describe_peer(const uct_ccbuf_peer_t *peer,
                              ucs_string_buffer_t *text);
 
-/* One line: the iface and its counters. With is_whole, one more for each conn.
+/* One line: the iface and its counters. With is_whole, one more for each peer.
  */
-void uct_ccbuf_describe_engine(const uct_ccbuf_engine_t *engine, int is_whole,
-                               ucs_string_buffer_t *text);
+void uct_ccbuf_describe_iface(const uct_ccbuf_iface_t *iface, int is_whole,
+                              ucs_string_buffer_t *text);
 
 #endif

@@ -1,23 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Active messages that cannot go straight to their handler: those that come in
- * parts, and those that arrive while the owner is away. They wait in private
- * memory, in order. A message keeps its sender's credit until it is delivered,
- * so a peer can make us hold at most its window and one message. The windows
- * are shares of one bound, and so shrink as peers come.
+ * The one receiver of active messages. It charges each to its sender's credit.
+ * A message that cannot go straight to its handler, because it comes in parts
+ * or the owner is away, waits here in private memory, in order, and keeps that
+ * credit until it is delivered.
  */
 
 #ifndef UCT_CCBUF_INBOX_H_
 #define UCT_CCBUF_INBOX_H_
 
-#include "conn.h"
+#include "peer.h"
 
 /*
  * A process may take its last message and die without another call. Where its
  * CPU does the acknowledging, the sender's flush would then time out. So the
  * progress call that delivers a message also acknowledges it. For a stream that
- * would double the frames, so it is done for only so many in each period.
+ * would double the packets, so it is done for only so many in each period.
  */
 #define UCT_CCBUF_INBOX_PROMPT_ACKS 16
 #define UCT_CCBUF_INBOX_ACK_PERIOD  UCT_CCBUF_MSEC
@@ -27,66 +26,89 @@
 #define UCT_CCBUF_INBOX_IDLE_POLLS 8
 
 
-/* data may be shared memory. A whole message is its own only part. */
-void uct_ccbuf_inbox_add_part(uct_ccbuf_conn_t *conn, unsigned id,
-                              const uct_ccbuf_frame_place_t *place,
-                              const void *data, size_t length);
+/* How far we are in taking credit back from an idle peer */
+typedef enum {
+    UCT_CCBUF_RECALL_NONE,
+    UCT_CCBUF_RECALL_DUE,
+    UCT_CCBUF_RECALL_SENT
+} uct_ccbuf_recall_t;
+
+
+typedef struct uct_ccbuf_message {
+    ucs_list_link_t in_backlog;
+    uct_ccbuf_peer_t *peer;
+    uint32_t length;
+    uint32_t filled; /* Bytes that have come */
+    uint8_t id;
+    uint8_t may_be_kept; /* By its handler, which then releases it */
+    uct_recv_desc_t release;
+    void *data; /* Further on in the same allocation */
+} uct_ccbuf_message_t;
+
+
+void uct_ccbuf_inbox_init(uct_ccbuf_iface_t *iface);
+
+
+/* The peer has a new link */
+void uct_ccbuf_inbox_open(uct_ccbuf_peer_t *peer);
+
+
+/* Its link is gone. Its whole messages are still delivered, and still count. */
+void uct_ccbuf_inbox_close(uct_ccbuf_peer_t *peer);
+
+
+/*
+ * Returns where a part of a message goes; NULL if the link has failed. A whole
+ * message is its own only part. Once the bytes are there, end it.
+ */
+void *uct_ccbuf_inbox_begin_part(uct_ccbuf_peer_t *peer, unsigned id,
+                                 const uct_ccbuf_frame_place_t *place,
+                                 size_t length);
+
+void uct_ccbuf_inbox_end_part(uct_ccbuf_peer_t *peer, size_t length);
 
 
 /* The oldest whole message, for the caller to free; NULL if there is none */
-uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_engine_t *engine);
+uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_iface_t *iface);
 
 
-/* The link is new, or no message is in parts: the next may go straight to its
- * handler */
-void uct_ccbuf_inbox_allow_direct(uct_ccbuf_conn_t *conn);
+/* Act on a RETURN frame; returns 0 if the peer had no such credit */
+int uct_ccbuf_inbox_take_back(uct_ccbuf_peer_t *peer, uint32_t units);
 
 
-void uct_ccbuf_inbox_ack_promptly(uct_ccbuf_conn_t *conn, unsigned polls);
+/* Send the RECALL and CREDIT frames that are due; returns 0 if one must wait */
+int uct_ccbuf_inbox_send(uct_ccbuf_peer_t *peer);
 
 
-/* Turn what was freed into credit, and move the window towards its share */
-void uct_ccbuf_inbox_grant(uct_ccbuf_conn_t *conn);
+int uct_ccbuf_inbox_admit_slow(uct_ccbuf_peer_t *peer, unsigned id,
+                               size_t length);
+
+void uct_ccbuf_inbox_ack_slow(uct_ccbuf_peer_t *peer, unsigned polls);
 
 
-/* The link is down. Its whole messages are still delivered, and still count. */
-void uct_ccbuf_inbox_reset(uct_ccbuf_conn_t *conn);
-
-
-/* Charge a message to the peer; returns 0 if it had no right to send it */
+/* Charge a message to the peer. Returns 0, and fails the link, if it had no
+ * right to send it. */
 static UCS_F_ALWAYS_INLINE int
-uct_ccbuf_inbox_admit(uct_ccbuf_conn_t *conn, unsigned id, size_t length)
+uct_ccbuf_inbox_admit(uct_ccbuf_peer_t *peer, unsigned id, size_t length)
 {
-    if (ucs_unlikely((id >= UCT_AM_ID_MAX) || (conn->rx.am_credit <= 0))) {
-        uct_ccbuf_link_violation(conn->link,
-                                 "an active message's id or credit");
-        return 0;
-    }
-
-    conn->rx.am_credit -= uct_ccbuf_am_cost(length);
-    return 1;
+    peer->inbox.left -= uct_ccbuf_am_cost(length);
+    return ucs_likely((id < UCT_AM_ID_MAX) &&
+                      !uct_ccbuf_credit_rx_is_low(&peer->inbox)) ||
+           uct_ccbuf_inbox_admit_slow(peer, id, length);
 }
 
-/* For a message that goes straight to its handler */
+/* For a message that goes straight to its handler; polls is the iface's count
+ */
 static UCS_F_ALWAYS_INLINE void
-uct_ccbuf_inbox_ack(uct_ccbuf_conn_t *conn, unsigned polls)
+uct_ccbuf_inbox_ack(uct_ccbuf_peer_t *peer, unsigned polls)
 {
     if (ucs_unlikely(
-                (conn->rx.prompt_acks < UCT_CCBUF_INBOX_PROMPT_ACKS) ||
-                ((polls - conn->rx.polls) >= UCT_CCBUF_INBOX_IDLE_POLLS))) {
-        uct_ccbuf_inbox_ack_promptly(conn, polls);
+                (peer->rx.prompt_acks < UCT_CCBUF_INBOX_PROMPT_ACKS) ||
+                ((polls - peer->rx.polls) >= UCT_CCBUF_INBOX_IDLE_POLLS))) {
+        uct_ccbuf_inbox_ack_slow(peer, polls);
     }
 
-    conn->rx.polls = polls;
-}
-
-static UCS_F_ALWAYS_INLINE void
-uct_ccbuf_inbox_release(uct_ccbuf_conn_t *conn, size_t length)
-{
-    conn->rx.am_freed += uct_ccbuf_am_cost(length);
-    if (ucs_unlikely((2 * conn->rx.am_freed) >= conn->link->am_window)) {
-        uct_ccbuf_inbox_grant(conn);
-    }
+    peer->rx.polls = polls;
 }
 
 #endif

@@ -3,9 +3,9 @@
 #include "config.h"
 
 #include "linger.h"
-#include "engine.h"
-
-#include <uct/ib/ccbuf/hw/queue.inl>
+#include "peer.h"
+#include "progress.h"
+#include "silent.h"
 
 #include <unistd.h>
 
@@ -14,129 +14,88 @@
 /* A process that has just been silent for all of LINGER gets this part of it */
 #define UCT_CCBUF_LINGER_SHORT_PART 64
 
-#define UCT_CCBUF_LINGER_SILENT_SLOTS 1024
 
-
-/*
- * The processes that the last closing ifaces have waited for in vain, so that a
- * program with many workers does not wait for each again. A slot has the hash
- * of a name; one that is overwritten costs only a wait. All is atomic.
- */
-static struct {
-    uct_ccbuf_time_t until;
-    uint64_t slots[UCT_CCBUF_LINGER_SILENT_SLOTS];
-} uct_ccbuf_silent;
-
-
-static uint64_t uct_ccbuf_linger_hash(const uct_ccbuf_link_t *link)
-{
-    return UCS_BIT(32) | kh_str_hash_func(link->peer_name);
-}
-
-static uint64_t *uct_ccbuf_linger_slot(const uct_ccbuf_link_t *link)
-{
-    return &uct_ccbuf_silent.slots[uct_ccbuf_linger_hash(link) %
-                                   UCT_CCBUF_LINGER_SILENT_SLOTS];
-}
-
-static int uct_ccbuf_linger_all_were_silent(uct_ccbuf_engine_t *engine)
+static int uct_ccbuf_linger_all_were_silent(uct_ccbuf_iface_t *iface)
 {
     const uct_ccbuf_link_t *link;
 
-    kh_foreach_value(&engine->hub.links, link, {
-        if (__atomic_load_n(uct_ccbuf_linger_slot(link), __ATOMIC_RELAXED) !=
-            uct_ccbuf_linger_hash(link)) {
+    ucs_list_for_each(link, &iface->super.links, in_links) {
+        if (!uct_ccbuf_silent_has(link->peer_name)) {
             return 0;
         }
-    })
-        ;
-
-    return kh_size(&engine->hub.links) > 0;
-}
-
-static void uct_ccbuf_linger_forget_if_old(void)
-{
-    unsigned i;
-
-    if (uct_ccbuf_now() >
-        __atomic_load_n(&uct_ccbuf_silent.until, __ATOMIC_RELAXED)) {
-        for (i = 0; i < UCT_CCBUF_LINGER_SILENT_SLOTS; ++i) {
-            __atomic_store_n(&uct_ccbuf_silent.slots[i], 0, __ATOMIC_RELAXED);
-        }
     }
+
+    return iface->super.num_links > 0;
 }
 
-/* Until all connections are closed, or none has closed for as long as we wait
- */
-static void uct_ccbuf_linger_wait(uct_ccbuf_engine_t *engine)
+/* Until all links are closed, or none has closed for as long as we wait */
+static void uct_ccbuf_linger_wait(uct_ccbuf_iface_t *iface)
 {
-    uct_ccbuf_time_t linger = engine->params.linger;
-    uct_ccbuf_time_t since  = uct_ccbuf_now();
+    uct_ccbuf_link_iface_t *super = &iface->super;
+    uct_ccbuf_time_t linger       = iface->params.linger;
+    uct_ccbuf_time_t since        = uct_ccbuf_now();
     uct_ccbuf_time_t waited;
-    uct_ccbuf_conn_t *conn;
     unsigned count, left;
 
-    kh_foreach_value(&engine->conns, conn, { uct_ccbuf_conn_kick(conn); })
-        ;
-
     do {
-        left  = kh_size(&engine->conns);
-        count = uct_ccbuf_engine_run(engine);
-        if (kh_size(&engine->conns) < left) {
+        left  = super->num_links;
+        count = uct_ccbuf_progress_poll(iface);
+        if (super->num_links < left) {
             since = uct_ccbuf_now();
         } else if ((count == 0) && (left > 0)) {
             usleep(UCT_CCBUF_LINGER_POLL_USEC);
         }
 
         waited = uct_ccbuf_now() - since;
-    } while (((kh_size(&engine->conns) > 0) ||
-              ((engine->hub.fault == NULL) &&
-               uct_ccbuf_qp_awaits(&engine->hub.dgram.qp))) &&
+    } while (((super->num_links > 0) ||
+              uct_ccbuf_link_iface_is_sending(super)) &&
              (waited < linger) &&
              ((waited < (linger / UCT_CCBUF_LINGER_SHORT_PART)) ||
-              !uct_ccbuf_linger_all_were_silent(engine)));
+              !uct_ccbuf_linger_all_were_silent(iface)));
 }
 
 /* A datagram peer that is not told has only its long time-out to go by */
-static void uct_ccbuf_linger_give_up(uct_ccbuf_engine_t *engine)
+static void uct_ccbuf_linger_give_up(uct_ccbuf_iface_t *iface)
 {
-    uct_ccbuf_link_t *link;
+    uct_ccbuf_link_t *link, *next;
 
-    __atomic_store_n(&uct_ccbuf_silent.until,
-                     uct_ccbuf_now() + engine->params.linger, __ATOMIC_RELAXED);
-    kh_foreach_value(&engine->hub.links, link, {
-        __atomic_store_n(uct_ccbuf_linger_slot(link),
-                         uct_ccbuf_linger_hash(link), __ATOMIC_RELAXED);
+    ucs_list_for_each_safe(link, next, &iface->super.links, in_links) {
+        uct_ccbuf_silent_add(link->peer_name);
         uct_ccbuf_link_fail(link, UCS_ERR_CONNECTION_RESET,
                             "this iface closes, and has waited for it long "
                             "enough (UCX_CCBUF_LINGER)");
-    })
-}
-
-void uct_ccbuf_linger(uct_ccbuf_engine_t *engine)
-{
-    /* Nobody else runs the engine now, so it needs no alarm */
-    engine->hub.is_closing = 1;
-    engine->hub.is_watched = 1;
-
-    uct_ccbuf_linger_forget_if_old();
-    uct_ccbuf_linger_wait(engine);
-    if (kh_size(&engine->hub.links) > 0) {
-        uct_ccbuf_linger_give_up(engine);
-        uct_ccbuf_linger_wait(engine);
     }
 }
 
-void uct_ccbuf_linger_acknowledge(uct_ccbuf_engine_t *engine)
+void uct_ccbuf_linger(uct_ccbuf_iface_t *iface)
 {
     uct_ccbuf_link_t *link;
 
-    kh_foreach_value(&engine->hub.links, link, {
-        if (uct_ccbuf_link_is_open(link)) {
-            engine->hub.params.link_ops->owe_ack(link);
-        }
-    })
-        ;
+    iface->super.is_closing      = 1;
+    iface->super.alarm.is_polled = 1;
+    uct_ccbuf_link_iface_request_setup(&iface->super);
 
-    uct_ccbuf_engine_settle(engine);
+    uct_ccbuf_silent_expire(iface->params.linger);
+    ucs_list_for_each(link, &iface->super.links, in_links) {
+
+        uct_ccbuf_peer_schedule(link->owner);
+    }
+
+    uct_ccbuf_linger_wait(iface);
+    if (iface->super.num_links > 0) {
+        uct_ccbuf_linger_give_up(iface);
+        uct_ccbuf_linger_wait(iface);
+    }
+}
+
+void uct_ccbuf_linger_acknowledge(uct_ccbuf_iface_t *iface)
+{
+    uct_ccbuf_link_t *link;
+
+    ucs_list_for_each(link, &iface->super.links, in_links) {
+        if (uct_ccbuf_link_is_open(link)) {
+            uct_ccbuf_link_ops(link)->owe_ack(link);
+            uct_ccbuf_link_ops(link)->send_own(link);
+        }
+    }
 }

@@ -6,16 +6,16 @@
 #ifndef UCT_CCBUF_LINGER_H_
 #define UCT_CCBUF_LINGER_H_
 
-#include "types.h"
+#include "iface.h"
 
 
-/* Closes each connection by agreement, for a bounded time. No endpoint may be
- * left, and nobody else may run the engine. */
-void uct_ccbuf_linger(uct_ccbuf_engine_t *engine);
+/* With the lock: closes each link by agreement, for a bounded time. No endpoint
+ * may be left, and the progress thread must have stopped. */
+void uct_ccbuf_linger(uct_ccbuf_iface_t *iface);
 
 
 /* With the lock, for a process that exits: acknowledge all that has come, and
  * wait for nothing */
-void uct_ccbuf_linger_acknowledge(uct_ccbuf_engine_t *engine);
+void uct_ccbuf_linger_acknowledge(uct_ccbuf_iface_t *iface);
 
 #endif

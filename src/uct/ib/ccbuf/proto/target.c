@@ -3,12 +3,11 @@
 #include "config.h"
 
 #include "target.h"
+#include "frame_tx.h"
 #include "inbox.h"
-#include "lease.h"
+#include "lease_server.h"
 
-#include <uct/ib/ccbuf/link/mpool.h>
-#include <uct/ib/ccbuf/link/sealed.h>
-#include <ucs/memory/copy.h>
+#include <uct/ib/ccbuf/crypto/channel.h>
 #include <ucs/sys/math.h>
 
 #define UCT_CCBUF_TARGET_DEFINE_ATOMIC(_bits) \
@@ -37,363 +36,277 @@ UCT_CCBUF_TARGET_DEFINE_ATOMIC(32)
 UCT_CCBUF_TARGET_DEFINE_ATOMIC(64)
 
 
-/* What the functions that touch the user's memory are given */
 typedef struct {
-    void *dest;
-    const void *source;
-    size_t length;
-    uct_ccbuf_link_t *link;
     const uct_ccbuf_frame_t *frame;
-    uct_ccbuf_reply_t *reply;
-} uct_ccbuf_target_job_t;
+    uint64_t *old;
+} uct_ccbuf_target_atomic_t;
 
 
-static void uct_ccbuf_target_do_put(void *arg)
-{
-    const uct_ccbuf_target_job_t *job = arg;
-
-    ucs_copy_to_watched(job->dest, job->source, job->length);
-}
-
-static void uct_ccbuf_target_do_get(void *arg)
-{
-    const uct_ccbuf_target_job_t *job = arg;
-
-    ucs_copy(job->dest, job->source, job->length);
-}
-
-static void uct_ccbuf_target_do_seal(void *arg)
-{
-    const uct_ccbuf_target_job_t *job = arg;
-
-    uct_ccbuf_sealed_put_chunk(job->link, job->dest, job->source, job->length,
-                               job->reply->seal);
-}
-
+/* It runs inside the checked access */
 static void uct_ccbuf_target_do_atomic(void *arg)
 {
-    const uct_ccbuf_target_job_t *job        = arg;
-    const uct_ccbuf_frame_request_t *request = job->frame->fixed;
-    unsigned opcode = job->frame->arg & UCT_CCBUF_ATOMIC_OPCODE;
+    const uct_ccbuf_target_atomic_t *atomic  = arg;
+    const uct_ccbuf_frame_request_t *request = atomic->frame->fixed;
+    unsigned opcode  = atomic->frame->hdr.arg & UCT_CCBUF_ATOMIC_OPCODE;
+    void *word       = (void *)request->place.address;
+    uint64_t operand = request->atomic.operand;
+    uint64_t compare = request->atomic.compare;
 
-    if (job->length == sizeof(uint64_t)) {
-        job->reply->value = uct_ccbuf_target_atomic64(job->dest, opcode,
-                                                      request->atomic.operand,
-                                                      request->atomic.compare);
-    } else {
-        job->reply->value = uct_ccbuf_target_atomic32(job->dest, opcode,
-                                                      request->atomic.operand,
-                                                      request->atomic.compare);
-    }
+    *atomic->old = (atomic->frame->hdr.arg & UCT_CCBUF_ATOMIC_WIDE) ?
+                           uct_ccbuf_target_atomic64(word, opcode, operand,
+                                                     compare) :
+                           uct_ccbuf_target_atomic32(word, opcode, operand,
+                                                     compare);
 }
 
-static ucs_region_verdict_t
-uct_ccbuf_target_access(const uct_ccbuf_conn_t *conn,
-                        const uct_ccbuf_frame_place_t *place, unsigned right,
-                        ucs_guard_func_t func, uct_ccbuf_target_job_t *job)
-{
-    return ucs_region_access(conn->engine->params.regions, place->token,
-                             place->address, job->length, right, func, job);
-}
-
-static ucs_region_verdict_t
-uct_ccbuf_target_put(const uct_ccbuf_conn_t *conn,
-                     const uct_ccbuf_frame_place_t *place, const void *data,
-                     size_t length)
-{
-    uct_ccbuf_target_job_t job = {.dest   = (void *)place->address,
-                                  .source = data,
-                                  .length = length};
-
-    return uct_ccbuf_target_access(conn, place, UCS_REGION_PUT,
-                                   uct_ccbuf_target_do_put, &job);
-}
-
-static void uct_ccbuf_target_fill(const uct_ccbuf_conn_t *conn,
-                                  const uct_ccbuf_frame_request_t *request,
-                                  void *chunk, uct_ccbuf_reply_t *reply)
-{
-    uct_ccbuf_target_job_t job = {.dest   = chunk,
-                                  .source = (const void *)
-                                                    request->place.address,
-                                  .length = request->chunk.length,
-                                  .link   = conn->link,
-                                  .reply  = reply};
-    ucs_guard_func_t func      = uct_ccbuf_target_do_get;
-
-    if (conn->link->session != NULL) {
-        uct_ccbuf_stream_prepare(&conn->link->session->tx);
-        func = uct_ccbuf_target_do_seal;
-    }
-
-    reply->verdict = uct_ccbuf_target_access(conn, &request->place,
-                                             UCS_REGION_GET, func, &job);
-    reply->length  = (reply->verdict == UCS_REGION_OK) ? conn->link->seal_size :
-                                                         0;
-}
-
-static void uct_ccbuf_target_atomic(const uct_ccbuf_conn_t *conn,
+static void uct_ccbuf_target_atomic(const uct_ccbuf_peer_t *peer,
                                     const uct_ccbuf_frame_t *frame,
                                     uct_ccbuf_reply_t *reply)
 {
-    const uct_ccbuf_frame_request_t *request = frame->fixed;
-    uct_ccbuf_target_job_t job = {.dest   = (void *)request->place.address,
-                                  .length = (frame->arg &
-                                             UCT_CCBUF_ATOMIC_WIDE) ?
-                                                    sizeof(uint64_t) :
-                                                    sizeof(uint32_t),
-                                  .frame  = frame,
-                                  .reply  = reply};
+    const uct_ccbuf_frame_place_t *place = frame->fixed;
+    uct_ccbuf_target_atomic_t atomic     = {frame, &reply->value};
+    size_t width = (frame->hdr.arg & UCT_CCBUF_ATOMIC_WIDE) ? sizeof(uint64_t) :
+                                                              sizeof(uint32_t);
 
-    reply->verdict = uct_ccbuf_target_access(conn, &request->place,
-                                             UCS_REGION_ATOMIC,
-                                             uct_ccbuf_target_do_atomic, &job);
-    if ((reply->verdict == UCS_REGION_OK) &&
-        (frame->arg & UCT_CCBUF_ATOMIC_FETCH)) {
-        reply->length = job.length;
+    reply->result = ucs_region_access(peer->iface->params.regions, place->token,
+                                      place->address, width, UCS_REGION_ATOMIC,
+                                      uct_ccbuf_target_do_atomic, &atomic);
+    if ((reply->result == UCS_REGION_OK) &&
+        (frame->hdr.arg & UCT_CCBUF_ATOMIC_FETCH)) {
+        reply->length = width;
     }
 }
 
-/* Returns whether the request was well formed */
-static int uct_ccbuf_target_chunk(uct_ccbuf_conn_t *conn,
+/* A copy to or from memory that the peer has named */
+static uct_ccbuf_copy_job_t
+uct_ccbuf_target_job(const uct_ccbuf_peer_t *peer,
+                     const uct_ccbuf_frame_place_t *place, const void *staging,
+                     size_t length, int is_to_user)
+{
+    return (uct_ccbuf_copy_job_t){.user           = (void *)place->address,
+                                  .staging        = (void *)staging,
+                                  .length         = length,
+                                  .is_to_user     = is_to_user,
+                                  .regions        = peer->iface->params.regions,
+                                  .token          = place->token,
+                                  .checked_length = length};
+}
+
+/* Returns whether the request was well formed, and its chunk authentic */
+static int uct_ccbuf_target_chunk(uct_ccbuf_peer_t *peer,
                                   const uct_ccbuf_frame_t *frame,
                                   uct_ccbuf_reply_t *reply)
 {
     const uct_ccbuf_frame_request_t *request = frame->fixed;
-    void *chunk = uct_ccbuf_lease_find(conn, &request->chunk);
+    int is_get               = frame->hdr.type == UCT_CCBUF_FRAME_GET_CHUNK;
+    int is_am                = frame->hdr.type == UCT_CCBUF_FRAME_AM_CHUNK;
+    uct_ccbuf_copy_job_t job = uct_ccbuf_target_job(
+            peer, &request->place,
+            uct_ccbuf_lease_server_use(peer, &request->chunk),
+            request->chunk.length, !is_get);
 
-    if (chunk == NULL) {
+    if (job.staging == NULL) {
         return 0;
     }
 
-    if (frame->type == UCT_CCBUF_FRAME_GET_CHUNK) {
-        uct_ccbuf_target_fill(conn, request, chunk, reply);
-        return 1;
-    }
-
-    if (conn->link->session != NULL) {
-        chunk = uct_ccbuf_sealed_get_chunk(conn->link, chunk,
-                                           request->chunk.length,
-                                           request->chunk.seal);
-        if (chunk == NULL) {
+    if (is_am) {
+        job.regions = NULL;
+        job.user    = uct_ccbuf_inbox_begin_part(peer, frame->hdr.arg,
+                                                 &request->place, job.length);
+        if (job.user == NULL) {
             return 0;
         }
     }
 
-    if (frame->type == UCT_CCBUF_FRAME_AM_CHUNK) {
-        uct_ccbuf_inbox_add_part(conn, frame->arg, &request->place, chunk,
-                                 request->chunk.length);
-    } else {
-        reply->verdict = uct_ccbuf_target_put(conn, &request->place, chunk,
-                                              request->chunk.length);
+    uct_ccbuf_channel_seal_chunk(peer->link->keys, &job,
+                                 is_get ? reply->seal :
+                                          (void *)request->chunk.seal);
+    if (!uct_ccbuf_copy_job_run(&job, peer->iface->super.bounce)) {
+        uct_ccbuf_link_violation(peer->link, "a chunk failed authentication");
+        return 0;
     }
 
+    if (is_am) {
+        uct_ccbuf_inbox_end_part(peer, job.length);
+    }
+
+    reply->result = job.result;
+    reply->length = (is_get && (job.result == UCS_REGION_OK)) ?
+                            peer->link->seal_size :
+                            0;
     return 1;
 }
 
-static int uct_ccbuf_target_run(uct_ccbuf_conn_t *conn,
+/* Returns whether the request was well formed */
+static int uct_ccbuf_target_run(uct_ccbuf_peer_t *peer,
                                 const uct_ccbuf_frame_t *frame,
                                 uct_ccbuf_reply_t *reply)
 {
     const uct_ccbuf_frame_request_t *request = frame->fixed;
+    uct_ccbuf_copy_job_t job;
 
-    switch (frame->type) {
+    switch (frame->hdr.type) {
     case UCT_CCBUF_FRAME_PUT:
-        reply->verdict = uct_ccbuf_target_put(conn, &request->place,
-                                              frame->payload,
-                                              frame->payload_length);
-        return 1;
-    case UCT_CCBUF_FRAME_SYNC:
+        job = uct_ccbuf_target_job(peer, &request->place, frame->payload,
+                                   frame->payload_length, 1);
+        uct_ccbuf_copy_job_run(&job, NULL);
+        reply->result = job.result;
         return 1;
     case UCT_CCBUF_FRAME_GET:
         reply->place  = request->place;
         reply->length = request->get.length;
         return reply->length > 0;
     case UCT_CCBUF_FRAME_ATOMIC:
-        if ((frame->arg & UCT_CCBUF_ATOMIC_OPCODE) >= UCT_ATOMIC_OP_LAST) {
+        if ((frame->hdr.arg & UCT_CCBUF_ATOMIC_OPCODE) >= UCT_ATOMIC_OP_LAST) {
             return 0;
         }
 
-        uct_ccbuf_target_atomic(conn, frame, reply);
+        uct_ccbuf_target_atomic(peer, frame, reply);
         return 1;
     default:
-        return uct_ccbuf_target_chunk(conn, frame, reply);
+        return uct_ccbuf_target_chunk(peer, frame, reply);
     }
 }
 
-/* Returns where the payload goes, or NULL if there is no room for the reply */
-static void *uct_ccbuf_target_begin_reply(uct_ccbuf_conn_t *conn, size_t length,
-                                          uct_ccbuf_draft_t *draft)
+/* Send one frame of a reply. A get reads its memory only now, and so holds no
+ * copy. */
+static int
+uct_ccbuf_target_send_frame(uct_ccbuf_peer_t *peer, uct_ccbuf_reply_t *reply)
 {
-    return uct_ccbuf_link_is_open(conn->link) ?
-                   uct_ccbuf_conn_begin_frame(conn, UCT_CCBUF_FRAME_REPLY,
-                                              length, draft) :
-                   NULL;
-}
-
-static void uct_ccbuf_target_end_reply(uct_ccbuf_conn_t *conn, uint32_t count,
-                                       unsigned arg, uct_ccbuf_draft_t *draft)
-{
-    uct_ccbuf_frame_reply_t reply = {count};
-
-    uct_ccbuf_conn_end_frame(conn,
-                             arg | uct_ccbuf_lease_tightness(conn->engine),
-                             &reply, draft);
-    conn->rx.answered        = count - !!(arg & UCT_CCBUF_REPLY_MORE);
-    conn->tx.has_turn        = 1;
-    conn->link->owes_replies = conn->rx.answered != conn->rx.executed;
-}
-
-static int uct_ccbuf_target_send(uct_ccbuf_conn_t *conn, uint32_t count,
-                                 unsigned arg, const void *payload,
-                                 size_t length)
-{
+    size_t max    = uct_ccbuf_frame_max_payload(peer, UCT_CCBUF_FRAME_REPLY);
+    size_t length = ucs_min(reply->length, max);
+    uct_ccbuf_frame_reply_t fixed = {reply->count};
+    uct_ccbuf_copy_job_t job;
     uct_ccbuf_draft_t draft;
-    void *dest = uct_ccbuf_target_begin_reply(conn, length, &draft);
+    void *dest;
 
+    dest = uct_ccbuf_frame_begin(UCT_CCBUF_KIND_ANY, peer->link,
+                                 UCT_CCBUF_FRAME_REPLY, length, 0, &draft);
     if (dest == NULL) {
         return 0;
     }
 
-    if (payload != NULL) {
-        ucs_copy(dest, payload, length);
-    }
-
-    uct_ccbuf_target_end_reply(conn, count, arg, &draft);
-    return 1;
-}
-
-/* A get reads its memory only as each frame goes out, and so holds no copy */
-static int
-uct_ccbuf_target_send_get(uct_ccbuf_conn_t *conn, uct_ccbuf_reply_t *reply)
-{
-    size_t max = uct_ccbuf_conn_max_payload(conn, UCT_CCBUF_FRAME_REPLY);
-    uct_ccbuf_target_job_t job;
-    uct_ccbuf_draft_t draft;
-
-    while (reply->length > 0) {
-        job.source = (const void *)reply->place.address;
-        job.length = ucs_min(reply->length, max);
-        job.dest   = uct_ccbuf_target_begin_reply(conn, job.length, &draft);
-        if (job.dest == NULL) {
-            return 0;
-        }
-
+    if (reply->type != UCT_CCBUF_FRAME_GET) {
+        ucs_copy(dest, reply->seal, length);
+    } else {
         /* The check covers all that is left, so a get that ends outside gets
          * nothing */
-        reply->verdict = ucs_region_access(conn->engine->params.regions,
-                                           reply->place.token,
-                                           reply->place.address, reply->length,
-                                           UCS_REGION_GET,
-                                           uct_ccbuf_target_do_get, &job);
-        if (reply->verdict != UCS_REGION_OK) {
-            /* The frame has its length by now, and its buffer an earlier one's
-             * bytes */
-            memset(job.dest, 0, job.length);
-            uct_ccbuf_target_end_reply(conn, reply->count, reply->verdict,
-                                       &draft);
-            break;
-        }
-
-        reply->place.address += job.length;
-        reply->length -= job.length;
-        uct_ccbuf_target_end_reply(conn, reply->count,
-                                   (reply->length > 0) ? UCT_CCBUF_REPLY_MORE :
-                                                         0,
-                                   &draft);
+        job = uct_ccbuf_target_job(peer, &reply->place, dest, length, 0);
+        job.checked_length = reply->length;
+        uct_ccbuf_copy_job_run(&job, NULL);
+        reply->result = job.result;
+        reply->place.address += length;
     }
 
+    reply->length -= length;
+    if (reply->result != UCS_REGION_OK) {
+        /* The frame has its length by now, and its buffer an earlier one's
+         * bytes */
+        memset(dest, 0, length);
+        reply->length = 0;
+    }
+
+    uct_ccbuf_frame_end_any(
+            peer,
+            reply->result | uct_ccbuf_lease_server_flags(peer->iface) |
+                    ((reply->length > 0) ? UCT_CCBUF_REPLY_MORE : 0),
+            &fixed, &draft);
+    peer->rx.answered = reply->count - (reply->length > 0);
+    peer->has_replied = 1;
     return 1;
 }
 
 static int
-uct_ccbuf_target_send_reply(uct_ccbuf_conn_t *conn, uct_ccbuf_reply_t *reply)
+uct_ccbuf_target_send_reply(uct_ccbuf_peer_t *peer, uct_ccbuf_reply_t *reply)
 {
+    int is_sent;
+
     if ((reply->type == UCT_CCBUF_FRAME_GET_CHUNK) ||
         (reply->length >
-         uct_ccbuf_conn_max_payload(conn, UCT_CCBUF_FRAME_REPLY))) {
-        uct_ccbuf_conn_begin_batch(conn);
+         uct_ccbuf_frame_max_payload(peer, UCT_CCBUF_FRAME_REPLY))) {
+        uct_ccbuf_frame_begin_batch(peer);
     }
 
-    if (reply->type == UCT_CCBUF_FRAME_GET) {
-        return uct_ccbuf_target_send_get(conn, reply);
-    }
+    do {
+        is_sent = uct_ccbuf_target_send_frame(peer, reply);
+    } while (is_sent && (reply->length > 0));
 
-    return uct_ccbuf_target_send(conn, reply->count, reply->verdict,
-                                 reply->seal, reply->length);
+    return is_sent;
 }
 
-void uct_ccbuf_target_execute(uct_ccbuf_conn_t *conn,
+void uct_ccbuf_target_execute(uct_ccbuf_peer_t *peer,
                               const uct_ccbuf_frame_t *frame)
 {
-    uct_ccbuf_reply_t reply = {.type = frame->type};
+    uct_ccbuf_reply_t reply = {.type = frame->hdr.type};
     uct_ccbuf_reply_t *queued;
     int is_sent;
 
-    if ((conn->rx.executed - conn->rx.answered) >=
-        conn->engine->hub.params.terms.requests) {
-        uct_ccbuf_link_violation(conn->link, "a request without credit");
+    if ((peer->rx.executed - peer->rx.answered) >=
+        peer->iface->super.params.limits.requests) {
+        uct_ccbuf_link_violation(peer->link, "a request without credit");
         return;
     }
 
-    if (!uct_ccbuf_target_run(conn, frame, &reply)) {
-        uct_ccbuf_link_violation(conn->link, "a malformed request");
+    if (!uct_ccbuf_target_run(peer, frame, &reply)) {
+        uct_ccbuf_link_violation(peer->link, "a malformed request");
         return;
     }
 
-    reply.count              = ++conn->rx.executed;
-    conn->link->owes_replies = 1;
-
-    /* One reply, in the pump, covers all that have nothing to tell */
-    if ((reply.verdict == UCS_REGION_OK) && (reply.length == 0) &&
+    /* Requests that succeed and have nothing to tell share one reply, sent
+     * later in this pass */
+    reply.count = ++peer->rx.executed;
+    if ((reply.result == UCS_REGION_OK) && (reply.length == 0) &&
         (reply.type != UCT_CCBUF_FRAME_GET_CHUNK)) {
-        uct_ccbuf_conn_kick(conn);
+        uct_ccbuf_peer_schedule(peer);
         return;
     }
 
-    /* This frame has kicked a stalled conn, whose pump deals the room out. A
-     * filled chunk does not wait for that: its read overlaps our next copy. */
-    is_sent = ucs_list_is_empty(&conn->replies) &&
-              (!conn->is_stalled ||
+    /* If our own ops are waiting for room too, the scheduler shares it out
+     * between them and the replies. A filled chunk does not wait for that: its
+     * read overlaps our next copy. */
+    is_sent = ucs_list_is_empty(&peer->replies) &&
+              uct_ccbuf_link_is_open(peer->link) &&
+              (!peer->is_blocked ||
                (reply.type == UCT_CCBUF_FRAME_GET_CHUNK)) &&
-              uct_ccbuf_target_send_reply(conn, &reply);
-    uct_ccbuf_conn_end_batch(conn);
+              uct_ccbuf_target_send_reply(peer, &reply);
+    uct_ccbuf_frame_end_batch(peer);
     if (is_sent) {
         return;
     }
 
-    queued = uct_ccbuf_link_alloc(conn->link, &conn->engine->replies);
+    queued = uct_ccbuf_link_alloc(peer->link, &peer->iface->replies);
     if (queued != NULL) {
         *queued = reply;
-        ucs_list_add_tail(&conn->replies, &queued->in_conn);
-        conn->is_stalled = 1;
+        ucs_list_add_tail(&peer->replies, &queued->in_peer);
+        peer->is_blocked = 1;
     }
 }
 
-int uct_ccbuf_target_pump(uct_ccbuf_conn_t *conn)
+int uct_ccbuf_target_send_replies(uct_ccbuf_peer_t *peer)
 {
     uct_ccbuf_reply_t *reply, *next;
 
-    ucs_list_for_each_safe(reply, next, &conn->replies, in_conn) {
-        if (!uct_ccbuf_target_send_reply(conn, reply)) {
+    ucs_list_for_each_safe(reply, next, &peer->replies, in_peer) {
+        if (!uct_ccbuf_target_send_reply(peer, reply)) {
             return 0;
         }
 
-        ucs_list_del(&reply->in_conn);
+        ucs_list_del(&reply->in_peer);
         ucs_mpool_put(reply);
     }
 
-    return (conn->rx.answered == conn->rx.executed) ||
-           uct_ccbuf_target_send(conn, conn->rx.executed, UCS_REGION_OK, NULL,
-                                 0);
+    return (peer->rx.answered == peer->rx.executed) ||
+           uct_ccbuf_target_send_frame(peer,
+                                       &(uct_ccbuf_reply_t){
+                                               .count = peer->rx.executed});
 }
 
-void uct_ccbuf_target_reset(uct_ccbuf_conn_t *conn)
+void uct_ccbuf_target_reset(uct_ccbuf_peer_t *peer)
 {
     uct_ccbuf_reply_t *reply;
 
-    while ((reply = uct_ccbuf_list_pop(&conn->replies, uct_ccbuf_reply_t,
-                                       in_conn)) != NULL) {
+    while ((reply = uct_ccbuf_list_pop(&peer->replies, uct_ccbuf_reply_t,
+                                       in_peer)) != NULL) {
         ucs_mpool_put(reply);
     }
 }

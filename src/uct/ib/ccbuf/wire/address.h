@@ -30,6 +30,14 @@ typedef struct {
 } UCS_S_PACKED uct_ccbuf_iface_addr_t;
 
 
+/* A peer's datagram queue pair, and the way there */
+typedef struct {
+    uint64_t iface_id;
+    uint32_t qpn;
+    uct_ccbuf_port_addr_t port;
+} uct_ccbuf_peer_addr_t;
+
+
 /* UCX's connection manager puts its socket's address in the device's place */
 typedef struct {
     uct_ccbuf_iface_addr_t iface;

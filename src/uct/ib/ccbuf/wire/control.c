@@ -10,14 +10,14 @@
 #define UCT_CCBUF_KNOWN_FEATURES UCT_CCBUF_FEATURE_SEALED
 
 
-static int uct_ccbuf_control_terms_are_valid(const uct_ccbuf_terms_t *terms)
+static int uct_ccbuf_control_limits_are_valid(const uct_ccbuf_limits_t *limits)
 {
-    return (terms->chunk_size >= UCT_CCBUF_MIN_CHUNK) &&
-           (terms->am_window > 0) &&
-           (terms->am_window <=
+    return (limits->chunk_size >= UCT_CCBUF_MIN_CHUNK) &&
+
+           (limits->am_window <=
             (UCT_CCBUF_MAX_AM_WINDOW / UCT_CCBUF_AM_UNIT)) &&
-           (terms->requests > 0) && (terms->leases > 0) &&
-           (terms->leases <= UCT_CCBUF_MAX_LEASES);
+           (limits->requests > 0) && (limits->leases > 0) &&
+           (limits->leases <= UCT_CCBUF_MAX_LEASES);
 }
 
 /* The name goes into log lines */
@@ -63,7 +63,7 @@ int uct_ccbuf_control_parse(const void *data, size_t length,
 
     if (control->required_features & ~UCT_CCBUF_KNOWN_FEATURES) {
         *reason_p = UCT_CCBUF_REJECT_FEATURES;
-    } else if (!uct_ccbuf_control_terms_are_valid(&control->terms)) {
+    } else if (!uct_ccbuf_control_limits_are_valid(&control->limits)) {
         *reason_p = UCT_CCBUF_REJECT_OFFER;
     } else {
         *reason_p = UCT_CCBUF_REJECT_NONE;
@@ -82,7 +82,8 @@ const char *uct_ccbuf_reject_string(unsigned reason)
     case UCT_CCBUF_REJECT_NO_IFACE:
         return "its iface has closed, or its process was restarted";
     case UCT_CCBUF_REJECT_LIMIT:
-        return "it is at its limit of connections; raise its "
+        return "it is at its limit of connections, and could close none; raise "
+               "its "
                "UCX_RC_CCBUF_MAX_CONNECTIONS, or use ud_ccbuf";
     case UCT_CCBUF_REJECT_RESOURCES:
         return "it could not set up its end, and its log says why; ud_ccbuf "

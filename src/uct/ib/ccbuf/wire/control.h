@@ -17,8 +17,12 @@
 
 #define UCT_CCBUF_NAME_SIZE 32
 
-#define UCT_CCBUF_FEATURE_SEALED \
-    1 /* Required; seal.h has the datagram's rest */
+/* A required feature: the datagram is a uct_ccbuf_signed_control_t */
+#define UCT_CCBUF_FEATURE_SEALED 1
+
+#define UCT_CCBUF_KEY_ID_SIZE 8
+#define UCT_CCBUF_RANDOM_SIZE 32
+#define UCT_CCBUF_MAC_SIZE    32
 
 
 typedef enum {
@@ -37,8 +41,8 @@ typedef enum {
     UCT_CCBUF_REJECT_NONE,
     UCT_CCBUF_REJECT_VERSION,
     UCT_CCBUF_REJECT_FEATURES,
-    UCT_CCBUF_REJECT_NO_IFACE,
-    UCT_CCBUF_REJECT_LIMIT,
+    UCT_CCBUF_REJECT_NO_IFACE, /* In CLOSED: my iface waits no longer */
+    UCT_CCBUF_REJECT_LIMIT, /* In CLOSE: I need this link for another peer */
     UCT_CCBUF_REJECT_RESOURCES,
     UCT_CCBUF_REJECT_OFFER,
     UCT_CCBUF_REJECT_ACCESS, /* In CLOSED: my NIC has stopped the queue pair */
@@ -64,13 +68,33 @@ typedef struct {
 } UCS_S_PACKED uct_ccbuf_control_head_t;
 
 
-/* What the sender will take from the layer above the link */
+/* The most that the sender will take from the protocol above the link */
 typedef struct {
-    uint32_t chunk_size;
-    uint16_t am_window; /* The first credit for active messages, in units */
-    uint16_t requests;
-    uint32_t leases;
-} UCS_S_PACKED uct_ccbuf_terms_t;
+    uint32_t chunk_size; /* Bytes in a chunk that it leases out */
+    uint32_t am_window; /* The first credit for active messages, in units; may
+                           be 0 */
+    uint16_t requests; /* Unanswered requests */
+    uint16_t leases; /* Lease slots */
+} UCS_S_PACKED uct_ccbuf_limits_t;
+
+
+/* What a link can do beside carrying frames. It has the bits that both ends
+ * offer. */
+enum {
+    UCT_CCBUF_CAP_READ         = 1 << 0,
+    UCT_CCBUF_CAP_WRITE        = 1 << 1,
+    UCT_CCBUF_CAP_FETCH_ADD    = 1 << 2,
+    UCT_CCBUF_CAP_COMPARE_SWAP = 1 << 3,
+    /* A frame's arrival shows that the RDMA writes before it have landed */
+    UCT_CCBUF_CAP_ORDERED_WRITES = 1 << 4,
+    /* A mark also covers the RDMA that was posted with no context */
+    UCT_CCBUF_CAP_ORDERED_COMPLETIONS = 1 << 5,
+    /* RDMA may touch the user's shared memory, and not only staging */
+    UCT_CCBUF_CAP_DIRECT = 1 << 6,
+
+    UCT_CCBUF_CAPS_ATOMICS = UCT_CCBUF_CAP_FETCH_ADD |
+                             UCT_CCBUF_CAP_COMPARE_SWAP
+};
 
 
 /* How to send on the link */
@@ -82,7 +106,7 @@ typedef struct {
     uint32_t ring_size;
     uint16_t frames;
     uint8_t max_reads;
-    uint8_t has_atomics;
+    uint8_t caps; /* UCT_CCBUF_CAP_xx */
 } UCS_S_PACKED uct_ccbuf_offer_t;
 
 
@@ -93,9 +117,19 @@ typedef struct {
     uint32_t serial; /* CLOSE, KEEP: which attempt */
     uint16_t sent, received; /* CLOSE, BYE: frames on the link so far */
     uct_ccbuf_offer_t offer;
-    uct_ccbuf_terms_t terms;
+    uct_ccbuf_limits_t limits;
     char name[UCT_CCBUF_NAME_SIZE]; /* host:pid, for messages */
 } UCS_S_PACKED uct_ccbuf_control_t;
+
+
+typedef struct {
+    uct_ccbuf_control_t control;
+    uint8_t cipher;
+    uint8_t reserved[3];
+    uint8_t key_id[UCT_CCBUF_KEY_ID_SIZE];
+    uint8_t random[UCT_CCBUF_RANDOM_SIZE]; /* The sender's, for this link */
+    uint8_t mac[UCT_CCBUF_MAC_SIZE]; /* Of all before it */
+} UCS_S_PACKED uct_ccbuf_signed_control_t;
 
 
 /*

@@ -2,25 +2,29 @@
 
 /*
  * The frames that two ifaces exchange over a link. Each is a header, the fixed
- * part that its type names, and then payload. docs/wire-format.md defines them.
+ * part that its type names, and then payload. One packet of a link holds one or
+ * more frames. docs/wire-format.md defines them.
  */
 
 #ifndef UCT_CCBUF_FRAME_H_
 #define UCT_CCBUF_FRAME_H_
 
-#include "seal.h"
+#include <ucs/sys/compiler_def.h>
 
 #include <stddef.h>
+#include <stdint.h>
 
-/* The longest frame of any link, with the link's own header */
+/* The longest packet of any link, with the link's own header and the seal */
 #define UCT_CCBUF_MAX_FRAME 8320
+
+/* The counter and the longest tag */
+#define UCT_CCBUF_MAX_SEAL 40
 
 /* Active messages are charged in units, and one more for their descriptor */
 #define UCT_CCBUF_AM_UNIT 64
 
-/* These keep a window and one message within half of a 16-bit counter */
 #define UCT_CCBUF_MAX_AM        (256u << 10)
-#define UCT_CCBUF_MAX_AM_WINDOW (1u << 20)
+#define UCT_CCBUF_MAX_AM_WINDOW (1u << 30)
 
 #define UCT_CCBUF_MAX_LEASES 32
 #define UCT_CCBUF_MIN_CHUNK  4096
@@ -42,12 +46,13 @@ typedef enum {
     /* Replies */
     UCT_CCBUF_FRAME_REPLY, /* reply, payload */
 
-    /* Housekeeping, which takes no credit */
+    /* Flow control, which takes no credit */
     UCT_CCBUF_FRAME_LEASE, /* lease */
     UCT_CCBUF_FRAME_GRANT, /* grant */
-    UCT_CCBUF_FRAME_CREDIT,
-
-    UCT_CCBUF_FRAME_SYNC, /* A request that does nothing but get its reply */
+    UCT_CCBUF_FRAME_NO_CHUNK, /* No lease can be granted for now */
+    UCT_CCBUF_FRAME_CREDIT, /* Only carries its header's credit */
+    UCT_CCBUF_FRAME_RECALL, /* units: give back all credit above these */
+    UCT_CCBUF_FRAME_RETURN, /* units: the credit that is given back */
 
     UCT_CCBUF_FRAME_LAST
 } uct_ccbuf_frame_type_t;
@@ -59,23 +64,30 @@ enum {
     UCT_CCBUF_ATOMIC_WIDE   = 0x10, /* ATOMIC: 64 bits, not 32 */
     UCT_CCBUF_ATOMIC_FETCH  = 0x20, /* ATOMIC: reply with the old value */
 
-    UCT_CCBUF_REPLY_VERDICT = 0x0f, /* REPLY: a ucs_region_verdict_t */
-    UCT_CCBUF_REPLY_MORE    = 0x40, /* REPLY: more payload will follow */
-    UCT_CCBUF_STAGING_TIGHT = 0x80 /* REPLY, GRANT: keep no idle lease */
+    UCT_CCBUF_REPLY_RESULT = 0x0f, /* REPLY: a ucs_region_result_t */
+    UCT_CCBUF_REPLY_MORE   = 0x40, /* REPLY: more payload will follow */
+    UCT_CCBUF_STAGING_LOW  = 0x80 /* REPLY, GRANT: return leases after use */
 };
 
 
 typedef struct {
     uint8_t type;
     uint8_t arg;
-    uint16_t am_credit; /* Units granted after the first window, in all */
+    uint16_t length; /* Of the fixed part and the payload */
+    uint32_t am_limit; /* Units of messages that the sender allows, in all */
 } UCS_S_PACKED uct_ccbuf_frame_hdr_t;
 
 
-/* Where bytes belong. For a message: its total length, and the offset in it. */
-typedef struct {
-    uint64_t token;
-    uint64_t address;
+/* Where bytes belong: in a registered range, or in an active message */
+typedef union {
+    struct {
+        uint64_t token;
+        uint64_t address;
+    } UCS_S_PACKED;
+    struct {
+        uint64_t total;
+        uint64_t offset;
+    } UCS_S_PACKED message;
 } UCS_S_PACKED uct_ccbuf_frame_place_t;
 
 
@@ -118,6 +130,11 @@ typedef struct {
 } UCS_S_PACKED uct_ccbuf_frame_grant_t;
 
 
+typedef struct {
+    uint32_t count;
+} UCS_S_PACKED uct_ccbuf_frame_units_t;
+
+
 /* The fixed part of any request */
 typedef struct {
     uct_ccbuf_frame_place_t place;
@@ -129,25 +146,64 @@ typedef struct {
 } UCS_S_PACKED uct_ccbuf_frame_request_t;
 
 
-/* A frame whose length fits its type */
+/* A frame whose length fits its type, in private memory */
 typedef struct {
-    uct_ccbuf_frame_type_t type;
-    unsigned arg;
+    uct_ccbuf_frame_hdr_t hdr;
     const void *fixed;
     const void *payload;
     size_t payload_length;
 } uct_ccbuf_frame_t;
 
 
-size_t uct_ccbuf_frame_fixed_size(uct_ccbuf_frame_type_t type);
+/* Parse the first frame of a packet. Returns its size, or 0 if it is malformed.
+ */
+size_t uct_ccbuf_frame_parse(const void *data, size_t length,
+                             uct_ccbuf_frame_t *frame);
 
 
-/* Returns whether the bytes, which must be private, are a well-formed frame */
-int uct_ccbuf_frame_parse(const void *data, size_t length,
-                          uct_ccbuf_frame_t *frame);
+static UCS_F_ALWAYS_INLINE size_t
+uct_ccbuf_frame_fixed_size(uct_ccbuf_frame_type_t type)
+{
+    const size_t place = sizeof(uct_ccbuf_frame_place_t);
 
+    switch (type) {
+    case UCT_CCBUF_FRAME_AM_PART:
+    case UCT_CCBUF_FRAME_PUT:
+        return place;
+    case UCT_CCBUF_FRAME_AM_CHUNK:
+    case UCT_CCBUF_FRAME_PUT_CHUNK:
+    case UCT_CCBUF_FRAME_GET_CHUNK:
+        return place + sizeof(uct_ccbuf_frame_chunk_t);
+    case UCT_CCBUF_FRAME_GET:
+        return place + sizeof(uct_ccbuf_frame_get_t);
+    case UCT_CCBUF_FRAME_ATOMIC:
+        return place + sizeof(uct_ccbuf_frame_atomic_t);
+    case UCT_CCBUF_FRAME_REPLY:
+        return sizeof(uct_ccbuf_frame_reply_t);
+    case UCT_CCBUF_FRAME_LEASE:
+        return sizeof(uct_ccbuf_frame_lease_t);
+    case UCT_CCBUF_FRAME_GRANT:
+        return sizeof(uct_ccbuf_frame_grant_t);
+    case UCT_CCBUF_FRAME_RECALL:
+    case UCT_CCBUF_FRAME_RETURN:
+        return sizeof(uct_ccbuf_frame_units_t);
+    default:
+        return 0;
+    }
+}
 
-static inline uint16_t uct_ccbuf_am_cost(size_t length)
+/* In one store, which the compiler does not find for the structure */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_frame_hdr_store(void *dest, uint8_t type, uint8_t arg,
+                          uint16_t length, uint32_t am_limit)
+{
+    uint64_t word = type | ((uint64_t)arg << 8) | ((uint64_t)length << 16) |
+                    ((uint64_t)am_limit << 32);
+
+    __builtin_memcpy(dest, &word, sizeof(word));
+}
+
+static inline uint32_t uct_ccbuf_am_cost(size_t length)
 {
     return (length + (2 * UCT_CCBUF_AM_UNIT) - 1) / UCT_CCBUF_AM_UNIT;
 }

@@ -174,7 +174,7 @@ static void uct_ccbuf_mlx5_write_receives(const uct_ccbuf_qp_t *qp,
         mlx5dv_set_data_seg(seg, qp->rx.stride,
                             (qp->rx.stride != 0) ? qp->rx.lkey :
                                                    MLX5_INVALID_LKEY,
-                            (uintptr_t)uct_ccbuf_qp_rx_buffer(qp, index));
+                            qp->rx.buffers + uct_ccbuf_qp_rx_offset(qp, index));
     }
 }
 
@@ -211,6 +211,8 @@ static ucs_status_t uct_ccbuf_mlx5_qp_adopt(uct_ccbuf_qp_t *qp)
                                                dv.sq.wqe_cnt * dv.sq.stride);
     qp->mlx5.dbrec       = dv.dbrec;
     qp->mlx5.qpn_shifted = qp->qpn << 8;
+    qp->mlx5.rx_kind     = UCT_CCBUF_MLX5_CQE_KIND(
+            qp->is_datagram ? MLX5_CQE_RESP_SEND : MLX5_CQE_RESP_WR_IMM);
     uct_ccbuf_mlx5_write_receives(qp, &dv);
     return UCS_OK;
 }

@@ -314,15 +314,28 @@ uct_ccbuf_mlx5_consume(uct_ccbuf_cq_t *cq, volatile struct mlx5_cqe64 *cqe)
     uct_ccbuf_mlx5_hand_back(cq);
 }
 
+/* Read the fields that every entry has, and consume it. Returns whether its
+ * queue pair is known. */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_mlx5_take(uct_ccbuf_cq_t *cq, volatile struct mlx5_cqe64 *cqe,
+                    uct_ccbuf_wc_t *wc, uint16_t *counter_p)
+{
+    uint32_t qpn     = cqe->sop_drop_qpn;
+    uint16_t counter = cqe->wqe_counter;
+
+    uct_ccbuf_mlx5_consume(cq, cqe);
+    *counter_p = be16toh(counter);
+    wc->qp = uct_ccbuf_cq_find_qp(cq, be32toh(qpn) & UCT_CCBUF_MLX5_QPN_MASK);
+    return ucs_likely(wc->qp != NULL);
+}
+
 static UCS_F_ALWAYS_INLINE uct_ccbuf_wc_type_t
 uct_ccbuf_mlx5_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
 {
     volatile struct mlx5_cqe64 *cqe = (void *)cq->mlx5.next;
     uint8_t op_own                  = cqe->op_own;
-    uint8_t syndrome                = 0;
+    uint8_t kind, syndrome = 0;
     uint16_t counter;
-    uint32_t qpn;
-    uint8_t kind;
 
     if ((op_own ^ cq->mlx5.owner) & MLX5_CQE_OWNER_MASK) {
         return UCT_CCBUF_WC_EMPTY;
@@ -330,33 +343,26 @@ uct_ccbuf_mlx5_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
 
     /* The device writes the owner bit last */
     uct_ccbuf_barrier_from_device();
-    kind       = op_own & UCT_CCBUF_MLX5_CQE_KIND_MASK;
-    qpn        = cqe->sop_drop_qpn;
-    counter    = cqe->wqe_counter;
-    wc->length = cqe->byte_cnt;
-    wc->imm    = cqe->imm_inval_pkey;
+
+    kind = op_own & UCT_CCBUF_MLX5_CQE_KIND_MASK;
+    if (kind == UCT_CCBUF_MLX5_CQE_KIND(MLX5_CQE_REQ)) {
+        return uct_ccbuf_mlx5_take(cq, cqe, wc, &counter) ?
+                       uct_ccbuf_wc_sent(wc, counter) :
+                       uct_ccbuf_wc_ignore(cq);
+    }
+
+    wc->length = be32toh(cqe->byte_cnt);
+    wc->imm    = be32toh(cqe->imm_inval_pkey);
     if (ucs_unlikely(kind >= UCT_CCBUF_MLX5_CQE_KIND(MLX5_CQE_REQ_ERR))) {
         syndrome = ((volatile struct mlx5_err_cqe *)cqe)->syndrome;
     }
 
-    uct_ccbuf_mlx5_consume(cq, cqe);
-
-    wc->length = be32toh(wc->length);
-    wc->imm    = be32toh(wc->imm);
-    wc->qp = uct_ccbuf_cq_find_qp(cq, be32toh(qpn) & UCT_CCBUF_MLX5_QPN_MASK);
-    if (ucs_unlikely(wc->qp == NULL)) {
-        ++cq->rejected;
-        return UCT_CCBUF_WC_IGNORED;
+    if (!uct_ccbuf_mlx5_take(cq, cqe, wc, &counter)) {
+        return uct_ccbuf_wc_ignore(cq);
     }
 
-    if (kind == (wc->qp->is_datagram ?
-                         UCT_CCBUF_MLX5_CQE_KIND(MLX5_CQE_RESP_SEND) :
-                         UCT_CCBUF_MLX5_CQE_KIND(MLX5_CQE_RESP_WR_IMM))) {
-        return uct_ccbuf_wc_received(wc, be16toh(counter));
-    }
-
-    if (kind == UCT_CCBUF_MLX5_CQE_KIND(MLX5_CQE_REQ)) {
-        return uct_ccbuf_wc_sent(wc, be16toh(counter));
+    if (ucs_likely(kind == wc->qp->mlx5.rx_kind)) {
+        return uct_ccbuf_wc_received(wc, counter);
     }
 
     if ((kind == UCT_CCBUF_MLX5_CQE_KIND(MLX5_CQE_REQ_ERR)) ||

@@ -49,12 +49,10 @@ static ucs_status_t uct_ccbuf_verbs_cq_arm(uct_ccbuf_cq_t *cq)
 }
 
 /* Returns how many completions were added to those already polled */
-static int uct_ccbuf_verbs_cq_fetch(uct_ccbuf_cq_t *cq)
+static int uct_ccbuf_verbs_cq_fetch(uct_ccbuf_cq_t *cq, int room)
 {
-    int room = ucs_min(cq->size - cq->polled.count, UCT_CCBUF_VERBS_BATCH);
-    int count;
-
-    count = ibv_poll_cq(cq->verbs, room, &cq->polled.entries[cq->polled.count]);
+    int count = ibv_poll_cq(cq->verbs, room,
+                            &cq->polled.entries[cq->polled.count]);
     if (count < 0) {
         ++cq->rejected;
         return 0;
@@ -84,7 +82,7 @@ static void uct_ccbuf_verbs_cq_compact(uct_ccbuf_cq_t *cq, uint32_t qpn)
 static void uct_ccbuf_verbs_cq_purge(uct_ccbuf_cq_t *cq, uint32_t qpn)
 {
     uct_ccbuf_verbs_cq_compact(cq, qpn);
-    while (uct_ccbuf_verbs_cq_fetch(cq) > 0) {
+    while (uct_ccbuf_verbs_cq_fetch(cq, cq->size - cq->polled.count) > 0) {
     }
 
     uct_ccbuf_verbs_cq_compact(cq, qpn);
@@ -132,7 +130,7 @@ static void uct_ccbuf_verbs_post_receives(uct_ccbuf_qp_t *qp, unsigned count)
     for (; count > 0; count -= batch) {
         batch = ucs_min(count, UCT_CCBUF_VERBS_BATCH);
         for (i = 0; i < batch; ++i, ++counter) {
-            sges[i].addr   = (uintptr_t)uct_ccbuf_qp_rx_buffer(qp, counter);
+            sges[i].addr = qp->rx.buffers + uct_ccbuf_qp_rx_offset(qp, counter);
             sges[i].length = qp->rx.stride;
             sges[i].lkey   = qp->rx.lkey;
             wrs[i].wr_id   = counter;
@@ -212,7 +210,8 @@ uct_ccbuf_wc_type_t uct_ccbuf_verbs_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
     if (cq->polled.next == cq->polled.count) {
         cq->polled.next  = 0;
         cq->polled.count = 0;
-        if (uct_ccbuf_verbs_cq_fetch(cq) == 0) {
+        if (ucs_unlikely(cq->is_paused) ||
+            (uct_ccbuf_verbs_cq_fetch(cq, UCT_CCBUF_VERBS_BATCH) == 0)) {
             return UCT_CCBUF_WC_EMPTY;
         }
     }
@@ -220,8 +219,7 @@ uct_ccbuf_wc_type_t uct_ccbuf_verbs_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
     entry  = &cq->polled.entries[cq->polled.next++];
     wc->qp = uct_ccbuf_cq_find_qp(cq, entry->qp_num);
     if (wc->qp == NULL) {
-        ++cq->rejected;
-        return UCT_CCBUF_WC_IGNORED;
+        return uct_ccbuf_wc_ignore(cq);
     }
 
     if (entry->status != IBV_WC_SUCCESS) {

@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The ranges of the settings, and what they come to for one iface */
+
+#include "config.h"
+
+#include "settings.h"
+
+#include <uct/ib/ccbuf/link/rc/rc_link.h>
+#include <uct/ib/ccbuf/link/ud/ud_link.h>
+#include <uct/ib/ccbuf/wire/frame.h>
+#include <ucs/sys/math.h>
+
+#include <math.h>
+#include <unistd.h>
+
+#define UCT_CCBUF_CONFIG_DAY 86400
+
+/* The most that a queue pair takes. UCX's own transports cut a larger count
+ * down too. */
+#define UCT_CCBUF_CONFIG_MAX_RETRY 7
+
+/* An RC iface's datagram queue pair carries only the handshake */
+#define UCT_CCBUF_CONFIG_CONTROL_TX 128
+#define UCT_CCBUF_CONFIG_CONTROL_RX 512
+
+/* A busy peer may have as many messages on the way as on UCX's own RC
+ * transports */
+#define UCT_CCBUF_CONFIG_WINDOW_MESSAGES 512
+
+/* However many peers there are, each may have this many units of messages on
+ * the way */
+#define UCT_CCBUF_CONFIG_LEAST_WINDOW 16u
+
+/* What one request of a get asks for on UD */
+#define UCT_CCBUF_CONFIG_UD_GET_SIZE (64 * UCS_KBYTE)
+
+
+typedef struct {
+    const char *name;
+    double value, min, max;
+    int is_pow2;
+} uct_ccbuf_config_range_t;
+
+
+static ucs_status_t
+uct_ccbuf_config_check(const char *prefix,
+                       const uct_ccbuf_config_range_t *range, size_t count)
+{
+    for (; count > 0; --count, ++range) {
+        if (!((range->value >= range->min) && (range->value <= range->max)) ||
+            (range->is_pow2 && !ucs_is_pow2((size_t)range->value))) {
+            ucs_error("%s%s is %.10g, and must be %sfrom %.10g to %.10g",
+                      prefix, range->name, range->value,
+                      range->is_pow2 ? "a power of two " : "", range->min,
+                      range->max);
+            return UCS_ERR_INVALID_PARAM;
+        }
+    }
+
+    return UCS_OK;
+}
+
+size_t uct_ccbuf_config_max_shared(const uct_ccbuf_md_config_t *config)
+{
+    if (config->max_shared != UCT_CCBUF_ABI_MEMUNITS_AUTO) {
+        return config->max_shared;
+    }
+
+    /* With a rank on every CPU, the node then keeps three quarters */
+    return (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4 /
+           sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static double uct_ccbuf_config_unless_auto(unsigned long value)
+{
+    return (value == UCS_ULUNITS_AUTO) ? 0 : (double)value;
+}
+
+static ucs_status_t
+uct_ccbuf_config_check_addressing(const uct_ccbuf_addressing_t *config)
+{
+    const uct_ccbuf_config_range_t ranges[] = {
+            {"GID_INDEX", uct_ccbuf_config_unless_auto(config->gid_index), 0,
+             UINT8_MAX, 0},
+            {"PKEY", config->pkey, 0, UINT16_MAX, 0},
+    };
+
+    return uct_ccbuf_config_check("UCX_IB_", ranges,
+                                  ucs_static_array_size(ranges));
+}
+
+ucs_status_t uct_ccbuf_config_check_md(const uct_ccbuf_md_config_t *config)
+{
+    const uct_ccbuf_config_range_t ranges[] = {
+            {"SLAB_SIZE", config->slab_size, UCS_SLAB_PAGE_SIZE, UCS_GBYTE, 0},
+            {"KEY_LIMIT", config->key_limit, UCT_CCBUF_SEAL_UNIT,
+             UCT_CCBUF_SEAL_MAX_LIMIT, 0},
+            {"MAX_SHARED", config->max_shared, UCS_SLAB_PAGE_SIZE,
+             (double)UCT_CCBUF_ABI_MEMUNITS_INF, 0},
+    };
+
+    ucs_status_t status = uct_ccbuf_config_check("UCX_CCBUF_", ranges,
+                                                 ucs_static_array_size(ranges));
+
+    return (status != UCS_OK) ?
+                   status :
+                   uct_ccbuf_config_check_addressing(&config->addressing);
+}
+
+static uct_ccbuf_time_t uct_ccbuf_config_time(double seconds)
+{
+    return (seconds > UCT_CCBUF_CONFIG_DAY) ? UCT_CCBUF_NEVER :
+                                              (uct_ccbuf_time_t)(seconds * 1e9);
+}
+
+static ucs_status_t
+uct_ccbuf_config_resolve(const char *prefix,
+                         const uct_ccbuf_iface_config_t *config,
+                         uct_ccbuf_link_params_t *link_params,
+                         uct_ccbuf_iface_params_t *params)
+{
+    size_t segment   = ucs_min(config->max_bcopy, (size_t)UCT_CCBUF_MAX_AM);
+    size_t am_window = (config->am_window != UCT_CCBUF_ABI_MEMUNITS_AUTO) ?
+                               config->am_window :
+                               ((size_t)UCT_CCBUF_CONFIG_WINDOW_MESSAGES *
+                                uct_ccbuf_am_cost(segment) * UCT_CCBUF_AM_UNIT);
+    const uct_ccbuf_config_range_t ranges[] = {
+            {"SEG_SIZE", config->max_bcopy, 256, UCT_CCBUF_MAX_AM, 0},
+            {"MAX_INLINE", config->max_inline, 0, UCT_CCBUF_MAX_INLINE, 0},
+            {"AM_WINDOW", am_window, UCT_CCBUF_AM_UNIT, UCT_CCBUF_MAX_AM_WINDOW,
+             0},
+            {"AM_BACKLOG", config->am_backlog, UCT_CCBUF_AM_UNIT, UCS_TBYTE, 0},
+            {"TX_QUEUE_LEN", config->tx_queue_len, 16, 1024, 0},
+            {"RX_QUEUE_LEN", config->rx_queue_len, 16, 4096, 1},
+            {"CONNECT_TIMEOUT", config->connect_timeout, 1e-3,
+             UCT_CCBUF_CONFIG_DAY, 0},
+            {"PORT_TIMEOUT", config->port_timeout, 0, UCT_CCBUF_CONFIG_DAY, 0},
+            {"STALL_TIMEOUT", config->stall_timeout, 1e-3, INFINITY, 0},
+            {"LINGER", config->linger, 0, UCT_CCBUF_CONFIG_DAY, 0},
+            {"ASYNC_INTERVAL", config->async_interval, 1e-4,
+             UCT_CCBUF_CONFIG_DAY, 0},
+            {"COPY_BW", config->copy_bandwidth, 1, 1e15, 0},
+    };
+    ucs_status_t status;
+
+    status = uct_ccbuf_config_check(prefix, ranges,
+                                    ucs_static_array_size(ranges));
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    link_params->max_inline       = config->max_inline;
+    link_params->tx_length        = config->tx_queue_len;
+    link_params->rx_length        = config->rx_queue_len;
+    params->am_window             = am_window / UCT_CCBUF_AM_UNIT;
+    link_params->limits.am_window = ucs_min(params->am_window,
+                                            UCT_CCBUF_CONFIG_LEAST_WINDOW);
+    link_params->limits.requests  = config->rx_queue_len;
+    params->am_backlog            = config->am_backlog / UCT_CCBUF_AM_UNIT;
+    link_params->connect_timeout  = uct_ccbuf_config_time(
+            config->connect_timeout);
+    link_params->port_timeout  = uct_ccbuf_config_time(config->port_timeout);
+    params->stall_timeout      = uct_ccbuf_config_time(config->stall_timeout);
+    link_params->failure_level = config->super.failure_level;
+    params->max_bcopy          = config->max_bcopy;
+    params->async_interval     = uct_ccbuf_config_time(config->async_interval);
+    params->linger             = uct_ccbuf_config_time(config->linger);
+    return UCS_OK;
+}
+
+ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
+                                         uct_ccbuf_link_params_t *link_params,
+                                         uct_ccbuf_iface_params_t *params)
+{
+    static const char prefix[]              = "UCX_UD_CCBUF_";
+    const uct_ccbuf_ud_config_t *config     = (const void *)tl_config;
+    const uct_ccbuf_config_range_t ranges[] = {
+            {"RX_QUEUE_LEN", config->super.rx_queue_len, 16,
+             UCT_CCBUF_UD_MAX_WINDOW, 1},
+            {"RX_BUFFERS", config->rx_buffers, 32, 16384, 1},
+            {"TIMEOUT", config->timeout, 1e-3, UCT_CCBUF_CONFIG_DAY, 0},
+    };
+    ucs_status_t status;
+
+    status = uct_ccbuf_config_check(prefix, ranges,
+                                    ucs_static_array_size(ranges));
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    link_params->ops               = &uct_ccbuf_ud_link_ops;
+    link_params->max_links         = UINT_MAX;
+    link_params->dgram_tx_length   = config->super.tx_queue_len;
+    link_params->dgram_rx_length   = config->rx_buffers;
+    link_params->limits.chunk_size = UCT_CCBUF_CONFIG_UD_GET_SIZE;
+    link_params->limits.leases     = 1;
+    link_params->peer_timeout      = uct_ccbuf_config_time(config->timeout);
+    return uct_ccbuf_config_resolve(prefix, &config->super, link_params,
+                                    params);
+}
+
+ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
+                                         uct_ccbuf_link_params_t *link_params,
+                                         uct_ccbuf_iface_params_t *params)
+{
+    static const char prefix[]              = "UCX_RC_CCBUF_";
+    const uct_ccbuf_rc_config_t *config     = (const void *)tl_config;
+    const uct_ccbuf_config_range_t ranges[] = {
+            {"RING_SIZE", config->ring_size, UCT_CCBUF_RC_MIN_RING,
+             UCT_CCBUF_RC_MAX_RING, 1},
+            {"CHUNK_SIZE", config->chunk_size, UCT_CCBUF_MIN_CHUNK,
+             16 * UCS_MBYTE, 0},
+            {"STAGING_CHUNKS", config->staging_chunks, 1, 65536, 0},
+            {"PEER_CHUNKS", config->peer_chunks, 1, UCT_CCBUF_MAX_LEASES, 0},
+            {"MAX_CONNECTIONS", config->max_connections, 1, 1 << 20, 0},
+
+            {"SEALED_TIMEOUT", config->sealed_timeout, 1e-3,
+             UCT_CCBUF_CONFIG_DAY, 0},
+    };
+    ucs_status_t status;
+
+    status = uct_ccbuf_config_check(prefix, ranges,
+                                    ucs_static_array_size(ranges));
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    link_params->ops               = &uct_ccbuf_rc_link_ops;
+    link_params->dgram_tx_length   = UCT_CCBUF_CONFIG_CONTROL_TX;
+    link_params->dgram_rx_length   = UCT_CCBUF_CONFIG_CONTROL_RX;
+    link_params->ring_size         = config->ring_size;
+    link_params->max_links         = config->max_connections;
+    link_params->staging_chunks    = config->staging_chunks;
+    link_params->limits.chunk_size = config->chunk_size;
+    link_params->limits.leases     = ucs_min(config->peer_chunks,
+                                             (config->staging_chunks + 1) / 2);
+    link_params->rc_timeout        = config->retry.timeout;
+    link_params->rc_retry_count    = ucs_min(config->retry.retry_count,
+                                             UCT_CCBUF_CONFIG_MAX_RETRY);
+    link_params->peer_timeout = uct_ccbuf_config_time(config->sealed_timeout);
+    return uct_ccbuf_config_resolve(prefix, &config->super, link_params,
+                                    params);
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "ep_args.h"
+#include "md.h"
+
+#include <inttypes.h>
+
+
+ucs_status_t uct_ccbuf_args_refuse_limit(uct_ep_h ep, const char *what,
+                                         size_t value, size_t limit)
+{
+    ucs_error("%s: %s %zu is over the limit of %zu",
+              uct_ccbuf_iface(ep->iface)->super.port.name, what, value, limit);
+    return UCS_ERR_INVALID_PARAM;
+}
+
+ucs_status_t uct_ccbuf_args_check_remote(uct_ep_h ep, uct_rkey_t rkey,
+                                         uint64_t address, size_t length,
+                                         unsigned right)
+{
+    const uct_ccbuf_rkey_t *key;
+    const char *what = (right == UCS_REGION_PUT) ? "a put" :
+                       (right == UCS_REGION_GET) ? "a get" :
+                                                   "an atomic";
+
+    if (ucs_likely(uct_ccbuf_args_key_allows(rkey, address, length, right)) ||
+        (length == 0)) {
+        return UCS_OK;
+    }
+
+    if (!uct_ccbuf_rkey_is_live(rkey)) {
+        ucs_error("%s: %s %s", uct_ccbuf_iface(ep->iface)->super.port.name,
+                  what,
+                  uct_ccbuf_rkey_is_given(rkey) ?
+                          "is refused: its remote key was destroyed while it "
+                          "was queued" :
+                          "has no remote key");
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    key = &uct_ccbuf_rkey_slot(rkey)->key;
+    ucs_error("%s: %s of %zu bytes at 0x%" PRIx64 " is refused: %s (%" PRIu64
+              " bytes at 0x%" PRIx64 ")",
+              uct_ccbuf_iface(ep->iface)->super.port.name, what, length,
+              address,
+              ucs_region_result_string(
+                      ucs_region_check(&key->region, address, length, right)),
+              key->region.length, key->region.address);
+    return UCS_ERR_INVALID_PARAM;
+}
+
+ucs_status_t uct_ccbuf_args_add_iov(uct_ep_h ep, const uct_iov_t *iov,
+                                    size_t count, int may_share,
+                                    uct_ccbuf_segs_t *segs)
+{
+    const uct_ccbuf_memh_t *memh;
+    uct_ccbuf_seg_t *seg;
+    size_t length;
+
+    UCT_CCBUF_RETURN_IF_FAILED(uct_ccbuf_args_check_limit(ep, "iov count",
+                                                          count,
+                                                          UCT_CCBUF_MAX_IOV));
+
+    for (; count > 0; --count, ++iov) {
+        if (__builtin_mul_overflow(iov->length, iov->count, &length)) {
+            length = SIZE_MAX;
+        }
+
+        seg = &segs->segs[segs->count];
+        uct_ccbuf_segs_add(segs, iov->buffer, length);
+
+        memh = may_share ? iov->memh : NULL;
+        if ((length > 0) && (memh != NULL) && memh->key.is_shared &&
+            ucs_range_contains(memh->key.region.address,
+                               memh->key.region.length, (uintptr_t)iov->buffer,
+                               length)) {
+            seg->mem_class   = UCT_CCBUF_MEM_SHARED;
+            seg->nic_address = (uintptr_t)iov->buffer + memh->key.nic_offset;
+            seg->lkey        = memh->shmem.lkey;
+        }
+    }
+
+    return UCS_OK;
+}
+
+ucs_status_t uct_ccbuf_args_pack(uct_ep_h ep, uct_pack_callback_t pack,
+                                 void *arg, uct_ccbuf_segs_t *segs)
+{
+    void *scratch = uct_ccbuf_op_scratch(uct_ccbuf_iface(ep->iface));
+
+    if (scratch == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    uct_ccbuf_segs_init(segs, scratch, pack(scratch, arg));
+    return uct_ccbuf_args_check_limit(ep, "packed length", segs->length,
+                                      uct_ccbuf_args_limits(ep)->max_bcopy);
+}

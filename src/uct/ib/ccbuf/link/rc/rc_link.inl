@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The hot calls of an RC link */
+
+#ifndef UCT_CCBUF_RC_LINK_INL_
+#define UCT_CCBUF_RC_LINK_INL_
+
+#include "rc_link.h"
+
+#include <uct/ib/ccbuf/crypto/channel.h>
+#include <uct/ib/ccbuf/link/dgram.inl>
+
+/* The longest packet that takes one unit of the ring */
+#define UCT_CCBUF_RC_TINY (UCT_CCBUF_RC_UNIT - sizeof(uct_ccbuf_rc_credit_t))
+
+
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_rc_has_requests(uct_ccbuf_link_t *link, int count)
+{
+    uct_ccbuf_qp_t *qp = &uct_ccbuf_rc(link)->qp;
+
+    if (ucs_likely(uct_ccbuf_qp_has_room(qp, count))) {
+        return 1;
+    }
+
+    /* Otherwise a completion of its own is on the way */
+    if (qp->tx.available >= count) {
+        uct_ccbuf_link_wait_for(link, UCT_CCBUF_RESOURCE_QUEUE);
+    }
+
+    return 0;
+}
+
+static UCS_F_ALWAYS_INLINE int uct_ccbuf_rc_fits(uct_ccbuf_link_t *link,
+                                                 size_t length, int posts,
+                                                 unsigned reserve)
+{
+    uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
+
+    length += sizeof(uct_ccbuf_rc_credit_t) + link->seal_size;
+    return uct_ccbuf_ring_tx_fits(&rc->tx, uct_ccbuf_ring_units(length),
+                                  reserve) &&
+           uct_ccbuf_rc_has_requests(link, posts + 1) &&
+           ((length <= rc->qp.tx.max_inline) ||
+            uct_ccbuf_link_has_buffer(link, length));
+}
+
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_rc_has_room(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
+                      size_t length, int posts)
+{
+    return uct_ccbuf_rc_fits(link, length, posts, 1);
+}
+
+/* Find where a packet is sent from; length includes the link's header */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_rc_find_space(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
+                        size_t length, uct_ccbuf_link_tx_t *tx)
+{
+    uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
+
+    if (ucs_likely(length <= rc->qp.tx.max_inline)) {
+        tx->buffer = NULL;
+        tx->data   = uct_ccbuf_qp_inline_space(&rc->qp, backend,
+                                               UCT_CCBUF_WR_WRITE_IMM, length);
+        if (tx->data == NULL) {
+            tx->data = link->iface->bounce;
+        }
+    } else {
+        tx->buffer = uct_ccbuf_link_take_buffer(link->iface, length);
+        tx->data   = tx->buffer->address;
+    }
+}
+
+static UCS_F_ALWAYS_INLINE void *
+uct_ccbuf_rc_reserve(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
+                     size_t length, unsigned flags, uct_ccbuf_link_tx_t *tx)
+{
+    size_t whole            = sizeof(uct_ccbuf_rc_credit_t) + length;
+    uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
+    uct_ccbuf_rc_credit_t credit;
+
+    if (flags & UCT_CCBUF_LINK_IN_PLACE) {
+        tx->buffer = NULL;
+        tx->data   = uct_ccbuf_qp_inline_space(&rc->qp, backend,
+                                               UCT_CCBUF_WR_WRITE_IMM, whole);
+        if (ucs_unlikely((tx->data == NULL) || (whole > rc->max_in_place) ||
+                         !uct_ccbuf_qp_has_room(&rc->qp, 1) ||
+                         !uct_ccbuf_ring_tx_fits(&rc->tx,
+                                                 uct_ccbuf_ring_units(whole),
+                                                 1))) {
+            return NULL;
+        }
+    } else if (!uct_ccbuf_rc_fits(link, length, 0,
+                                  !(flags & UCT_CCBUF_RC_GIVES_CREDIT))) {
+        return NULL;
+    } else if (link->keys != NULL) {
+        *tx = (uct_ccbuf_link_tx_t){link->iface->bounce, NULL};
+    } else {
+        uct_ccbuf_rc_find_space(backend, link, whole, tx);
+    }
+
+    credit = uct_ccbuf_ring_rx_report(&rc->rx);
+    memcpy(tx->data, &credit, sizeof(credit));
+    return UCS_PTR_BYTE_OFFSET(tx->data, sizeof(credit));
+}
+
+/* length includes the link's header, and the seal */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_rc_write(uct_ccbuf_backend_t backend, uct_ccbuf_rc_link_t *rc,
+                   size_t length, unsigned flags, const uct_ccbuf_link_tx_t *tx)
+{
+    uct_ccbuf_wr_t wr = {.opcode = UCT_CCBUF_WR_WRITE_IMM,
+                         .flags  = flags &
+                                  (UCT_CCBUF_WR_BATCH | UCT_CCBUF_WR_IN_PLACE),
+                         .data   = tx->data,
+                         .length = length,
+                         .rkey   = rc->peer_rkey,
+                         .imm    = rc->tx.sent,
+                         .buffer = tx->buffer};
+
+    if (ucs_likely(tx->buffer == NULL)) {
+        wr.flags |= UCT_CCBUF_WR_INLINE;
+    } else {
+        wr.data = (void *)tx->buffer->nic_address;
+        wr.lkey = tx->buffer->lkey;
+    }
+
+    wr.remote_address = rc->peer_ring +
+                        uct_ccbuf_ring_tx_take(&rc->tx,
+                                               uct_ccbuf_ring_units(length));
+    uct_ccbuf_qp_post(&rc->qp, backend, &wr);
+}
+
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_rc_commit(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
+                    size_t length, unsigned flags,
+                    const uct_ccbuf_link_tx_t *tx)
+{
+    length += sizeof(uct_ccbuf_rc_credit_t);
+    if (!(flags & UCT_CCBUF_LINK_IN_PLACE) && (link->keys != NULL)) {
+        uct_ccbuf_rc_commit_sealed(link, length, flags);
+    } else {
+        uct_ccbuf_rc_write(backend, uct_ccbuf_rc(link), length, flags, tx);
+    }
+}
+
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_rc_can_post(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link)
+{
+    return uct_ccbuf_rc_has_requests(link, 1);
+}
+
+static UCS_F_ALWAYS_INLINE void uct_ccbuf_rc_post(uct_ccbuf_backend_t backend,
+                                                  uct_ccbuf_link_t *link,
+                                                  const uct_ccbuf_wr_t *wr)
+{
+    uct_ccbuf_rc(link)->has_direct = wr->context == NULL;
+    uct_ccbuf_qp_post(&uct_ccbuf_rc(link)->qp, backend, wr);
+}
+
+static UCS_F_ALWAYS_INLINE uct_ccbuf_event_type_t
+uct_ccbuf_rc_receive(uct_ccbuf_rc_link_t *rc, const uct_ccbuf_wc_t *wc,
+                     uint8_t *frames, uct_ccbuf_event_t *event)
+{
+    uint8_t *packet = frames - sizeof(uct_ccbuf_rc_credit_t);
+    size_t length   = wc->length;
+    uct_ccbuf_rc_credit_t credit;
+    size_t offset;
+
+    if (ucs_unlikely(((length - sizeof(credit)) >
+                      (UCT_CCBUF_MAX_FRAME - sizeof(credit))) ||
+                     (wc->imm != rc->rx.received))) {
+        uct_ccbuf_link_violation(&rc->super, "a frame's length or number");
+        return UCT_CCBUF_EVENT_INTERNAL;
+    }
+
+    offset = uct_ccbuf_ring_rx_take(&rc->rx, uct_ccbuf_ring_units(length));
+    ucs_copy_from_shared(packet, UCS_PTR_BYTE_OFFSET(rc->ring.address, offset),
+                         length);
+
+    /* Its number, and a counter that may only rise, rule out any other order */
+    if (rc->super.keys != NULL) {
+        length = uct_ccbuf_channel_open_frame(rc->super.keys,
+                                              UCT_CCBUF_SEAL_RC_FRAME | wc->imm,
+                                              packet, 0, length, 0);
+        if (ucs_unlikely(length < sizeof(credit))) {
+            uct_ccbuf_link_violation(&rc->super,
+                                     "a frame failed authentication");
+            return UCT_CCBUF_EVENT_INTERNAL;
+        }
+    }
+
+    memcpy(&credit, packet, sizeof(credit));
+    if (ucs_unlikely(!uct_ccbuf_ring_tx_update(&rc->tx, credit))) {
+        uct_ccbuf_link_violation(&rc->super, "a frame's credits");
+        return UCT_CCBUF_EVENT_INTERNAL;
+    }
+
+    length -= sizeof(credit);
+    if (ucs_unlikely(uct_ccbuf_ring_rx_is_short(&rc->rx))) {
+        uct_ccbuf_rc_refill(rc, length > 1);
+    }
+
+    if (ucs_unlikely(length <= 1)) {
+        uct_ccbuf_rc_receive_own(rc, (length == 1) ? *frames : 0);
+        event->data = NULL;
+        return UCT_CCBUF_EVENT_SENT;
+    }
+
+    event->data   = frames;
+    event->length = length;
+    return UCT_CCBUF_EVENT_PACKET;
+}
+
+static UCS_F_ALWAYS_INLINE uct_ccbuf_event_type_t
+uct_ccbuf_rc_poll(uct_ccbuf_backend_t backend, uct_ccbuf_link_iface_t *iface,
+                  void *buffer, uct_ccbuf_event_t *event)
+{
+    uct_ccbuf_wc_t wc;
+    uct_ccbuf_wc_type_t type = uct_ccbuf_cq_poll(&iface->cq, backend, &wc);
+    uct_ccbuf_rc_link_t *rc;
+
+    if (type == UCT_CCBUF_WC_EMPTY) {
+        return UCT_CCBUF_EVENT_NONE;
+    }
+
+    if (ucs_unlikely(((type != UCT_CCBUF_WC_RECEIVED) &&
+                      (type != UCT_CCBUF_WC_SENT)) ||
+                     wc.qp->is_datagram)) {
+        uct_ccbuf_rc_complete_other(iface, type, wc);
+        return UCT_CCBUF_EVENT_INTERNAL;
+    }
+
+    rc          = ucs_container_of(wc.qp, uct_ccbuf_rc_link_t, qp);
+    event->link = &rc->super;
+    if (type == UCT_CCBUF_WC_RECEIVED) {
+        return uct_ccbuf_rc_receive(rc, &wc,
+                                    (uint8_t *)buffer + sizeof(uint64_t),
+                                    event);
+    }
+
+    uct_ccbuf_link_iface_sent(iface, wc.buffer);
+    event->data = wc.context;
+    return UCT_CCBUF_EVENT_SENT;
+}
+
+#endif

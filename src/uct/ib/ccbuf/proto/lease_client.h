@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The initiator's side of leases. Bulk data for a peer's private memory passes
+ * through a chunk of the peer's staging, which we ask for by slot, use, and
+ * return.
+ *
+ * A lease is kept between operations, which saves a round trip, and is returned
+ * once it lies idle. While the target says that its staging is low, each goes
+ * back after one use.
+ */
+
+#ifndef UCT_CCBUF_LEASE_CLIENT_H_
+#define UCT_CCBUF_LEASE_CLIENT_H_
+
+#include "peer.h"
+
+/* The masks are of slots */
+typedef struct uct_ccbuf_lease_client {
+    uct_ccbuf_peer_t *peer;
+    uint32_t asked; /* And not yet granted */
+    uint32_t held;
+    uint32_t busy; /* Held, and in use by a fragment */
+    uint32_t to_ask, to_return; /* For the next LEASE frame */
+    int is_low; /* The target's staging is, by its last word */
+    int is_refused; /* The target has no chunk for us, until its next grant */
+    int was_used; /* Since the last look for idle leases */
+    ucs_list_link_t
+            filled; /* Fragments of gets whose chunk is ready to be read */
+    ucs_list_link_t in_holders;
+    uct_ccbuf_frame_grant_t chunks[UCT_CCBUF_MAX_LEASES];
+} uct_ccbuf_lease_client_t;
+
+
+typedef enum {
+    UCT_CCBUF_LEASE_READY,
+    UCT_CCBUF_LEASE_WAIT, /* One will come, or come free */
+    UCT_CCBUF_LEASE_REFUSED /* Go on without */
+} uct_ccbuf_lease_state_t;
+
+
+void uct_ccbuf_lease_client_init(uct_ccbuf_iface_t *iface);
+
+
+/* If none is free to take, this asks for as many as could be used */
+uct_ccbuf_lease_state_t
+uct_ccbuf_lease_client_want(uct_ccbuf_peer_t *peer, size_t useful);
+
+
+/* Returns the slot */
+int uct_ccbuf_lease_client_take(uct_ccbuf_peer_t *peer);
+
+
+void uct_ccbuf_lease_client_put(uct_ccbuf_peer_t *peer, int lease);
+
+
+/* Act on a GRANT or a NO_CHUNK frame; returns 0 if we had not asked */
+int uct_ccbuf_lease_client_receive(uct_ccbuf_peer_t *peer,
+                                   const uct_ccbuf_frame_t *frame);
+
+
+/* Send the LEASE frame that is due; returns 0 if it must wait */
+int uct_ccbuf_lease_client_send(uct_ccbuf_peer_t *peer);
+
+
+/* The link is gone, and no fragment is left */
+void uct_ccbuf_lease_client_reset(uct_ccbuf_peer_t *peer);
+
+
+/* The list of filled fragments; NULL if there are none */
+static inline ucs_list_link_t *
+uct_ccbuf_lease_client_filled(const uct_ccbuf_peer_t *peer)
+{
+    return ((peer->leases == NULL) ||
+            ucs_list_is_empty(&peer->leases->filled)) ?
+                   NULL :
+                   &peer->leases->filled;
+}
+
+#endif

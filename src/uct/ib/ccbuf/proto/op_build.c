@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "op_build.h"
+
+
+void *uct_ccbuf_op_scratch(uct_ccbuf_iface_t *iface)
+{
+    if (ucs_unlikely(iface->scratch == NULL)) {
+        iface->scratch = ucs_mpool_get(&iface->buffers);
+    }
+
+    if (ucs_unlikely(iface->scratch == NULL)) {
+        ucs_error("%s: failed to allocate a buffer of %zu bytes",
+                  iface->super.port.name, iface->params.max_bcopy);
+    }
+
+    return iface->scratch;
+}
+
+static uct_ccbuf_op_t *
+uct_ccbuf_op_build(uct_ccbuf_ep_t *ep, uct_ccbuf_op_type_t type,
+                   const uct_ccbuf_segs_t *local, uct_completion_t *comp)
+{
+    uct_ccbuf_op_t *op = uct_ccbuf_op_create(ep, type, comp);
+    unsigned i;
+
+    if (ucs_likely(op != NULL)) {
+        op->length    = local->length;
+        op->remaining = local->length;
+        op->seg       = op->segs;
+        op->segs[0]   = uct_ccbuf_seg_private(NULL, 0);
+        for (i = 0; i < local->count; ++i) {
+            op->segs[i] = local->segs[i];
+        }
+    }
+
+    return op;
+}
+
+static void uct_ccbuf_op_aim(uct_ccbuf_op_t *op, uct_ccbuf_remote_t remote,
+                             int may_be_direct)
+{
+    op->place.token   = remote.key->region.token;
+    op->place.address = remote.address;
+    if (may_be_direct && remote.key->is_shared &&
+        ucs_test_all_flags(op->ep->peer->link->caps, UCT_CCBUF_DIRECT_CAPS)) {
+        op->flags |= UCT_CCBUF_OP_DIRECT;
+        op->place.address = uct_ccbuf_remote_nic_address(remote);
+        op->rkey          = remote.key->rkey;
+        op->ep->rdma |= UCT_CCBUF_RDMA_ANY |
+                        ((op->type == UCT_CCBUF_OP_PUT) ? UCT_CCBUF_RDMA_WRITE :
+                                                          0);
+    }
+}
+
+
+uct_ccbuf_op_t *uct_ccbuf_op_build_am(uct_ccbuf_ep_t *ep, uint8_t id,
+                                      const uct_ccbuf_segs_t *local)
+{
+    uct_ccbuf_op_t *op = uct_ccbuf_op_build(ep, UCT_CCBUF_OP_AM, local, NULL);
+
+    if (op != NULL) {
+        op->arg   = id;
+        op->place = (uct_ccbuf_frame_place_t){
+                .message = {.total = local->length}};
+        ep->peer->tx.credit.spent += uct_ccbuf_am_cost(local->length);
+    }
+
+    return op;
+}
+
+uct_ccbuf_op_t *
+uct_ccbuf_op_build_rma(uct_ccbuf_ep_t *ep, uct_ccbuf_op_type_t type,
+                       const uct_ccbuf_segs_t *local, uct_ccbuf_remote_t remote,
+                       uct_completion_t *comp)
+{
+    uct_ccbuf_op_t *op = uct_ccbuf_op_build(ep, type, local, comp);
+
+    assert(local->length > 0);
+    if (op != NULL) {
+        uct_ccbuf_op_aim(op, remote, 1);
+    }
+
+    return op;
+}
+
+uct_ccbuf_op_t *
+uct_ccbuf_op_build_get_unpack(uct_ccbuf_ep_t *ep, uct_unpack_callback_t unpack,
+                              void *arg, size_t length,
+                              uct_ccbuf_remote_t remote, uct_completion_t *comp)
+{
+    uct_ccbuf_iface_t *iface = uct_ccbuf_ep_iface(ep);
+    uct_ccbuf_segs_t local;
+    uct_ccbuf_op_t *op;
+
+    if (uct_ccbuf_op_scratch(iface) == NULL) {
+        return NULL;
+    }
+
+    uct_ccbuf_segs_init(&local, iface->scratch, length);
+    op = uct_ccbuf_op_build_rma(ep, UCT_CCBUF_OP_GET, &local, remote, comp);
+    if (op != NULL) {
+        op->flags |= UCT_CCBUF_OP_BUFFER | UCT_CCBUF_OP_UNPACK;
+        op->buffer     = iface->scratch;
+        op->unpack     = unpack;
+        op->unpack_arg = arg;
+        iface->scratch = NULL;
+    }
+
+    return op;
+}
+
+uct_ccbuf_op_t *
+uct_ccbuf_op_build_atomic(uct_ccbuf_ep_t *ep, unsigned opcode, size_t width,
+                          uct_ccbuf_frame_atomic_t atomic, void *result,
+                          uct_ccbuf_remote_t remote, uct_completion_t *comp)
+{
+    uct_ccbuf_op_t *op = uct_ccbuf_op_create(ep, UCT_CCBUF_OP_ATOMIC, comp);
+    int is_wide        = width == sizeof(uint64_t);
+
+    if (op != NULL) {
+        uct_ccbuf_op_aim(op, remote, is_wide && ep->peer->has_nic_atomics);
+        op->flags |= (result == NULL) ? UCT_CCBUF_OP_PROMISED : 0;
+        op->arg = opcode | (is_wide ? UCT_CCBUF_ATOMIC_WIDE : 0) |
+                  ((result != NULL) ? UCT_CCBUF_ATOMIC_FETCH : 0);
+        op->length    = width;
+        op->remaining = width;
+        op->atomic    = atomic;
+        op->result    = result;
+        op->old       = 0;
+    }
+
+    return op;
+}

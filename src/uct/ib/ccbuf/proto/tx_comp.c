@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "tx_comp.h"
+#include "flush.h"
+#include "lease_client.h"
+
+#include <uct/ib/ccbuf/crypto/channel.h>
+
+
+/* Give back its staging and its lease. Returns its op, or NULL. */
+static uct_ccbuf_op_t *
+uct_ccbuf_tx_comp_release(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
+{
+    if (frag->staging != NULL) {
+        peer->tx.staged -= frag->staging->pool ==
+                           &peer->iface->super.pools[UCT_CCBUF_POOL_CHUNKS];
+        uct_ccbuf_pool_put(frag->staging);
+    }
+
+    if (frag->lease != UCT_CCBUF_NO_LEASE) {
+        uct_ccbuf_lease_client_put(peer, frag->lease);
+    }
+
+    peer->tx.gets -= frag->type == UCT_CCBUF_FRAG_GET;
+    return uct_ccbuf_frag_free(peer, frag, frag->is_first);
+}
+
+static void
+uct_ccbuf_tx_comp_finish(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
+{
+    uct_ccbuf_op_t *op = uct_ccbuf_tx_comp_release(peer, frag);
+
+    if (op != NULL) {
+        uct_ccbuf_op_check(peer->iface, op);
+    }
+}
+
+/* Otherwise the op stays at the head of the queue, and tries again with the
+ * value that it saw */
+static void
+uct_ccbuf_tx_comp_swap_round(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
+{
+    uct_ccbuf_op_t *op = frag->op;
+    uint64_t guess     = op->old;
+
+    ucs_copy_from_shared(&op->old, frag->staging->address, sizeof(op->old));
+    if (op->old == guess) {
+        memcpy(frag->local.address, &guess, sizeof(guess));
+        uct_ccbuf_op_sent(peer->iface, op);
+    }
+}
+
+uct_ccbuf_op_t *
+uct_ccbuf_tx_comp_rdma_slow(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
+{
+    uct_ccbuf_copy_job_t job;
+
+    if ((frag->op != NULL) && (frag->type == UCT_CCBUF_FRAG_SWAP_ROUND)) {
+        uct_ccbuf_tx_comp_swap_round(peer, frag);
+    } else if ((frag->op != NULL) && (frag->type == UCT_CCBUF_FRAG_READ) &&
+               (frag->staging != NULL)) {
+        job = (uct_ccbuf_copy_job_t){.user       = frag->local.address,
+                                     .staging    = frag->staging->address,
+                                     .length     = frag->local.length,
+                                     .is_to_user = 1};
+        uct_ccbuf_channel_seal_chunk(peer->link->keys, &job, frag->seal);
+        if (!uct_ccbuf_copy_job_run(&job, peer->iface->super.bounce)) {
+            /* The fragment ends with the link, and its op with the error */
+            uct_ccbuf_link_violation(peer->link,
+                                     "a chunk failed authentication");
+            return NULL;
+        }
+    }
+
+    return uct_ccbuf_tx_comp_release(peer, frag);
+}
+
+static void uct_ccbuf_tx_comp_refusal(uct_ccbuf_peer_t *peer,
+                                      const uct_ccbuf_op_t *op,
+                                      ucs_region_result_t result)
+{
+    const uct_ccbuf_link_iface_t *iface = &peer->iface->super;
+    const char *cause                   = ucs_region_result_string(result);
+
+    /* A peer that gives a rendezvous up ends its key, which is no fault of the
+     * program's. The status is that of UCX's own transports, which UCP expects.
+     */
+    ucs_log((result == UCS_REGION_BAD_TOKEN) ? iface->params.failure_level :
+                                               UCS_LOG_LEVEL_ERROR,
+            "%s: %s refused %s: %s", iface->port.name, peer->link->peer_name,
+            uct_ccbuf_op_name(op->type), cause);
+    if (op->ep != NULL) {
+        uct_ccbuf_ep_fail(op->ep, UCS_ERR_CONNECTION_RESET, cause);
+    }
+}
+
+/* Returns whether the reply fits the request */
+static int uct_ccbuf_tx_comp_answer(uct_ccbuf_peer_t *peer,
+                                    uct_ccbuf_frag_t *frag,
+                                    const uct_ccbuf_frame_t *frame)
+{
+    ucs_region_result_t result = frame->hdr.arg & UCT_CCBUF_REPLY_RESULT;
+    int has_more               = frame->hdr.arg & UCT_CCBUF_REPLY_MORE;
+    size_t length              = frame->payload_length;
+
+    if (result != UCS_REGION_OK) {
+        if (frag->op != NULL) {
+            uct_ccbuf_tx_comp_refusal(peer, frag->op, result);
+        }
+    } else if (frag->type == UCT_CCBUF_FRAG_GET_CHUNK) {
+        if (length != peer->link->seal_size) {
+            return 0;
+        }
+
+        memcpy(frag->seal, frame->payload, length);
+        ++peer->tx.answered;
+        ucs_list_del(&frag->in_peer);
+        ucs_list_add_tail(&peer->leases->filled, &frag->in_peer);
+        uct_ccbuf_peer_schedule(peer);
+        return 1;
+    } else if (frag->type != UCT_CCBUF_FRAG_ACK) {
+        if (has_more ? (length >= frag->local.length) :
+                       (length != frag->local.length)) {
+            return 0;
+        }
+
+        if (frag->op != NULL) {
+            ucs_copy(frag->local.address, frame->payload, length);
+        }
+
+        uct_ccbuf_seg_advance(&frag->local, length);
+        if (has_more) {
+            return 1;
+        }
+    }
+
+    ++peer->tx.answered;
+    uct_ccbuf_tx_comp_finish(peer, frag);
+    return 1;
+}
+
+void uct_ccbuf_tx_comp_reply(uct_ccbuf_peer_t *peer,
+                             const uct_ccbuf_frame_t *frame)
+{
+    const uct_ccbuf_frame_reply_t *reply = frame->fixed;
+    uint32_t before                      = reply->count - peer->tx.answered - 1;
+    uct_ccbuf_frag_t *frag;
+
+    if (before >= (peer->tx.requests - peer->tx.answered)) {
+        uct_ccbuf_link_violation(peer->link, "a reply to no request");
+        return;
+    }
+
+    if (peer->leases != NULL) {
+        peer->leases->is_low = frame->hdr.arg & UCT_CCBUF_STAGING_LOW;
+    }
+
+    for (;; --before) {
+        assert(!ucs_list_is_empty(&peer->requests));
+        frag = ucs_list_head(&peer->requests, uct_ccbuf_frag_t, in_peer);
+        if ((before == 0) || (frag->type != UCT_CCBUF_FRAG_ACK)) {
+            break;
+        }
+
+        ++peer->tx.answered;
+        uct_ccbuf_tx_comp_finish(peer, frag);
+    }
+
+    if ((before > 0) || !uct_ccbuf_tx_comp_answer(peer, frag, frame)) {
+        uct_ccbuf_link_violation(peer->link,
+                                 "a reply that does not fit its request");
+    }
+}
+
+unsigned uct_ccbuf_tx_comp_unfinished(const uct_ccbuf_peer_t *peer)
+{
+    const ucs_list_link_t *frags[] = {&peer->posted, &peer->requests,
+                                      uct_ccbuf_lease_client_filled(peer)};
+    const ucs_list_link_t *ops[]   = {&peer->queue, &peer->marks};
+    const uct_ccbuf_frag_t *frag;
+    const uct_ccbuf_op_t *op;
+    unsigned types = 0;
+    size_t i;
+
+    for (i = 0; i < ucs_static_array_size(ops); ++i) {
+        ucs_list_for_each(op, ops[i], in_queue) {
+            types |= UCS_BIT(op->type);
+        }
+    }
+
+    for (i = 0; (i < ucs_static_array_size(frags)) && (frags[i] != NULL); ++i) {
+        ucs_list_for_each(frag, frags[i], in_peer) {
+            types |= (frag->op != NULL) ? UCS_BIT(frag->op->type) : 0;
+        }
+    }
+
+    return types;
+}
+
+void uct_ccbuf_tx_comp_drop_all(uct_ccbuf_peer_t *peer)
+{
+    uct_ccbuf_op_t *op;
+
+    uct_ccbuf_list_move(&peer->marks, &peer->queue);
+    while ((op = uct_ccbuf_list_pop(&peer->marks, uct_ccbuf_op_t, in_queue)) !=
+           NULL) {
+        if (op->type == UCT_CCBUF_OP_CHECK) {
+            ucs_list_add_tail(&peer->queue, &op->in_queue);
+        } else {
+            uct_ccbuf_op_sent(peer->iface, op);
+        }
+    }
+
+    uct_ccbuf_list_move(&peer->posted, &peer->requests);
+    if (peer->leases != NULL) {
+        uct_ccbuf_list_move(&peer->posted, &peer->leases->filled);
+    }
+
+    while (!ucs_list_is_empty(&peer->posted)) {
+        uct_ccbuf_tx_comp_finish(peer,
+                                 ucs_list_head(&peer->posted, uct_ccbuf_frag_t,
+                                               in_peer));
+    }
+
+    assert((peer->tx.staged == 0) && (peer->tx.gets == 0));
+}

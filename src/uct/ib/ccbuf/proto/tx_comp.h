@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The initiator's way back: completions from the NIC and replies from the peer
+ * finish fragments. The user's memory is written only for an op that still
+ * stands.
+ */
+
+#ifndef UCT_CCBUF_TX_COMP_H_
+#define UCT_CCBUF_TX_COMP_H_
+
+#include "op.h"
+
+#include <ucs/memory/copy.h>
+
+uct_ccbuf_op_t *
+uct_ccbuf_tx_comp_rdma_slow(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag);
+
+
+void uct_ccbuf_tx_comp_reply(uct_ccbuf_peer_t *peer,
+                             const uct_ccbuf_frame_t *frame);
+
+
+/* A bit for each type of op that is not finished with this peer */
+unsigned uct_ccbuf_tx_comp_unfinished(const uct_ccbuf_peer_t *peer);
+
+
+/* The link is gone: end every op and fragment of the peer's, with the status
+ * that it has. Checks stay queued. */
+void uct_ccbuf_tx_comp_drop_all(uct_ccbuf_peer_t *peer);
+
+
+/* The NIC has finished a fragment. Returns its op, for the caller to check; or
+ * NULL. */
+static UCS_F_ALWAYS_INLINE uct_ccbuf_op_t *
+uct_ccbuf_tx_comp_rdma(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
+{
+    if (frag->type != UCT_CCBUF_FRAG_ATOMIC) {
+        return uct_ccbuf_tx_comp_rdma_slow(peer, frag);
+    }
+
+    if (ucs_likely(frag->op != NULL)) {
+        ucs_copy_from_shared(frag->local.address, frag->staging->address,
+                             sizeof(uint64_t));
+    }
+
+    uct_ccbuf_pool_put(frag->staging);
+    return uct_ccbuf_frag_free(peer, frag, 1);
+}
+
+#endif
