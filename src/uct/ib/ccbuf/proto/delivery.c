@@ -185,7 +185,8 @@ uct_ccbuf_delivery_pending(uct_ccbuf_iface_t *iface, unsigned most)
     return count;
 }
 
-/* Each kind leaves a part of the batch to those after it */
+/* Each type of callback gets at most half of what is left of the limit, so that
+ * it cannot starve the types after it */
 static unsigned uct_ccbuf_delivery_all(uct_ccbuf_iface_t *iface)
 {
     const unsigned most = UCT_CCBUF_DELIVERY_BATCH - UCT_CCBUF_PROGRESS_BATCH;

@@ -54,8 +54,8 @@ uct_ccbuf_delivery_invoke_comp(uct_completion_t *comp, ucs_status_t status)
     }
 }
 
-/* Whether a packet is one whole message, with none ahead of it. The trace needs
- * the long way. */
+/* Whether a packet is one whole message, with none ahead of it. With the trace
+ * on, the kind is ANY, and every packet goes through rx.c to be printed. */
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_delivery_is_direct(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
                              const uct_ccbuf_event_t *event)
@@ -106,7 +106,7 @@ uct_ccbuf_delivery_completion(uct_ccbuf_iface_t *iface, uct_ccbuf_peer_t *peer,
     uct_ccbuf_peer_unblock(peer);
     op = uct_ccbuf_tx_comp_rdma(peer, frag);
 
-    /* An atomic has one fragment, which lets go of it if it is cancelled */
+    /* An atomic has one fragment, and op is NULL if it was cancelled */
     assert(!is_atomic || (op == NULL) || uct_ccbuf_op_has_succeeded(op));
     if (ucs_likely((op != NULL) &&
                    (is_atomic || uct_ccbuf_op_has_succeeded(op)) &&
@@ -174,7 +174,7 @@ uct_ccbuf_delivery_is_idle(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface)
            !__atomic_load_n(&iface->super.has_work, __ATOMIC_RELAXED);
 }
 
-/* The rest of that call */
+/* The owner's progress call, if it is not idle */
 static UCS_F_ALWAYS_INLINE unsigned
 uct_ccbuf_delivery_progress(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface)
 {

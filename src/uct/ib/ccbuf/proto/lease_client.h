@@ -15,14 +15,14 @@
 
 #include "peer.h"
 
-/* The masks are of slots */
+/* Each mask has a bit for each slot, the number that names a lease */
 typedef struct uct_ccbuf_lease_client {
     uct_ccbuf_peer_t *peer;
     uint32_t asked; /* And not yet granted */
     uint32_t held;
     uint32_t busy; /* Held, and in use by a fragment */
     uint32_t to_ask, to_return; /* For the next LEASE frame */
-    int is_low; /* The target's staging is, by its last word */
+    int is_low; /* The last reply or grant said that staging is low */
     int is_refused; /* The target has no chunk for us, until its next grant */
     int was_used; /* Since the last look for idle leases */
     ucs_list_link_t
@@ -42,15 +42,17 @@ typedef enum {
 void uct_ccbuf_lease_client_init(uct_ccbuf_iface_t *iface);
 
 
-/* If none is free to take, this asks for as many as could be used */
+/* Whether a lease is free to take. If not, the next LEASE frame asks for more,
+ * up to useful, the number of chunks that the op has left. */
 uct_ccbuf_lease_state_t
 uct_ccbuf_lease_client_want(uct_ccbuf_peer_t *peer, size_t useful);
 
 
-/* Returns the slot */
+/* Mark a free lease as busy, and return its slot */
 int uct_ccbuf_lease_client_take(uct_ccbuf_peer_t *peer);
 
 
+/* A fragment is done with the lease. We keep it, unless staging is low. */
 void uct_ccbuf_lease_client_put(uct_ccbuf_peer_t *peer, int lease);
 
 

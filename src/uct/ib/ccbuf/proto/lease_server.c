@@ -13,8 +13,8 @@ void uct_ccbuf_lease_server_init(uct_ccbuf_iface_t *iface)
     iface->leases.budget.max   = iface->super.params.limits.leases;
 }
 
-/* One that is at its share leaves the line, until it next uses or returns a
- * lease */
+/* Grant free chunks to the waiting peers, one each in turn. A peer that has its
+ * whole share stops waiting, until it next uses or returns a lease. */
 static void uct_ccbuf_lease_server_serve(uct_ccbuf_iface_t *iface)
 {
     uct_ccbuf_budget_t *budget = &iface->leases.budget;
@@ -49,7 +49,8 @@ static void uct_ccbuf_lease_server_serve(uct_ccbuf_iface_t *iface)
     }
 }
 
-/* It keeps its place in the line */
+/* Refuse a peer that has no lease, if the pool cannot grow. It stays among the
+ * waiters, and is granted a chunk when one comes back. */
 static void
 uct_ccbuf_lease_server_refuse_if_out(uct_ccbuf_lease_server_t *grants)
 {

@@ -14,7 +14,7 @@
 
 #include "peer.h"
 
-/* The masks are of the peer's slots */
+/* Each mask has a bit for each of the peer's slots */
 typedef struct uct_ccbuf_lease_server {
     uct_ccbuf_peer_t *peer;
     uint32_t wanted; /* And not yet granted */

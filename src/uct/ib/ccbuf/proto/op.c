@@ -37,7 +37,8 @@ static int uct_ccbuf_op_is_finished(const uct_ccbuf_op_t *op)
             (op->ep->ops.next == &op->in_ep));
 }
 
-/* Returns whether the op now waits for the owner; if not, free it */
+/* Put the op on the done list. Returns 0 if it has no callback, and the caller
+ * must free it. */
 static int uct_ccbuf_op_hand_over(uct_ccbuf_iface_t *iface, uct_ccbuf_op_t *op)
 {
     if ((op->comp == NULL) && !(op->flags & UCT_CCBUF_OP_UNPACK)) {

@@ -36,10 +36,10 @@ enum {
     UCT_CCBUF_OP_DONE       = 1 << 1, /* Only its callbacks are left */
     UCT_CCBUF_OP_DIRECT     = 1 << 2, /* The NIC reaches the remote memory */
     UCT_CCBUF_OP_BUFFER     = 1 << 3, /* It owns buffer */
-    UCT_CCBUF_OP_UNPACK     = 1 << 4, /* It has that callback */
+    UCT_CCBUF_OP_UNPACK     = 1 << 4, /* It has an unpack callback */
     UCT_CCBUF_OP_PROMISED   = 1 << 5, /* Its caller was told UCS_OK */
     UCT_CCBUF_OP_FIRST_BUSY = 1 << 6, /* Its first fragment is in use */
-    UCT_CCBUF_OP_RETIRED    = 1 << 7 /* Only that fragment keeps its memory */
+    UCT_CCBUF_OP_RETIRED    = 1 << 7 /* Freed when that fragment ends */
 };
 
 
@@ -113,11 +113,12 @@ struct uct_ccbuf_op {
 const char *uct_ccbuf_op_name(uct_ccbuf_op_type_t type);
 
 
-/* Have a free op. Returns 0, with a log line, if there is no memory. */
+/* Add an op to the iface's free list. Returns 0, with a log line, if there is
+ * no memory. */
 int uct_ccbuf_op_refill(uct_ccbuf_iface_t *iface);
 
 
-/* If it is finished, free it or hand it to the owner */
+/* If it is finished, free it, or put it on the done list for its callbacks */
 void uct_ccbuf_op_check(uct_ccbuf_iface_t *iface, uct_ccbuf_op_t *op);
 
 
@@ -134,7 +135,7 @@ void uct_ccbuf_op_advance_ep(uct_ccbuf_ep_t *ep);
  * Drop what is not posted, and disown what the peer has. An op ends only once
  * the NIC is done with the user's memory. One whose sender was told UCS_OK goes
  * on, without its endpoint; if it is direct RDMA, only with keeps_rdma. filled
- * is the peer's third list of fragments, or NULL.
+ * is the peer's list of gets whose leased chunk waits to be read, or NULL.
  */
 void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_list_link_t *filled,
                              ucs_status_t status, int keeps_rdma);
@@ -249,8 +250,8 @@ uct_ccbuf_frag_create(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op,
     return frag;
 }
 
-/* Its staging and its lease are back. Returns its op, which may now be
- * finished; or NULL. */
+/* The caller has given back its staging and its lease. Returns its op, which
+ * may now be finished; or NULL if that was cancelled. */
 static UCS_F_ALWAYS_INLINE uct_ccbuf_op_t *
 uct_ccbuf_frag_free(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag,
                     int is_first)

@@ -46,8 +46,8 @@ static int uct_ccbuf_peer_send_control(uct_ccbuf_peer_t *peer)
     return is_done;
 }
 
-/* Returns whether nothing waits. Control goes last, since other frames may
- * carry it. */
+/* Returns whether all went out. Credit and ACKs go last, since any other frame
+ * carries them too, and may save a packet. */
 static int uct_ccbuf_peer_send_all(uct_ccbuf_peer_t *peer)
 {
     int is_done;
@@ -56,6 +56,7 @@ static int uct_ccbuf_peer_send_all(uct_ccbuf_peer_t *peer)
         uct_ccbuf_peer_send_control(peer);
     }
 
+    /* Replies went out last, so it is the turn of our own ops */
     if (peer->has_replied) {
         uct_ccbuf_tx_send_queued(peer);
     }
@@ -70,7 +71,7 @@ static int uct_ccbuf_peer_send_all(uct_ccbuf_peer_t *peer)
 /*
  * Endpoints outlive a recalled link, so all that they have sent must be
  * confirmed first. The peer's NIC is not enough: if the peer's end failed with
- * messages unread, its word of that could pass for its consent to close.
+ * messages unread, we could mistake its notice of that for consent to close.
  */
 static int uct_ccbuf_peer_is_drained(uct_ccbuf_peer_t *peer)
 {

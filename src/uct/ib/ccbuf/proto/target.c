@@ -189,8 +189,8 @@ uct_ccbuf_target_send_frame(uct_ccbuf_peer_t *peer, uct_ccbuf_reply_t *reply)
     if (reply->type != UCT_CCBUF_FRAME_GET) {
         ucs_copy(dest, reply->seal, length);
     } else {
-        /* The check covers all that is left, so a get that ends outside gets
-         * nothing */
+        /* Check all that is left of the request, so that one that ends outside
+         * its range is refused before any data goes out */
         job = uct_ccbuf_target_job(peer, &reply->place, dest, length, 0);
         job.checked_length = reply->length;
         uct_ccbuf_copy_job_run(&job, NULL);
@@ -200,8 +200,8 @@ uct_ccbuf_target_send_frame(uct_ccbuf_peer_t *peer, uct_ccbuf_reply_t *reply)
 
     reply->length -= length;
     if (reply->result != UCS_REGION_OK) {
-        /* The frame has its length by now, and its buffer an earlier one's
-         * bytes */
+        /* The frame cannot be shortened now, and its buffer may still hold an
+         * earlier frame, which this peer must not see */
         memset(dest, 0, length);
         reply->length = 0;
     }
@@ -252,8 +252,8 @@ void uct_ccbuf_target_execute(uct_ccbuf_peer_t *peer,
         return;
     }
 
-    /* Requests that succeed and have nothing to tell share one reply, sent
-     * later in this pass */
+    /* Requests that succeed and return no data share one reply, which the
+     * scheduler sends at the end of this progress call */
     reply.count = ++peer->rx.executed;
     if ((reply.result == UCS_REGION_OK) && (reply.length == 0) &&
         (reply.type != UCT_CCBUF_FRAME_GET_CHUNK)) {
@@ -262,8 +262,8 @@ void uct_ccbuf_target_execute(uct_ccbuf_peer_t *peer,
     }
 
     /* If our own ops are waiting for room too, the scheduler shares it out
-     * between them and the replies. A filled chunk does not wait for that: its
-     * read overlaps our next copy. */
+     * between them and the replies. The reply to a GET_CHUNK goes at once, so
+     * that the initiator reads that chunk while we fill the next. */
     is_sent = ucs_list_is_empty(&peer->replies) &&
               uct_ccbuf_link_is_open(peer->link) &&
               (!peer->is_blocked ||

@@ -8,17 +8,17 @@
 #include <uct/ib/ccbuf/crypto/channel.h>
 #include <ucs/sys/math.h>
 
-/* Large fragments cost less a byte, but an op needs several for its copies to
- * overlap */
+/* Large fragments cost less per byte. But an op is cut into this many, so that
+ * the copy of one overlaps the transfer of another. */
 #define UCT_CCBUF_TX_STAGES     4
 #define UCT_CCBUF_TX_LEAST_FRAG (64 * UCS_KBYTE)
 
-/* Gets that ask for frames in place of a lease; the rest wait in case one comes
- */
+/* After a lease is refused, at most this many GET frames are outstanding. The
+ * rest of the data waits, in case a lease is granted meanwhile. */
 #define UCT_CCBUF_TX_FALLBACK_GETS 2
 
-/* Each step below returns whether it went out. One that did not has changed
- * nothing. */
+/* A function below that sends a fragment returns whether it went out. If not,
+ * the op has not advanced, and the call can be repeated. */
 
 
 static size_t uct_ccbuf_tx_chunk_size(const uct_ccbuf_peer_t *peer)
@@ -54,8 +54,9 @@ static void uct_ccbuf_tx_advance(uct_ccbuf_op_t *op, size_t length)
     op->seg += op->seg->length == 0;
 }
 
-/* Other peers hold all of our chunks, and a dead one does so until its link
- * times out */
+/* Whether the op needs staging while transfers to other peers hold all of it.
+ * The op must not wait then: a transfer to a dead peer keeps its chunk until
+ * the link times out. */
 static int
 uct_ccbuf_tx_lacks_chunk(const uct_ccbuf_peer_t *peer, const uct_ccbuf_op_t *op)
 {
@@ -118,7 +119,7 @@ static void uct_ccbuf_tx_post(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag,
     uct_ccbuf_link_call_rdma(UCT_CCBUF_KIND_ANY, iface, post, peer->link, &wr);
 }
 
-/* Remote memory that the NIC reaches */
+/* Send the next fragment by RDMA, straight to or from shared remote memory */
 static int uct_ccbuf_tx_direct(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
 {
     const uct_ccbuf_link_iface_t *iface = &peer->iface->super;
@@ -151,7 +152,8 @@ static int uct_ccbuf_tx_direct(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
     return 1;
 }
 
-/* A get's replies may wait at the peer, and must not see a later write */
+/* Whether this write must wait for earlier gets. The target reads the memory of
+ * a GET frame only when it has room to reply, and would see the write. */
 static int uct_ccbuf_tx_may_overtake(const uct_ccbuf_peer_t *peer,
                                      const uct_ccbuf_op_t *op)
 {
@@ -162,8 +164,9 @@ static int uct_ccbuf_tx_may_overtake(const uct_ccbuf_peer_t *peer,
            ((op->place.address + op->remaining) > peer->tx.gets_start);
 }
 
-/* The fragment that waits for a request's reply, if the request can go out
- * after these posts */
+/* Create the fragment that waits for a request's reply, or return NULL if the
+ * request cannot go out now. posts is the number of RDMA writes that go before
+ * its frame, and need room too. */
 static uct_ccbuf_frag_t *
 uct_ccbuf_tx_request(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op,
                      uct_ccbuf_frag_type_t type, uct_ccbuf_frame_type_t frame,
@@ -185,7 +188,7 @@ uct_ccbuf_tx_request(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op,
     return frag;
 }
 
-/* Bytes for the peer's CPU, in the frame itself */
+/* Send the next bytes of a put or a message inside a frame */
 static int uct_ccbuf_tx_frame_out(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
 {
     uct_ccbuf_frame_type_t type = UCT_CCBUF_FRAME_PUT;
@@ -220,7 +223,7 @@ static int uct_ccbuf_tx_frame_out(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
     return 1;
 }
 
-/* Bytes from the peer's CPU, in its replies */
+/* Ask for the next bytes of a get, which come inside REPLY frames */
 static int uct_ccbuf_tx_frame_in(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
 {
     uct_ccbuf_frame_request_t request = {.place = op->place};
@@ -249,7 +252,7 @@ static int uct_ccbuf_tx_frame_in(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
     return 1;
 }
 
-/* Bytes to or from the peer's CPU, through a chunk that it has leased to us */
+/* Send, or ask for, the op's next bytes through a leased chunk */
 static int
 uct_ccbuf_tx_chunk(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op, size_t frag_size)
 {
@@ -459,8 +462,8 @@ int uct_ccbuf_tx_start(uct_ccbuf_op_t *op)
     return is_sent;
 }
 
-/* Our staging is taken only now, so that it is never held while a peer is
- * awaited */
+/* Read a leased chunk that the target has filled for a get. Our staging is
+ * taken only now, so that it is never held while we wait for the target. */
 static int
 uct_ccbuf_tx_read_chunk(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
 {

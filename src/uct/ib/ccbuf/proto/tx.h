@@ -6,8 +6,8 @@
  * sends each by its route.
  *
  * A peer's ops go out strictly in order. One that finds no room is queued, and
- * closes the peer's gate behind it. The inline "try" calls send a short
- * operation whole or not at all.
+ * no new operation is admitted until the queue is empty. The inline "try" calls
+ * send a short operation whole or not at all.
  */
 
 #ifndef UCT_CCBUF_TX_H_
@@ -43,7 +43,7 @@ int uct_ccbuf_tx_send_queued(uct_ccbuf_peer_t *peer);
 int uct_ccbuf_tx_has_work(const uct_ccbuf_peer_t *peer);
 
 
-/* The peer has credit. flags are the link's. */
+/* The caller has checked for credit. flags are UCT_CCBUF_LINK_xx. */
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_tx_try_am(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
                     uct_ccbuf_peer_t *peer, uint8_t id,
@@ -109,8 +109,8 @@ uct_ccbuf_tx_try_put(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
     return 1;
 }
 
-/* Post an atomic that an op tracks. There is room, and a free cell for the old
- * value. */
+/* Post an atomic that an op tracks. The caller has checked for room, and for a
+ * short send buffer to take the old value. */
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_tx_post_atomic(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
                          uct_ccbuf_peer_t *peer, uct_ccbuf_link_t *link,

@@ -37,8 +37,8 @@ uct_ccbuf_tx_comp_finish(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
     }
 }
 
-/* Otherwise the op stays at the head of the queue, and tries again with the
- * value that it saw */
+/* End a compare-swap loop if this round succeeded. Otherwise the op stays at
+ * the head of the queue, and tries again with the value that it saw. */
 static void
 uct_ccbuf_tx_comp_swap_round(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
 {
@@ -157,6 +157,7 @@ void uct_ccbuf_tx_comp_reply(uct_ccbuf_peer_t *peer,
         peer->leases->is_low = frame->hdr.arg & UCT_CCBUF_STAGING_LOW;
     }
 
+    /* A reply also answers the earlier requests that need no data back */
     for (;; --before) {
         assert(!ucs_list_is_empty(&peer->requests));
         frag = ucs_list_head(&peer->requests, uct_ccbuf_frag_t, in_peer);

@@ -2,8 +2,8 @@
 
 /*
  * The initiator's way back: completions from the NIC and replies from the peer
- * finish fragments. The user's memory is written only for an op that still
- * stands.
+ * finish fragments. The user's memory is written only for an op that has not
+ * been cancelled.
  */
 
 #ifndef UCT_CCBUF_TX_COMP_H_
@@ -13,6 +13,7 @@
 
 #include <ucs/memory/copy.h>
 
+/* The part of uct_ccbuf_tx_comp_rdma() for all but single atomics */
 uct_ccbuf_op_t *
 uct_ccbuf_tx_comp_rdma_slow(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag);
 
