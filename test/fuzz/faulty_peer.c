@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * faulty_peer refusal|interruption: a peer that has the job key sends one
- * sequence of frames that the fuzzer is unlikely to find. What the other side
- * makes of it is in the log.
+ * faulty_peer refusal|interruption|ring|gap: a peer that has the job key makes
+ * one mistake that the fuzzer is unlikely to find. What the other side makes of
+ * it is in the log, and all its resources must come back with the link.
  */
 
 #include "config.h"
@@ -13,6 +13,7 @@
 #include <uct/ib/ccbuf/proto/frame_tx.h>
 
 #define SEALED_RC 2
+#define SEALED_UD 3
 
 
 static uct_ccbuf_peer_t *connect_nodes(nodes_t *nodes)
@@ -55,19 +56,38 @@ static void interrupt_a_message(uct_ccbuf_peer_t *peer)
                                  &data, sizeof(data)));
 }
 
+/* The size of a ring must be a power of two */
+static void offer_an_odd_ring(nodes_t *nodes)
+{
+    nodes->peer.links->params.ring_size = 3 * UCT_CCBUF_RC_MIN_RING;
+    node_greet(&nodes->peer, &nodes->node);
+}
+
+/* The other side holds the second packet, and the first never comes */
+static void leave_a_gap(nodes_t *nodes, uct_ccbuf_peer_t *peer)
+{
+    ++uct_ccbuf_ud(peer->link)->tx.next;
+    CHECK(node_greet(&nodes->peer, &nodes->node));
+}
+
 int main(int argc, char **argv)
 {
-    const uint8_t kind     = SEALED_RC;
-    input_t input          = {&kind, sizeof(kind)};
-    nodes_t *nodes         = nodes_take(&input);
-    uct_ccbuf_peer_t *peer = connect_nodes(nodes);
+    uint8_t kind;
+    input_t input = {&kind, sizeof(kind)};
+    nodes_t *nodes;
     unsigned turns;
 
     REQUIRE(argc == 2);
+    kind  = (strcmp(argv[1], "gap") == 0) ? SEALED_UD : SEALED_RC;
+    nodes = nodes_take(&input);
     if (strcmp(argv[1], "refusal") == 0) {
-        refuse_a_flush(nodes, peer);
+        refuse_a_flush(nodes, connect_nodes(nodes));
+    } else if (strcmp(argv[1], "ring") == 0) {
+        offer_an_odd_ring(nodes);
+    } else if (kind == SEALED_UD) {
+        leave_a_gap(nodes, connect_nodes(nodes));
     } else {
-        interrupt_a_message(peer);
+        interrupt_a_message(connect_nodes(nodes));
     }
 
     /* The simulated NIC has delivered them by now */
@@ -75,5 +95,11 @@ int main(int argc, char **argv)
         node_progress(&nodes->node);
     }
 
+    if (kind == SEALED_UD) {
+        printf("packets held: %u\n",
+               uct_ccbuf_ud_iface(nodes->node.links)->held);
+    }
+
+    nodes_reset(nodes);
     return EXIT_SUCCESS;
 }

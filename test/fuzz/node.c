@@ -5,6 +5,7 @@
 #include "node.h"
 
 #include <uct/ib/ccbuf/base/async.h>
+#include <uct/ib/ccbuf/link/ud/ud_link.h>
 #include <uct/ib/ccbuf/proto/progress.h>
 
 #include <sys/mman.h>
@@ -214,6 +215,10 @@ static void check_idle(const node_t *node)
     REQUIRE(ucs_list_is_empty(&node->proto->leases.waiters));
     REQUIRE(ucs_list_is_empty(&node->proto->leases.holders));
     REQUIRE(node->proto->connect.count == 0);
+    if (node->links->params.ops == &uct_ccbuf_ud_link_ops) {
+        REQUIRE(uct_ccbuf_ud_iface(node->links)->held == 0);
+        REQUIRE(uct_ccbuf_ud_iface(node->links)->unacked == 0);
+    }
 }
 
 void nodes_reset(nodes_t *nodes)

@@ -16,3 +16,7 @@ test_case "a refused flush fails the connection" \
     is_reported refusal 'a reply to no request'
 test_case "a message between the parts of another fails the connection" \
     is_reported interruption 'a part of no active message'
+test_case "a ring whose size is no power of two is refused" \
+    is_reported ring 'its offer is malformed'
+test_case "a packet that waits behind a gap is freed with its link" \
+    is_reported gap 'packets held: 1'

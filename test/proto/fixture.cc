@@ -34,6 +34,16 @@ void on_unlocked(void *arg)
     }
 }
 
+void on_frame(void *arg, const void *frame, size_t length)
+{
+    auto *p     = static_cast<party *>(arg);
+    auto *start = static_cast<const uint8_t *>(frame);
+
+    if (p->on_frame) {
+        p->on_frame(bytes(start, start + length));
+    }
+}
+
 } // namespace
 
 completion::completion() :
@@ -92,6 +102,7 @@ void proto_test::TearDown()
 
         p.is_stopped = p.is_away = false;
         p.on_unlocked            = nullptr;
+        p.on_frame               = nullptr;
         if (p.node != nullptr) {
             p.faults() = {};
         }
@@ -114,7 +125,8 @@ void proto_test::TearDown()
 party &proto_test::add_party()
 {
     party &p                   = m_parties.emplace_back();
-    node_callbacks_t callbacks = {&p, on_message, on_error, on_unlocked};
+    node_callbacks_t callbacks = {&p, on_message, on_error, on_unlocked,
+                                  on_frame};
 
     p.node = node_open(&m_config, &callbacks);
     return p;

@@ -71,6 +71,7 @@ struct party {
     std::vector<bytes> messages;
     std::map<uct_ep_h, ucs_status_t> errors; /* A test takes out its own */
     std::function<void()> on_unlocked;
+    std::function<void(const bytes &)> on_frame; /* Each that it sends */
 
     node_stats_t stats() const
     {

@@ -92,8 +92,10 @@ static void memory_commit(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
                           const uct_ccbuf_link_tx_t *tx)
 {
     const uct_ccbuf_frame_hdr_t *hdr = tx->data;
+    node_t *node                     = node_of(link->iface);
 
-    ++node_of(link->iface)->stats.frames[hdr->type];
+    node->callbacks.on_frame(node->callbacks.arg, hdr, length);
+    ++node->stats.frames[hdr->type];
     ++memory_link(link)->sent;
     memory_queue(link, WORK_PACKET,
                  &(uct_ccbuf_wr_t){.flags = UCT_CCBUF_WR_INLINE |

@@ -58,6 +58,7 @@ typedef struct {
     uct_am_callback_t on_message;
     uct_error_handler_t on_error;
     void (*on_unlocked)(void *arg); /* A set-up call has given the lock up */
+    void (*on_frame)(void *arg, const void *frame, size_t length); /* Sent */
 } node_callbacks_t;
 
 

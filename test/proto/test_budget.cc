@@ -142,6 +142,7 @@ TEST_F(test_budget, sums_hold_and_all_comes_back)
         }
 
         EXPECT_EQ(0u, m_budget.used + m_budget.holders + m_budget.busy);
+        EXPECT_EQ(0u, m_budget.were_busy);
     }
 }
 

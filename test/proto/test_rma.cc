@@ -87,6 +87,17 @@ protected:
                   m_a->stats().nic_atomics > by_nic);
     }
 
+    /* With no room at the target, its replies wait */
+    void hold_replies()
+    {
+        uct_ep_h back = connect(*m_b, *m_a);
+
+        m_b->faults().holds_sends = 1;
+        for (unsigned i = 0; i < m_config.room; ++i) {
+            ep_check(back, &add_completion());
+        }
+    }
+
     party *m_a, *m_b;
     uct_ep_h m_ep;
 };
@@ -145,13 +156,7 @@ TEST_P(test_rma, a_get_does_not_see_a_later_put)
     region &fetched = add_region(*m_a, 900), &stored = add_region(*m_a, 900);
     bytes old = remote.data;
 
-    /* With no room at the target, its replies wait */
-    uct_ep_h back             = connect(*m_b, *m_a);
-    m_b->faults().holds_sends = 1;
-    for (unsigned i = 0; i < m_config.room; ++i) {
-        ep_check(back, &add_completion());
-    }
-
+    hold_replies();
     get(m_ep, fetched, remote);
     put(m_ep, stored, remote);
     settle();
@@ -159,6 +164,80 @@ TEST_P(test_rma, a_get_does_not_see_a_later_put)
     flush(m_ep);
     EXPECT_TRUE(same_bytes(old, fetched.data));
     EXPECT_TRUE(same_bytes(stored.data, remote.data));
+}
+
+TEST_P(test_rma, the_first_of_two_gets_does_not_see_a_later_put)
+{
+    region &one = add_region(*m_b, 900), &other = add_region(*m_b, 900);
+    region &fetched = add_region(*m_a, 900), &ignored = add_region(*m_a, 900);
+
+    /* Once the second lies below the first, and once above */
+    for (auto [first, second] : {std::pair(&one, &other), {&other, &one}}) {
+        region &stored = add_region(*m_a, 900);
+        bytes old      = first->data;
+
+        hold_replies();
+        get(m_ep, fetched, *first);
+        get(m_ep, ignored, *second);
+        put(m_ep, stored, *first);
+        settle();
+        m_b->faults().holds_sends = 0;
+        flush(m_ep);
+        EXPECT_TRUE(same_bytes(old, fetched.data));
+        EXPECT_TRUE(same_bytes(stored.data, first->data));
+    }
+}
+
+/* One request, which takes several replies on a link without leases */
+TEST_P(test_rma, a_get_that_ends_outside_its_range_brings_nothing)
+{
+    region &local = add_region(*m_a, 5001);
+    bytes before  = local.data;
+
+    EXPECT_EQ(UCS_ERR_CONNECTION_RESET,
+              wait(get(m_ep, local, add_region(*m_b, 5000))));
+    EXPECT_EQ(UCS_ERR_CONNECTION_RESET, take_error(*m_a, m_ep));
+    m_log.expect("refused a get");
+    EXPECT_TRUE(same_bytes(before, local.data));
+}
+
+TEST_P(test_rma, a_refusal_shows_nothing_of_an_earlier_frame)
+{
+    constexpr size_t LENGTH = 900;
+    region &gone            = add_region(*m_b, LENGTH);
+    bytes payload;
+
+    transfer(false, LENGTH, false, false);
+    deregister(gone);
+    m_b->on_frame = [&](const bytes &frame) {
+        if (frame.size() > LENGTH) {
+            payload.assign(frame.end() - LENGTH, frame.end());
+        }
+    };
+
+    wait(get(m_ep, add_region(*m_a, LENGTH), gone));
+    EXPECT_EQ(UCS_ERR_CONNECTION_RESET, take_error(*m_a, m_ep));
+    EXPECT_TRUE(same_bytes(bytes(LENGTH), payload));
+}
+
+TEST_P(test_rma, the_error_handler_follows_all_failed_completions)
+{
+    /* More than one progress call delivers */
+    m_config.room = m_config.limits.requests = 200;
+    party &from = add_party(), &to = add_party();
+    region &local = add_region(from, 8), &gone = add_region(to, 8);
+    uct_ep_h ep = connect(from, to);
+    std::vector<completion *> gets(m_config.room);
+
+    deregister(gone);
+    for (completion *&comp : gets) {
+        comp = &get(ep, local, gone);
+    }
+
+    EXPECT_EQ(UCS_ERR_CONNECTION_RESET, take_error(from, ep));
+    for (const completion *comp : gets) {
+        ASSERT_EQ(UCS_ERR_CONNECTION_RESET, comp->status);
+    }
 }
 
 TEST_P(test_rma, a_refusal_fails_only_its_endpoint)

@@ -87,6 +87,33 @@ TEST_P(test_budgets, a_pool_that_could_not_grow_tries_again)
     });
 }
 
+TEST_P(test_budgets, pools_leave_the_last_quarter_of_the_cap_to_the_user)
+{
+    CCBUF_NEEDS_SHARED_TRACKING();
+    CCBUF_NEEDS_DIRECT_RDMA();
+    if (!in_fresh_process({{"UCX_CCBUF_MAX_SHARED", "16m"},
+                           {"UCX_CCBUF_SLAB_SIZE", "1m"}})) {
+        return;
+    }
+
+    entity &from = add_entity(), &to = add_entity();
+    endpoint &ep = establish(from, to);
+    uct_allocated_memory_t mem;
+
+    while (shared_bytes() < 12 * MIB) {
+        to.alloc(memory::SHARED, MIB);
+    }
+
+    const uint64_t before = shared_bytes();
+
+    m_log.allow("raise UCX_CCBUF_MAX_SHARED");
+    check_put_and_get(ep, from.alloc(memory::PRIVATE, LENGTH),
+                      to.alloc(memory::PRIVATE, LENGTH));
+    EXPECT_LE(shared_bytes(), before);
+    require_ok(to.mem_alloc(16 * MIB - before - MIB, &mem));
+    require_ok(uct_mem_free(&mem));
+}
+
 /* Each side numbers its messages and counts with atomics, so a loss or a repeat
  * would show */
 TEST_P(test_budgets, links_are_closed_and_made_again_unseen)

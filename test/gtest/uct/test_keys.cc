@@ -113,6 +113,22 @@ TEST_P(test_keys, nothing_outside_the_range_is_reached)
     }
 }
 
+/* On a link in use, an add to shared memory has a bounds check of its own */
+TEST_P(test_keys, an_add_needs_its_whole_word_inside_the_range)
+{
+    span whole = target().alloc(memory::SHARED, 16, LOCAL_ACCESS);
+    span range = target().reg(whole.data, 15);
+
+    post(ep(), operation::atomic_post(UCT_ATOMIC_OP_ADD, range.sub(0, 8), 1));
+    expect_invalid(ep(),
+                   operation::atomic_post(UCT_ATOMIC_OP_ADD, range.sub(8, 8),
+                                          1),
+                   "range|bounds");
+    flush(ep());
+    EXPECT_EQ(1U, load_word(whole.data, 8));
+    EXPECT_EQ(0U, load_word(whole.data + 8, 8));
+}
+
 TEST_P(test_keys, a_bulk_transfer_that_ends_outside_moves_nothing)
 {
     for (memory kind : MEMORY_KINDS) {

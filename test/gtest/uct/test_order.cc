@@ -64,7 +64,7 @@ TEST_P(test_order, closing_does_not_overtake_an_unflushed_put)
     operation put = operation::put(method::SHORT, {local}, remote);
 
     ep().destroy();
-    for (int round = 0; round < 15; ++round) {
+    for (int round = 0; round < 30; ++round) {
         settle();
         endpoint &only = initiator().connect(target());
 
@@ -72,7 +72,7 @@ TEST_P(test_order, closing_does_not_overtake_an_unflushed_put)
          */
         post(only, put);
         flush(only);
-        for (int i = 0; i < 16; ++i) {
+        for (int i = 0; i < ((round % 2) ? 1 : 16); ++i) {
             local.randomize(m_random);
             post(only, put);
         }
