@@ -124,6 +124,7 @@ cmd_check() {
     check_build_tsan
     [[ fuzz/test_fuzz =~ $pattern ]] && fuzz_build
     [[ clients/test_mpich =~ $pattern ]] && env_add_mpich
+    [[ model/test_model =~ $pattern ]] && env_add_spin
     sandbox_init
     lock_until_exit "$check_dir.lock"
     rm -rf "$check_dir"

@@ -68,6 +68,48 @@ env_add_mpich() {
     locked "$CCBUF_MPICH.lock" env_install_mpich
 }
 
+# env_unpack_spin FOLDER: apt gets lists of its own, so that it needs no root and
+# leaves the host's alone.
+env_unpack_spin() {
+    local work=$1/work apt
+
+    mkdir -p "$work/lists/partial"
+    cat >"$work/apt.conf" <<END
+Dir::State::Lists "$work/lists";
+Dir::Cache "$work";
+Debug::NoLocking "true";
+Acquire::Retries "3";
+APT::Sandbox::User "$(id -un)";
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+END
+    apt=(timeout --verbose 300 apt-get --config-file "$work/apt.conf")
+    # A source that we do not need may be broken.
+    "${apt[@]}" update || true
+    (cd "$work" && "${apt[@]}" download spin) &&
+        dpkg-deb --extract "$work"/spin_*.deb "$1" && rm -rf "$work"
+}
+
+env_install_spin() {
+    [[ -x $1/usr/bin/spin ]] && return
+
+    note "unpacking Debian's SPIN in $1"
+    rm -rf "$1"
+    quietly "$1.log" env_unpack_spin "$1" </dev/null
+}
+
+# The model checker is Debian's; conda-forge's "spin" is another program.
+# CCBUF_SPIN names it to the tests, and a host without apt may set that itself.
+env_add_spin() {
+    local dir=$env_dir-spin
+
+    if [[ -z ${CCBUF_SPIN:-} ]] && type -P apt-get >/dev/null; then
+        locked "$dir.lock" env_install_spin "$dir"
+        export CCBUF_SPIN=$dir/usr/bin/spin
+    fi
+}
+
 cmd_env() {
     (($# == 0)) || usage_error "env takes no arguments"
     env_enter
