@@ -124,6 +124,7 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/device.c \
 	uct/ib/ccbuf/hw/device.h \
 	uct/ib/ccbuf/hw/device_error.c \
+	uct/ib/ccbuf/hw/device_probe.c \
 	uct/ib/ccbuf/hw/events.c \
 	uct/ib/ccbuf/hw/events.h \
 	uct/ib/ccbuf/hw/port.c \

@@ -20,7 +20,7 @@ libsimnic_la_SOURCES = \
 	command.c command.h cq.c device.c dma.c event.c fabric.c fabric.h fault.c \
 	heap.c heap_node.c hostile.c hostile.h libc.c \
 	memory.h mr.c object.c outage.c process.c \
-	process.h qp.c qp_state.c queue.h rc.c report.c route.c route.h rq.c settings.c \
+	process.h provider.c qp.c qp_state.c queue.h rc.c report.c route.c route.h rq.c settings.c \
 	simnic.h sq.c stop.c tamper.c tap.c topology.c trap.c uar.c uar.h ud.c \
 	worker.c wqe.c x86.c
 

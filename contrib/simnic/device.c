@@ -239,6 +239,10 @@ int simnic_query_device_ex(simnic_cmd_t *cmd)
 
     resp.device_cap_flags_ex = resp.base.device_cap_flags |
                                (device->coco ? IBV_DEVICE_CC_DMA_BOUNCE : 0);
+    if (!device->hardened && !simnic.no_odp) {
+        resp.odp_caps.general_caps = IBV_ODP_SUPPORT;
+    }
+
     simnic_cmd_out(cmd, UVERBS_ATTR_CORE_OUT, &resp, sizeof(resp));
     simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, &driver, sizeof(driver));
     return 0;

@@ -112,6 +112,7 @@ typedef struct {
 typedef struct {
     uint64_t guid;
     bool coco;
+    bool hardened; /* and so coco as well */
     bool is_plain; /* Whatever the other devices are */
     uint8_t num_ports;
     uint32_t num_qps;

@@ -9,7 +9,6 @@
 
 #include "memory.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -18,12 +17,7 @@
 
 #define SIMNIC_HEAP_NODE "/dev/dma_heap/system_cc_shared"
 
-/* Not RTLD_NEXT, which misses a libibverbs outside the global scope */
-#define SIMNIC_LIBRARY(_name) \
-    ({ \
-        static void *_cache; \
-        (__typeof__(&(_name)))simnic_library_symbol(&_cache, #_name); \
-    })
+#define SIMNIC_LIBRARY(_name) SIMNIC_FROM("libibverbs.so.1", _name)
 
 struct ibv_dmabuf_heap;
 SIMNIC_EXPORT struct ibv_dmabuf_heap *ibv_dmabuf_heap_cc_shared_init(void);
@@ -114,19 +108,6 @@ int simnic_heap_ioctl(simnic_heap_request_t *request)
     simnic_leave(&mask);
     request->fd = fd;
     return 0;
-}
-
-static void *simnic_library_symbol(void **cache, const char *name)
-{
-    void *symbol = __atomic_load_n(cache, __ATOMIC_RELAXED);
-
-    if (symbol == NULL) {
-        symbol = dlsym(dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD),
-                       name);
-        __atomic_store_n(cache, symbol, __ATOMIC_RELAXED);
-    }
-
-    return symbol;
 }
 
 static bool simnic_library_has_heap(void)

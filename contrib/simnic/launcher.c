@@ -29,8 +29,8 @@
     printf(#_name " %" PRIu64 "\n", counters._name);
 
 static const char simnic_usage[] =
-        "usage: simnic [--nic coco|plain] [--topology FILE] -- COMMAND "
-        "[ARGUMENT...]\n"
+        "usage: simnic [--nic coco|hardened|plain] [--topology FILE] -- "
+        "COMMAND [ARGUMENT...]\n"
         "       simnic stats [DEVICE]\n";
 
 
@@ -206,9 +206,11 @@ static int simnic_exit_as(int status)
     return 128 + WTERMSIG(status);
 }
 
-static int simnic_build(const char *folder, bool coco, const char *topology)
+static int
+simnic_build(const char *folder, const char *nic, const char *topology)
 {
     simnic_fabric_t *fabric = simnic_fabric_create();
+    simnic_device_t *device;
     unsigned i;
 
     if (fabric == NULL) {
@@ -220,7 +222,9 @@ static int simnic_build(const char *folder, bool coco, const char *topology)
     }
 
     for (i = 0; i < fabric->num_devices; ++i) {
-        fabric->devices[i].coco = coco && !fabric->devices[i].is_plain;
+        device           = &fabric->devices[i];
+        device->coco     = (strcmp(nic, "plain") != 0) && !device->is_plain;
+        device->hardened = (strcmp(nic, "hardened") == 0) && device->coco;
     }
 
     return (simnic_fabric_publish(fabric) == 0) ?
@@ -228,7 +232,7 @@ static int simnic_build(const char *folder, bool coco, const char *topology)
                    simnic_fail("create devices in", folder);
 }
 
-static int simnic_run(bool coco, const char *topology, char **command)
+static int simnic_run(const char *nic, const char *topology, char **command)
 {
     char folder[PATH_MAX], path[PATH_MAX];
     sigset_t all, original_mask;
@@ -251,8 +255,9 @@ static int simnic_run(bool coco, const char *topology, char **command)
     }
 
     setenv(SIMNIC_FABRIC_VARIABLE, folder, 1);
+    setenv("SIMNIC_NIC", nic, 1);
     setenv("SYSFS_PATH", simnic_path(path, "sys"), 1);
-    status = simnic_build(folder, coco, topology);
+    status = simnic_build(folder, nic, topology);
     status = (status == 0) ? simnic_supervise(command, &original_mask) :
                              W_EXITCODE(status, 0);
 
@@ -285,8 +290,10 @@ int main(int argc, char **argv)
         }
     }
 
-    if ((strcmp(nic, "coco") != 0) && (strcmp(nic, "plain") != 0)) {
-        fprintf(stderr, "simnic: --nic is coco or plain, not '%s'\n", nic);
+    if ((strcmp(nic, "coco") != 0) && (strcmp(nic, "hardened") != 0) &&
+        (strcmp(nic, "plain") != 0)) {
+        fprintf(stderr, "simnic: --nic is coco, hardened or plain, not '%s'\n",
+                nic);
         return SIMNIC_EXIT_FAILURE;
     }
 
@@ -295,5 +302,5 @@ int main(int argc, char **argv)
         return SIMNIC_EXIT_FAILURE;
     }
 
-    return simnic_run(strcmp(nic, "coco") == 0, topology, argv + next + 1);
+    return simnic_run(nic, topology, argv + next + 1);
 }

@@ -104,6 +104,18 @@ void *simnic_next_symbol(void **cache, const char *name)
     return symbol;
 }
 
+void *simnic_library_symbol(void **cache, const char *library, const char *name)
+{
+    void *symbol = __atomic_load_n(cache, __ATOMIC_RELAXED);
+
+    if (symbol == NULL) {
+        symbol = dlsym(dlopen(library, RTLD_LAZY | RTLD_NOLOAD), name);
+        __atomic_store_n(cache, symbol, __ATOMIC_RELAXED);
+    }
+
+    return symbol;
+}
+
 /* Hidden from the optimizer, since libc declares that some paths are never NULL
  */
 __attribute__((noinline)) static bool

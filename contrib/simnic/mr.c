@@ -129,6 +129,19 @@ static int simnic_mr_get_memory(const simnic_pd_t *pd,
     return ret;
 }
 
+/* The ordinary driver reaches a dma-buf through its on-demand paging */
+static bool simnic_mr_is_unsupported(const simnic_device_t *device,
+                                     const simnic_mr_params_t *params)
+{
+    bool on_demand = params->access & IBV_ACCESS_ON_DEMAND;
+
+    return device->hardened ?
+                   (on_demand ||
+                    !(params->access & IBV_ACCESS_RELAXED_ORDERING)) :
+                   (simnic.no_odp &&
+                    (on_demand || (params->fd != SIMNIC_NO_FD)));
+}
+
 static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
                             const simnic_mr_t **mr_p)
 {
@@ -143,6 +156,10 @@ static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
           (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) &&
          !(params->access & IBV_ACCESS_LOCAL_WRITE))) {
         return EINVAL;
+    }
+
+    if (simnic_mr_is_unsupported(simnic_device_of(&pd->object), params)) {
+        return EOPNOTSUPP;
     }
 
     ret = simnic_mr_get_memory(pd, params, &mem);

@@ -72,6 +72,8 @@ typedef struct {
     simnic_fault_t fault;
     simnic_limits_t limits;
     bool reuses_qpns;
+    bool plain_verbs; /* libmlx5 hands no queue over */
+    bool no_odp; /* the kernel has no on-demand paging */
 } simnic_local_t;
 
 extern simnic_local_t simnic;
@@ -191,6 +193,17 @@ void simnic_worker_run_due(void);
 
 /* The definition that one of ours hides, looked up once. Needs no lock. */
 void *simnic_next_symbol(void **cache, const char *name);
+
+/* The same from a library that is loaded, even outside the global scope */
+void *
+simnic_library_symbol(void **cache, const char *library, const char *name);
+
+#define SIMNIC_FROM(_library, _name) \
+    ({ \
+        static void *_cache; \
+        (__typeof__(&(_name)))simnic_library_symbol(&_cache, _library, \
+                                                    #_name); \
+    })
 
 #define SIMNIC_NEXT(_name) \
     ({ \

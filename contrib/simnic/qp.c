@@ -135,6 +135,11 @@ static int simnic_qp_describe(const simnic_cmd_t *cmd,
         return EOPNOTSUPP;
     }
 
+    if ((qp->type == IBV_QPT_UD) &&
+        simnic.fabric->devices[cmd->context->device].hardened) {
+        return EOPNOTSUPP;
+    }
+
     return ((qp->pd == 0) || (qp->send_cq == 0) || (qp->recv_cq == 0) ||
             (simnic_cmd_lookup(cmd, SIMNIC_KIND_uar, qp->uar) == NULL) ||
             (req->sq_wqe_count > SIMNIC_MAX_WR) ||

@@ -176,6 +176,12 @@ simnic_wqe_fetch(const simnic_qp_t *qp, uint16_t index, simnic_wqe_t *wqe)
         return "its opcode is unknown";
     }
 
+    if (simnic_device_of(&qp->object)->hardened &&
+        ((wqe->op == SIMNIC_OP_SEND) ||
+         (wqe->opcode == MLX5_OPCODE_ATOMIC_CS))) {
+        return "a hardened device has no send and no compare-swap";
+    }
+
     fault = simnic_wqe_decode_headers(qp, wqe);
     return (fault != NULL) ? fault : simnic_wqe_check_data(wqe);
 }

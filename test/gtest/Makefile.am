@@ -130,6 +130,7 @@ libthreads_a_SOURCES = \
 libunit_a_SOURCES = \
 	unit/test_abi.cc \
 	unit/test_ah_cache.cc \
+	unit/test_device.cc \
 	unit/test_handshake.cc \
 	unit/test_keyfile.cc \
 	unit/test_region.cc \

@@ -21,6 +21,8 @@ host_t *host_open_on(const char *device, uint8_t port)
     struct ibv_parent_domain_init_attr parent = {
             .comp_mask =
                     IBV_PARENT_DOMAIN_INIT_ATTR_ALLOW_CC_UNPROTECTED_ALLOC};
+    const char *nic  = getenv("SIMNIC_NIC");
+    bool is_hardened = (nic != NULL) && (strcmp(nic, "hardened") == 0);
     struct ibv_port_attr attr;
     unsigned i;
 
@@ -47,8 +49,9 @@ host_t *host_open_on(const char *device, uint8_t port)
     host->data = ibv_alloc_buf(host->pd, BUFFER_SIZE, &host->buf);
     CHECK(host->data != NULL);
     memset(host->data, 0, BUFFER_SIZE);
-    host->mr = ibv_reg_buf_mr(host->pd, host->buf, host->data, BUFFER_SIZE,
-                              ALL_RIGHTS);
+    host->mr = ibv_reg_buf_mr(
+            host->pd, host->buf, host->data, BUFFER_SIZE,
+            ALL_RIGHTS | (is_hardened ? IBV_ACCESS_RELAXED_ORDERING : 0));
     CHECK(host->mr != NULL);
     return host;
 }

@@ -77,10 +77,11 @@ uct_ccbuf_md_choose_backend(uct_ccbuf_md_t *md,
                             ucs_log_level_t level)
 {
     if ((config->backend == UCT_CCBUF_CONFIG_BACKEND_MLX5) &&
-        !md->device->is_mlx5) {
+        !md->device->has_direct_queues) {
         ucs_log(level,
-                "%s: UCX_CCBUF_BACKEND=mlx5 needs an mlx5 device, and a ccbuf "
-                "built with mlx5dv; use auto or verbs",
+                "%s: UCX_CCBUF_BACKEND=mlx5 needs an mlx5 device whose library "
+                "hands its queues over, and a ccbuf built with mlx5dv; use "
+                "auto or verbs",
                 md->device->name);
         return UCS_ERR_UNSUPPORTED;
     }

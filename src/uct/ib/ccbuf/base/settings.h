@@ -113,7 +113,7 @@ static inline uct_ccbuf_backend_t
 uct_ccbuf_config_backend(const uct_ccbuf_md_config_t *config,
                          const uct_ccbuf_device_t *device)
 {
-    return (device->is_mlx5 &&
+    return (device->has_direct_queues &&
             (config->backend != UCT_CCBUF_CONFIG_BACKEND_VERBS)) ?
                    UCT_CCBUF_BACKEND_MLX5 :
                    UCT_CCBUF_BACKEND_VERBS;

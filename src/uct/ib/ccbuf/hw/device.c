@@ -274,6 +274,12 @@ ucs_status_t uct_ccbuf_device_open(const char *name, ucs_log_level_t level,
 #if HAVE_MLX5DV
     device->is_mlx5 = mlx5dv_is_supported(device->context->device);
 #endif
+    status = uct_ccbuf_device_probe(device, level);
+    if (status != UCS_OK) {
+        uct_ccbuf_device_put(device);
+        return status;
+    }
+
     uct_ccbuf_device_locate(device);
     *device_p = device;
     return UCS_OK;

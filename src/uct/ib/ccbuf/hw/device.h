@@ -34,6 +34,12 @@ typedef struct {
     struct ibv_device_attr attr;
     int is_bounce; /* The device reaches shared memory only */
     int is_mlx5;
+    int has_ud;
+    int has_compare_swap;
+    int has_checked_poller; /* ibv_poll_cq() survives a hostile device */
+    int has_direct_queues; /* libmlx5 hands its rings over */
+    int is_relaxed_only; /* It has no key that keeps writes in order */
+    uint64_t send_ops; /* For an RC queue pair to name; 0 if it must not */
     ucs_sys_device_t sys_device;
     double pci_bandwidth;
     ucs_slab_source_t slabs;
@@ -60,6 +66,11 @@ void uct_ccbuf_device_for_each(uct_ccbuf_device_func_t func, void *arg);
 /* A failure is logged at the given level */
 ucs_status_t uct_ccbuf_device_open(const char *name, ucs_log_level_t level,
                                    uct_ccbuf_device_t **device_p);
+
+
+/* The last step of opening: fills the fields from has_ud to send_ops */
+ucs_status_t
+uct_ccbuf_device_probe(uct_ccbuf_device_t *device, ucs_log_level_t level);
 
 
 void uct_ccbuf_device_get(uct_ccbuf_device_t *device);

@@ -34,6 +34,20 @@ size_t uct_ccbuf_qp_ring_bytes(const uct_ccbuf_qp_params_t *params)
             (params->rx_length * 16ul));
 }
 
+/* Where it cannot be told the operations, libmlx5 keeps room for 144 more
+ * bytes of headers */
+static size_t uct_ccbuf_qp_charge(const uct_ccbuf_device_t *device,
+                                  const uct_ccbuf_qp_params_t *params)
+{
+    uct_ccbuf_qp_params_t sized = *params;
+
+    if (device->has_checked_poller && (device->send_ops == 0)) {
+        sized.max_inline += 144;
+    }
+
+    return uct_ccbuf_qp_ring_bytes(&sized);
+}
+
 static ucs_status_t uct_ccbuf_qp_modify(uct_ccbuf_qp_t *qp,
                                         enum ibv_qp_state state,
                                         struct ibv_qp_attr *attr, int mask)
@@ -97,15 +111,9 @@ static struct ibv_qp *uct_ccbuf_qp_create(uct_ccbuf_qp_t *qp,
                                                .max_inline_data = max_inline}};
 
     /* Unless told, libmlx5 sizes every request for a memory window bind */
-    if (qp->cq->port->device->is_mlx5 && !params->is_datagram) {
+    if ((qp->cq->port->device->send_ops != 0) && !params->is_datagram) {
         attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-        attr.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE |
-                              IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
-                              IBV_QP_EX_WITH_RDMA_READ;
-        if (qp->cq->port->device->attr.atomic_cap != IBV_ATOMIC_NONE) {
-            attr.send_ops_flags |= IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD |
-                                   IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP;
-        }
+        attr.send_ops_flags = qp->cq->port->device->send_ops;
     }
 
     qp->tx.max_inline = max_inline;
@@ -144,7 +152,7 @@ ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
     qp->tx.moderation = params->tx_length / 2;
     qp->tx.mask       = uct_ccbuf_qp_round_up_pow2(params->tx_length) - 1;
     qp->rx.mask       = params->rx_length - 1;
-    qp->charge        = uct_ccbuf_qp_ring_bytes(params);
+    qp->charge        = uct_ccbuf_qp_charge(device, params);
     qp->rx.buffers    = params->rx_buffers;
     qp->rx.stride     = params->rx_stride;
     qp->rx.lkey       = params->rx_lkey;

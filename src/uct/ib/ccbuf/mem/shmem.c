@@ -133,6 +133,10 @@ uct_ccbuf_shmem_reg_mr(uct_ccbuf_device_t *device, const ucs_slab_t *slab,
     struct ibv_mr *mr;
     int fd, error;
 
+    if (device->is_relaxed_only) {
+        access |= IBV_ACCESS_RELAXED_ORDERING;
+    }
+
     /* ibv_reg_buf_mr() takes only the domain that allocated the buffer */
     if (backing->owner == device) {
         return ibv_reg_buf_mr(device->alloc_pd, backing->buf, address, length,
