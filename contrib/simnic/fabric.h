@@ -182,6 +182,7 @@ typedef struct {
     uint64_t length;
     uint32_t pd;
     uint32_t access;
+    uint32_t key_index;
 } simnic_mr_t;
 
 /* A queue's entries and its doorbell record */
@@ -286,6 +287,12 @@ typedef struct {
         uint32_t last_used; /* no slot beyond this one was ever used */
     } tables[SIMNIC_NUM_KINDS];
     SIMNIC_FOREACH_TABLE(SIMNIC_TABLE_FIELD)
+    struct {
+        uint32_t num_made;
+        uint32_t num_free;
+        uint32_t free[SIMNIC_MAX_MRS]; /* a stack of indices */
+        uint32_t mr[SIMNIC_MAX_MRS]; /* the slot that last had each index */
+    } keys;
 } simnic_fabric_t;
 
 

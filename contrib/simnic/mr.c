@@ -10,10 +10,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A key is a slot and a tag that changes with each use of the slot. The offset
- * keeps it clear of the key that ends a scatter list. */
+/* A key is an index and a tag. As in the kernel's pool, a freed one is the next
+ * to be handed out, with the same tag. The offset keeps it clear of the key
+ * that ends a scatter list. */
 #define SIMNIC_KEY_TAG_BITS 8
 #define SIMNIC_KEY_OFFSET   0x100
+
+/* The driver uploads a key's pages, 8 bytes each, through one bounce buffer of
+ * at most 256 KiB */
+#define SIMNIC_KEY_MAX_PAGES 32768
 
 /* Linux 5.14 */
 #define SIMNIC_MADV_POPULATE_READ  22
@@ -54,20 +59,41 @@ int simnic_destroy_pd(simnic_cmd_t *cmd)
 
 static uint32_t simnic_mr_key(const simnic_mr_t *mr)
 {
-    return ((mr->object.slot + SIMNIC_KEY_OFFSET) << SIMNIC_KEY_TAG_BITS) |
-           (uint8_t)mr->object.generation;
+    return ((mr->key_index + SIMNIC_KEY_OFFSET) << SIMNIC_KEY_TAG_BITS) |
+           (uint8_t)mr->key_index;
+}
+
+static void simnic_mr_take_key(simnic_mr_t *mr)
+{
+    __auto_type keys = &simnic.fabric->keys;
+
+    mr->key_index = (keys->num_free > 0) ? keys->free[--keys->num_free] :
+                                           ++keys->num_made;
+    keys->mr[mr->key_index] = mr->object.slot;
+}
+
+/* The region that holds the key now, or NULL */
+static const simnic_mr_t *simnic_mr_by_key(uint32_t key)
+{
+    uint32_t index = (key >> SIMNIC_KEY_TAG_BITS) - SIMNIC_KEY_OFFSET;
+    const simnic_mr_t *mr;
+
+    if (index > simnic.fabric->keys.num_made) {
+        return NULL;
+    }
+
+    mr = simnic_object_get(SIMNIC_KIND_mr, simnic.fabric->keys.mr[index]);
+    return ((mr != NULL) && (simnic_mr_key(mr) == key)) ? mr : NULL;
 }
 
 bool simnic_mr_resolve(uint32_t pd, uint32_t key, uint64_t iova,
                        uint64_t length, uint32_t access, simnic_sg_t *sg)
 {
-    const simnic_mr_t *mr = simnic_object_get(SIMNIC_KIND_mr,
-                                              (key >> SIMNIC_KEY_TAG_BITS) -
-                                                      SIMNIC_KEY_OFFSET);
+    const simnic_mr_t *mr = simnic_mr_by_key(key);
 
-    if ((mr == NULL) || (simnic_mr_key(mr) != key) || (mr->pd != pd) ||
-        ((mr->access & access) != access) || (iova < mr->iova) ||
-        (length > mr->length) || (iova - mr->iova > mr->length - length)) {
+    if ((mr == NULL) || (mr->pd != pd) || ((mr->access & access) != access) ||
+        (iova < mr->iova) || (length > mr->length) ||
+        (iova - mr->iova > mr->length - length)) {
         return false;
     }
 
@@ -142,6 +168,28 @@ static bool simnic_mr_is_unsupported(const simnic_device_t *device,
                     (on_demand || (params->fd != SIMNIC_NO_FD)));
 }
 
+/* The heap makes a buffer of 1 MiB pieces, and its rest of 64 KiB and then of
+ * single pages. A key's pages are no larger than its smallest piece, and must
+ * start at the same places in the iova as in the buffer. */
+static bool simnic_mr_has_too_many_pages(const simnic_pd_t *pd,
+                                         const simnic_mr_params_t *params,
+                                         const simnic_mem_t *mem)
+{
+    uint64_t last = params->start + params->length - 1;
+    uint64_t size, page;
+
+    if (!simnic_device_of(&pd->object)->coco || (mem->buffer == 0)) {
+        return false;
+    }
+
+    size = SIMNIC_AT(buffer, mem->buffer)->size;
+    page = (last < (size & ~0xfffffull)) ? 0x100000 :
+           (last < (size & ~0xffffull))  ? 0x10000 :
+                                           simnic.page_size;
+    page = 1ull << __builtin_ctzll(page | (params->start ^ params->iova));
+    return (last / page) - (params->start / page) >= SIMNIC_KEY_MAX_PAGES;
+}
+
 static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
                             const simnic_mr_t **mr_p)
 {
@@ -172,12 +220,15 @@ static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
         return EINVAL;
     }
 
-    mr = simnic_object_new(SIMNIC_KIND_mr, cmd->context);
+    mr = simnic_mr_has_too_many_pages(pd, params, &mem) ?
+                 NULL :
+                 simnic_object_new(SIMNIC_KIND_mr, cmd->context);
     if (mr == NULL) {
         simnic_mem_put(&mem);
         return ENOMEM;
     }
 
+    simnic_mr_take_key(mr);
     mr->mem    = mem;
     mr->iova   = params->iova;
     mr->length = params->length;
@@ -275,8 +326,33 @@ int simnic_destroy_mr(simnic_cmd_t *cmd)
 
 void simnic_mr_release(simnic_mr_t *mr)
 {
+    __auto_type keys = &simnic.fabric->keys;
+
+    keys->free[keys->num_free++] = mr->key_index;
     simnic_mem_put(&mr->mem);
     --SIMNIC_AT(pd, mr->pd)->object.users;
+}
+
+uint64_t simnic_relaxed_keys(void)
+{
+    const simnic_mr_t *mr;
+    uint64_t count = 0;
+    uint32_t slot;
+    sigset_t mask;
+
+    if (!simnic_enter(&mask)) {
+        return 0;
+    }
+
+    for (slot = 1; slot <= simnic.fabric->tables[SIMNIC_KIND_mr].last_used;
+         ++slot) {
+        mr = simnic_object_get(SIMNIC_KIND_mr, slot);
+        count += (mr != NULL) && (mr->object.process == simnic.self) &&
+                 (mr->access & IBV_ACCESS_RELAXED_ORDERING);
+    }
+
+    simnic_leave(&mask);
+    return count;
 }
 
 static int simnic_ring_get_part(const simnic_cmd_t *cmd, uint16_t id,

@@ -125,6 +125,10 @@ SIMNIC_API void simnic_counters_get(simnic_counters_t *counters);
 /* Nonzero if the whole range lies in one buffer of the shared heap. */
 SIMNIC_API int simnic_is_shared(const void *address, size_t length);
 
+/* How many keys were registered with IBV_ACCESS_RELAXED_ORDERING, of those held
+ */
+SIMNIC_API uint64_t simnic_relaxed_keys(void);
+
 /* Turns late mode on with this seed, or off with 0. */
 SIMNIC_API void simnic_set_late(uint64_t seed);
 

@@ -101,6 +101,10 @@ info_devices_show_open(const info_check_t *check, uct_ccbuf_device_t *device)
 
     info_output_string("back_end",
                        (backend == UCT_CCBUF_BACKEND_MLX5) ? "mlx5" : "verbs");
+    info_output_flag("datagrams", device->has_ud);
+    info_output_flag("compare_swap", device->has_compare_swap);
+    info_output_flag("checked_poller", device->has_checked_poller);
+    info_output_flag("relaxed_keys_only", device->is_relaxed_only);
     info_output_number("max_queue_pairs", device->attr.max_qp);
     info_output_number("max_completions", device->attr.max_cqe);
     info_output_number("max_memory_keys", device->attr.max_mr);
@@ -128,9 +132,11 @@ info_devices_show(const info_check_t *check, const char *name, int is_bounce)
 
     info_output_object(NULL, name);
     info_output_flag("bounce", is_bounce);
-    info_output_string("heap", !is_bounce         ? "not needed" :
-                               (status == UCS_OK) ? UCT_CCBUF_HEAP_NODE :
-                                                    "not reached");
+    info_output_string("heap",
+                       !is_bounce ? "not needed" :
+                       ((status == UCS_OK) || (status == UCS_ERR_UNSUPPORTED)) ?
+                                    UCT_CCBUF_HEAP_NODE :
+                                    "not reached");
     if (status == UCS_OK) {
         passed = info_devices_show_open(check, device);
         uct_ccbuf_device_put(device);

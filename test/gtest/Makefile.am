@@ -115,6 +115,7 @@ libcases_a_SOURCES = \
 	uct/test_pressure.cc \
 	uct/test_random.cc \
 	uct/test_ranges.cc \
+	uct/test_registration.cc \
 	uct/test_rma.cc \
 	uct/test_scale.cc \
 	uct/test_trace.cc

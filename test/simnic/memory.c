@@ -178,6 +178,38 @@ TEST_NIC(an_exported_buffer_works_elsewhere_and_outlives_its_owner, "coco")
     }
 }
 
+TEST_NIC(the_last_key_freed_comes_straight_back, "coco plain")
+{
+    struct ibv_mr *first, *second;
+    uint32_t rkey;
+
+    pair();
+    first  = ibv_reg_buf_mr(b.host->pd, b.host->buf, b.data, 8, ALL_RIGHTS);
+    second = ibv_reg_buf_mr(b.host->pd, b.host->buf, b.data, 8, ALL_RIGHTS);
+    CHECK((first != NULL) && (second != NULL));
+    rkey = second->rkey;
+    CHECK(!ibv_dereg_mr(first) && !ibv_dereg_mr(second));
+
+    CHECK(ibv_reg_buf_mr(b.host->pd, b.host->buf, b.data, 8, ALL_RIGHTS));
+    CHECK(!execute(&a, REQUEST(RDMA_WRITE, .inline_text = "x", .rkey = rkey)));
+    CHECK_EQ(b.data[0], 'x');
+}
+
+TEST_NIC(a_key_has_at_most_32768_pages, "coco")
+{
+    const size_t most = 32768ul * 4096, whole = most + (1 << 20);
+    struct ibv_pd *pd = host_open()->pd;
+    struct ibv_buf *buf;
+    int fd;
+
+    CHECK(ibv_alloc_buf(pd, whole + 4096, &buf) != NULL);
+    fd = ibv_export_buf_dmabuf_fd(buf);
+    CHECK(ibv_reg_dmabuf_mr(pd, 0, most, 4096, fd, 0) != NULL);
+    CHECK_FAILS(ibv_reg_dmabuf_mr(pd, 0, most + 1, 4096, fd, 0), ENOMEM);
+    CHECK(ibv_reg_dmabuf_mr(pd, 0, whole, 8192, fd, 0) != NULL);
+    CHECK_FAILS(ibv_reg_dmabuf_mr(pd, 0, whole + 1, 0, fd, 0), ENOMEM);
+}
+
 TEST_NIC(a_fabric_holds_100000_keys, "coco")
 {
     const struct ibv_mr *mr = NULL;

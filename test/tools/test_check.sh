@@ -47,6 +47,12 @@ heap_fails() {
     expect_value devices/mlx5_0/heap 'not reached'
 }
 
+no_paging() {
+    info 1 coco SIMNIC_NO_ODP=1
+    expect_only errors CONFIG_INFINIBAND_ON_DEMAND_PAGING
+    expect_value devices/mlx5_0/heap /dev/dma_heap/system_cc_shared
+}
+
 # under_limit OPTION LIMIT CMD...
 under_limit() {
     ulimit -S "$1" "$2"
@@ -185,6 +191,7 @@ fi
 test_case "no heap" heap_fails ENOENT CONFIG_DMABUF_HEAPS_SYSTEM_CC_SHARED
 test_case "a heap for root only" heap_fails EACCES 'udev rule'
 test_case "libibverbs without the heap" heap_fails EOPNOTSUPP 'rdma-core 65'
+test_case "no on-demand paging" no_paging
 test_case "a heap that runs out" finds coco 'heap ran out' SIMNIC_HEAP_BYTES=2000000
 test_case "a low cap" finds coco UCX_CCBUF_MAX_SHARED UCX_CCBUF_MAX_SHARED=1m
 test_case "few queue pairs" finds coco "device's 2 queue pairs" SIMNIC_MAX_QP=2

@@ -193,6 +193,21 @@ TEST_P(test_keys, a_key_dies_with_its_registration)
     }
 }
 
+/* The NIC gives the same rkey again, as it does when UCP reuses a buffer */
+TEST_P(test_keys, a_late_access_misses_the_next_registration)
+{
+    for (memory kind : MEMORY_KINDS) {
+        SCOPED_TRACE(to_string(kind));
+        span stale = target().alloc(kind, LENGTH);
+
+        target().dereg(stale);
+        span fresh = target().reg(stale.data, LENGTH);
+
+        check_transfers_refused(stale, fresh, "key|access");
+        check_atomics_refused(stale, fresh, "key|access");
+    }
+}
+
 TEST_P(test_keys, garbage_is_no_key)
 {
     size_t size = target().md_attr().rkey_packed_size;

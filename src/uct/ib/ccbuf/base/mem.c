@@ -203,8 +203,9 @@ ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
     memh->key.is_shared = uct_ccbuf_mem_may_share(md, name);
     if (memh->key.is_shared) {
         status  = uct_ccbuf_shmem_alloc(md->device, length,
-                                        memh->key.region.rights, level, name,
-                                        &memh->shmem);
+                                        memh->key.region.rights |
+                                                UCT_CCBUF_SHMEM_ORDERED,
+                                        level, name, &memh->shmem);
         address = memh->shmem.address;
     } else {
         address = mmap(NULL, length, PROT_READ | PROT_WRITE,
@@ -261,7 +262,8 @@ static ucs_status_t uct_ccbuf_memh_register(uct_ccbuf_md_t *md, void *address,
 
     if (!md->is_sealed) {
         status = uct_ccbuf_shmem_register(md->device, address, length,
-                                          memh->key.region.rights,
+                                          memh->key.region.rights |
+                                                  UCT_CCBUF_SHMEM_ORDERED,
                                           uct_ccbuf_mem_log_level(flags),
                                           &memh->shmem);
     }
@@ -345,7 +347,8 @@ uct_ccbuf_mem_dereg(uct_md_h tl_md, const uct_ccbuf_abi_dereg_params_t *params)
         uct_ccbuf_memh_deregister(params->memh);
     }
 
-    /* No key outlives its handle, so to invalidate is only to say so */
+    /* Neither a token nor a NIC address is ever used again, so the key has
+     * ended with its handle */
     if (invalidates && (--params->comp->count == 0)) {
         params->comp->func(params->comp);
     }

@@ -64,6 +64,11 @@ static ucs_config_field_t uct_ccbuf_ib_config_table[] = {
      "its own subnet, or all.",
      UCT_CCBUF_IB_FIELD(reach), UCS_CONFIG_TYPE_ENUM(uct_ccbuf_reach_names)},
 
+    {"PCI_RELAXED_ORDERING", "auto",
+     "Let the NIC's writes to ccbuf's own buffers pass each other on PCIe. 'auto' does on\n"
+     "AMD processors. A device that has only such keys uses them whatever this says.",
+     UCT_CCBUF_IB_FIELD(relaxed_order), UCS_CONFIG_TYPE_TERNARY_AUTO},
+
     {NULL}
 };
 

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* A site's choice of addresses and paths. It has UCX's own IB settings' types.
- */
+/* A site's choice of addresses, paths and ordering, in the types of UCX's own
+ * IB settings */
 
 #ifndef UCT_CCBUF_ADDRESSING_H_
 #define UCT_CCBUF_ADDRESSING_H_
 
+#include <ucs/config/types.h>
 #include <ucs/sys/string.h>
 
 enum {
@@ -24,6 +25,7 @@ typedef struct {
     unsigned path_mtu; /* 256 bytes times two to this power; 0 for no bound */
     unsigned reach;
     int is_global;
+    ucs_ternary_auto_value_t relaxed_order;
 } uct_ccbuf_addressing_t;
 
 #endif

@@ -63,7 +63,8 @@ typedef void (*uct_ccbuf_device_func_t)(const char *name, int is_bounce,
 void uct_ccbuf_device_for_each(uct_ccbuf_device_func_t func, void *arg);
 
 
-/* A failure is logged at the given level */
+/* A failure is logged at the given level. UCS_ERR_UNSUPPORTED means that the
+ * device has shared memory, and cannot register it. */
 ucs_status_t uct_ccbuf_device_open(const char *name, ucs_log_level_t level,
                                    uct_ccbuf_device_t **device_p);
 

@@ -73,7 +73,7 @@ static ucs_status_t uct_ccbuf_probe_no_keys(const uct_ccbuf_probe_t *probe)
             "use a kernel with CONFIG_INFINIBAND_ON_DEMAND_PAGING, and a "
             "function for which 'ibv_devinfo -v' shows ODP_SUPPORT",
             device->name);
-    return UCS_ERR_NO_DEVICE;
+    return UCS_ERR_UNSUPPORTED;
 }
 
 static ucs_status_t uct_ccbuf_probe_keys(const uct_ccbuf_probe_t *probe)

@@ -4,9 +4,20 @@
 
 #include "shmem.h"
 
+#include <ucs/sys/math.h>
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* In a guest mlx5 uploads a key's pages through one bounce buffer, which holds
+ * this many. A larger key needs pages as large as the heap's largest pieces. */
+#define UCT_CCBUF_KEY_MAX_PAGES   32768
+#define UCT_CCBUF_SMALL_KEY_BYTES (UCT_CCBUF_KEY_MAX_PAGES * UCS_SLAB_PAGE_SIZE)
+#define UCT_CCBUF_HEAP_PIECE      UCS_MBYTE
+
+/* A huge page, and so a multiple of the heap's piece too */
+#define UCT_CCBUF_IOVA_ALIGN (2 * UCS_MBYTE)
 
 enum {
     UCT_CCBUF_SLAB_ORDINARY,
@@ -27,6 +38,7 @@ typedef struct {
     uct_ccbuf_backing_t *backing;
     uct_ccbuf_device_t *device;
     struct ibv_mr *mr;
+    uint64_t iova; /* Of the slab's first byte */
 } uct_ccbuf_slab_key_t;
 
 
@@ -63,6 +75,13 @@ static ucs_status_t uct_ccbuf_shmem_map(ucs_slab_source_t *source, size_t size,
     }
 
     backing->owner = ucs_container_of(source, uct_ccbuf_device_t, slabs);
+
+    /* The heap makes the rest of a buffer from small pieces, and the smallest
+     * sets the size of all of a key's pages */
+    if (backing->owner->is_bounce && (size > UCT_CCBUF_SMALL_KEY_BYTES)) {
+        size += -size % UCT_CCBUF_HEAP_PIECE;
+    }
+
     address = ibv_alloc_buf(backing->owner->alloc_pd, size, &backing->buf);
     if (address == NULL) {
         free(backing);
@@ -124,69 +143,86 @@ static ucs_status_t uct_ccbuf_shmem_report(const uct_ccbuf_device_t *device,
     return uct_ccbuf_device_status(error);
 }
 
+static ucs_status_t uct_ccbuf_shmem_report_key(const uct_ccbuf_device_t *device,
+                                               ucs_log_level_t level,
+                                               size_t length)
+{
+    const char *call = "registering shared memory";
+
+    if ((errno != ENOMEM) || !device->is_bounce ||
+        (length <= UCT_CCBUF_SMALL_KEY_BYTES)) {
+        return uct_ccbuf_shmem_report(device, level, call,
+                                      "the device's memory keys");
+    }
+
+    ucs_log(level,
+            "%s: registering %zu bytes of shared memory failed: a key has at "
+            "most %d pages, which hold 32 GiB at best and 128 MiB once the "
+            "guest's memory is fragmented; allocate smaller buffers, and keep "
+            "UCX_CCBUF_SLAB_SIZE below that",
+            device->name, length, UCT_CCBUF_KEY_MAX_PAGES);
+    return UCS_ERR_NO_MEMORY;
+}
+
+/*
+ * The kernel gives a deregistered rkey to the next registration. So each key
+ * gets addresses that no other has had, and a late access with the old one is
+ * out of bounds. They start above the CPU's, and take 2^63 bytes to come round.
+ * An iova that is aligned as the memory is lets the NIC use large pages.
+ */
+static uint64_t uct_ccbuf_shmem_new_iova(uint64_t position, size_t length)
+{
+    static uint64_t next = UCS_BIT(57); /* Atomic */
+    uint64_t offset      = position % UCT_CCBUF_IOVA_ALIGN;
+    uint64_t span        = offset + length;
+
+    span += -span % UCT_CCBUF_IOVA_ALIGN;
+    return (__atomic_fetch_add(&next, span, __ATOMIC_RELAXED) & UCS_MASK(63)) +
+           offset;
+}
+
+/* UCX's own default: AMD's processors take in relaxed writes faster */
+static int uct_ccbuf_shmem_prefers_relaxed(const uct_ccbuf_device_t *device)
+{
+    if (device->addressing.relaxed_order != UCS_AUTO) {
+        return device->addressing.relaxed_order != UCS_NO;
+    }
+
+#ifdef __x86_64__
+    return __builtin_cpu_is("amd");
+#else
+    return 0;
+#endif
+}
+
 /* Leaves the cause of a failure in errno */
-static struct ibv_mr *
-uct_ccbuf_shmem_reg_mr(uct_ccbuf_device_t *device, const ucs_slab_t *slab,
-                       void *address, size_t length, int access)
+static struct ibv_mr *uct_ccbuf_shmem_reg_mr(uct_ccbuf_device_t *device,
+                                             const ucs_slab_t *slab,
+                                             void *address, size_t length,
+                                             int access, uint64_t *iova_p)
 {
     const uct_ccbuf_backing_t *backing = slab->handle;
+    size_t offset                      = UCS_PTR_BYTE_DIFF(slab->base, address);
     struct ibv_mr *mr;
     int fd, error;
 
-    if (device->is_relaxed_only) {
-        access |= IBV_ACCESS_RELAXED_ORDERING;
-    }
-
-    /* ibv_reg_buf_mr() takes only the domain that allocated the buffer */
-    if (backing->owner == device) {
-        return ibv_reg_buf_mr(device->alloc_pd, backing->buf, address, length,
-                              access);
-    }
-
     if (slab->kind == UCT_CCBUF_SLAB_ORDINARY) {
-        return ibv_reg_mr(device->pd, address, length, access);
+        *iova_p = uct_ccbuf_shmem_new_iova((uintptr_t)address, length);
+        return ibv_reg_mr_iova2(device->pd, address, length, *iova_p, access);
     }
 
+    /* ibv_reg_buf_mr() takes no iova, and only the domain that allocated */
     fd = ibv_export_buf_dmabuf_fd(backing->buf);
     if (fd < 0) {
         return NULL;
     }
 
-    mr = ibv_reg_dmabuf_mr(device->pd, UCS_PTR_BYTE_DIFF(slab->base, address),
-                           length, (uintptr_t)address, fd, access);
+    *iova_p = uct_ccbuf_shmem_new_iova(offset, length);
+    mr    = ibv_reg_dmabuf_mr(device->pd, offset, length, *iova_p, fd, access);
     error = errno;
     close(fd);
     errno = error;
     return mr;
-}
-
-static struct ibv_mr *
-uct_ccbuf_shmem_slab_mr(uct_ccbuf_device_t *device, const ucs_slab_t *slab)
-{
-    uct_ccbuf_slab_key_t *key;
-
-    ucs_list_for_each(key, &uct_ccbuf_slab_keys, list) {
-        if ((key->backing == slab->handle) && (key->device == device)) {
-            return key->mr;
-        }
-    }
-
-    key = malloc(sizeof(*key));
-    if (key == NULL) {
-        return NULL;
-    }
-
-    key->backing = slab->handle;
-    key->device  = device;
-    key->mr      = uct_ccbuf_shmem_reg_mr(device, slab, slab->base, slab->size,
-                                          IBV_ACCESS_LOCAL_WRITE);
-    if (key->mr == NULL) {
-        free(key);
-        return NULL;
-    }
-
-    ucs_list_add_tail(&uct_ccbuf_slab_keys, &key->list);
-    return key->mr;
 }
 
 static int
@@ -207,36 +243,77 @@ uct_ccbuf_shmem_access(const uct_ccbuf_device_t *device, unsigned rights)
         access |= IBV_ACCESS_REMOTE_ATOMIC;
     }
 
+    /* Relaxed writes may pass each other, but never their completion */
+    if (device->is_relaxed_only || (!(rights & UCT_CCBUF_SHMEM_ORDERED) &&
+                                    uct_ccbuf_shmem_prefers_relaxed(device))) {
+        access |= IBV_ACCESS_RELAXED_ORDERING;
+    }
+
     return access;
+}
+
+static const uct_ccbuf_slab_key_t *
+uct_ccbuf_shmem_slab_key(uct_ccbuf_device_t *device, const ucs_slab_t *slab)
+{
+    uct_ccbuf_slab_key_t *key;
+
+    ucs_list_for_each(key, &uct_ccbuf_slab_keys, list) {
+        if ((key->backing == slab->handle) && (key->device == device)) {
+            return key;
+        }
+    }
+
+    key = malloc(sizeof(*key));
+    if (key == NULL) {
+        return NULL;
+    }
+
+    key->backing = slab->handle;
+    key->device  = device;
+    key->mr      = uct_ccbuf_shmem_reg_mr(device, slab, slab->base, slab->size,
+                                          uct_ccbuf_shmem_access(device, 0),
+                                          &key->iova);
+    if (key->mr == NULL) {
+        free(key);
+        return NULL;
+    }
+
+    ucs_list_add_tail(&uct_ccbuf_slab_keys, &key->list);
+    return key;
 }
 
 static ucs_status_t
 uct_ccbuf_shmem_get_keys(uct_ccbuf_device_t *device, unsigned rights,
                          ucs_log_level_t level, uct_ccbuf_shmem_t *shmem)
 {
-    struct ibv_mr *mr;
+    const ucs_slab_t *slab = shmem->slab;
+    const uct_ccbuf_slab_key_t *key;
 
-    if (rights != 0) {
-        mr        = uct_ccbuf_shmem_reg_mr(device, shmem->slab, shmem->address,
-                                           shmem->length,
-                                           uct_ccbuf_shmem_access(device, rights));
-        shmem->mr = mr;
-    } else {
-        pthread_mutex_lock(&uct_ccbuf_slab_keys_lock);
-        mr = uct_ccbuf_shmem_slab_mr(device, shmem->slab);
-        pthread_mutex_unlock(&uct_ccbuf_slab_keys_lock);
-        shmem->mr = NULL;
+    if (rights & UCS_REGION_ALL) {
+        shmem->mr = uct_ccbuf_shmem_reg_mr(
+                device, slab, shmem->address, shmem->length,
+                uct_ccbuf_shmem_access(device, rights), &shmem->nic_address);
+        if (shmem->mr == NULL) {
+            return uct_ccbuf_shmem_report_key(device, level, shmem->length);
+        }
+
+        shmem->lkey = shmem->mr->lkey;
+        shmem->rkey = shmem->mr->rkey;
+        return UCS_OK;
     }
 
-    if (mr == NULL) {
-        return uct_ccbuf_shmem_report(device, level,
-                                      "registering shared memory",
-                                      "the device's memory keys");
+    pthread_mutex_lock(&uct_ccbuf_slab_keys_lock);
+    key = uct_ccbuf_shmem_slab_key(device, slab);
+    pthread_mutex_unlock(&uct_ccbuf_slab_keys_lock);
+    shmem->mr = NULL;
+    if (key == NULL) {
+        return uct_ccbuf_shmem_report_key(device, level, slab->size);
     }
 
-    shmem->nic_address = (uintptr_t)shmem->address;
-    shmem->lkey        = mr->lkey;
-    shmem->rkey        = (rights != 0) ? mr->rkey : 0;
+    shmem->nic_address = key->iova +
+                         UCS_PTR_BYTE_DIFF(slab->base, shmem->address);
+    shmem->lkey = key->mr->lkey;
+    shmem->rkey = 0;
     return UCS_OK;
 }
 

@@ -3,7 +3,8 @@
 /*
  * Shared memory as a device sees it: slabs from ibv_alloc_buf(), and their
  * keys. Any device of the process can use a slab, whichever one allocated it.
- * A remote key covers exactly the range and the rights that were asked for.
+ * A remote key covers exactly the range and the rights that were asked for,
+ * at NIC addresses that no other key of the process ever has.
  */
 
 #ifndef UCT_CCBUF_SHMEM_H_
@@ -12,6 +13,11 @@
 #include <uct/ib/ccbuf/hw/device.h>
 
 #include <ucs/memory/region.h>
+
+/* Beside the rights: no completion tells of a peer's writes, so they must reach
+ * memory in order. A device that is_relaxed_only cannot keep to that. */
+#define UCT_CCBUF_SHMEM_ORDERED (UCS_REGION_ALL + 1)
+
 
 /* A range of a slab, registered with one device */
 typedef struct {
