@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * What libmlx5 refuses on a hardened device. The installed library has no such
- * mode, so its entry points are wrapped: posting takes four opcodes, and there
- * is no extended polling. Callers do not hold the lock.
+ * libmlx5 as it is on a hardened device. The installed library has no such
+ * mode, so its entry points are wrapped: posting takes four opcodes,
+ * completions are checked, and there is no extended polling. Callers do not
+ * hold the lock.
  */
 
-#include "command.h"
-
-#include <infiniband/mlx5dv.h>
+#include "queue.h"
 
 #define SIMNIC_VERBS(_name) SIMNIC_FROM("libibverbs.so.1", _name)
 #define SIMNIC_MLX5(_name)  SIMNIC_FROM("libmlx5.so.1", _name)
@@ -51,6 +50,78 @@ static int simnic_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
 
     *bad_wr = refused;
     return EOPNOTSUPP;
+}
+
+/* The entry that libmlx5 reads next, or NULL. A ring stays where it is. */
+static struct mlx5_cqe64 *simnic_next_entry(const simnic_cq_t *cq)
+{
+    const simnic_ring_t *ring = &cq->ring;
+    const uint32_t *record    = simnic_pointer(ring->record.address);
+    uint32_t index            = be32toh(*record);
+    struct mlx5_cqe64 *cqe    = simnic_pointer(
+            ring->entries.address +
+            ((index % ring->count + 1ull) * ring->stride) - sizeof(*cqe));
+    uint8_t op_own = __atomic_load_n(&cqe->op_own, __ATOMIC_ACQUIRE);
+
+    return (((op_own >> 4) != MLX5_CQE_INVALID) &&
+            !((op_own ^ (index / ring->count)) & MLX5_CQE_OWNER_MASK)) ?
+                   cqe :
+                   NULL;
+}
+
+static bool
+simnic_entry_is_possible(const simnic_cq_t *cq, const struct mlx5_cqe64 *cqe)
+{
+    uint32_t qpn          = be32toh(cqe->sop_drop_qpn) & SIMNIC_24_BITS;
+    const simnic_qp_t *qp = simnic_object_get(SIMNIC_KIND_qp,
+                                              qpn % SIMNIC_MAX_SLOTS);
+
+    if ((qp == NULL) || (qp->qpn != qpn) ||
+        (qp->user_index != (be32toh(cqe->srqn_uidx) & SIMNIC_24_BITS))) {
+        return false;
+    }
+
+    switch (cqe->op_own >> 4) {
+    case MLX5_CQE_REQ:
+    case MLX5_CQE_REQ_ERR:
+        return qp->send_cq == cq->object.slot;
+    case MLX5_CQE_RESP_WR_IMM:
+    case MLX5_CQE_RESP_ERR:
+        return qp->recv_cq == cq->object.slot;
+    default:
+        return false;
+    }
+}
+
+/* Each entry is made harmless before the stock poller reads it, under the lock,
+ * which keeps a hostile host away. As with the checked poller, a rejected entry
+ * fails the call, and those that it had already taken are lost. */
+static int simnic_poll_cq(struct ibv_cq *verbs, int room, struct ibv_wc *wc)
+{
+    const simnic_cq_t *cq = SIMNIC_AT(cq, verbs->handle);
+    int count = 0, ret = 1;
+    struct mlx5_cqe64 *cqe;
+    sigset_t mask;
+
+    if ((simnic_next_entry(cq) == NULL) || !simnic_enter(&mask)) {
+        return 0;
+    }
+
+    while ((ret > 0) && (count < room) &&
+           ((cqe = simnic_next_entry(cq)) != NULL)) {
+        cqe->op_own &= ~(MLX5_INLINE_SCATTER_32 | MLX5_INLINE_SCATTER_64);
+        if (!simnic_entry_is_possible(cq, cqe)) {
+            /* A request of no queue pair, which the stock poller fails too */
+            cqe->op_own &= MLX5_CQE_OWNER_MASK;
+            cqe->srqn_uidx = htobe32(SIMNIC_24_BITS);
+        }
+
+        ret = simnic_stock.context.ops.poll_cq(verbs, 1, &wc[count]);
+        count += ret;
+    }
+
+    simnic_leave(&mask);
+    return (ret < 0) ? -1 : count;
 }
 
 static bool simnic_is_hardened(const struct ibv_context *context)
@@ -124,6 +195,7 @@ static struct ibv_context *simnic_harden(struct ibv_context *context)
     simnic_leave(&mask);
     if (is_hardened) {
         context->ops.post_send = simnic_post_send;
+        context->ops.poll_cq   = simnic_poll_cq;
         verbs->create_cq_ex    = simnic_create_cq_ex;
         verbs->create_qp_ex    = simnic_create_qp_ex;
     }

@@ -104,7 +104,8 @@ static int simnic_qp_describe(const simnic_cmd_t *cmd,
                               const struct mlx5_ib_create_qp *req,
                               simnic_qp_t *qp)
 {
-    uint64_t flags = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_FLAGS);
+    uint64_t flags   = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_FLAGS);
+    bool is_hardened = simnic.fabric->devices[cmd->context->device].hardened;
 
     qp->type        = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_TYPE);
     qp->user_handle = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_USER_HANDLE);
@@ -123,7 +124,7 @@ static int simnic_qp_describe(const simnic_cmd_t *cmd,
 
     /* The rules of the kernel's mlx5 driver */
     qp->signal_all       = flags & IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
-    qp->scatter_receives = (qp->type == IBV_QPT_RC) &&
+    qp->scatter_receives = (qp->type == IBV_QPT_RC) && !is_hardened &&
                            (req->flags & MLX5_QP_FLAG_SCATTER_CQE);
     qp->scatter_responses = qp->scatter_receives &&
                             (qp->signal_all ||
@@ -135,8 +136,7 @@ static int simnic_qp_describe(const simnic_cmd_t *cmd,
         return EOPNOTSUPP;
     }
 
-    if ((qp->type == IBV_QPT_UD) &&
-        simnic.fabric->devices[cmd->context->device].hardened) {
+    if ((qp->type == IBV_QPT_UD) && is_hardened) {
         return EOPNOTSUPP;
     }
 

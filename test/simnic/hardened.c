@@ -75,6 +75,46 @@ TEST_HARDENED(a_hardened_library_posts_up_to_the_first_opcode_that_it_lacks)
              EOPNOTSUPP);
 }
 
+/* Reads b's first bytes with a forged completion; returns the poller's answer
+ */
+static int read_with_forgery(uint64_t seed, uint32_t acts)
+{
+    struct ibv_sge sge    = {(uintptr_t)a.data, 8, a.host->mr->lkey};
+    struct ibv_send_wr wr = {.sg_list    = &sge,
+                             .num_sge    = 1,
+                             .opcode     = IBV_WR_RDMA_READ,
+                             .send_flags = IBV_SEND_SIGNALED,
+                             .wr.rdma    = {a.peer.address, a.peer.rkey}};
+    struct ibv_send_wr *bad_wr;
+    struct ibv_wc wc;
+    int count;
+
+    simnic_set_hostile(seed, 100, acts);
+    CHECK_EQ(ibv_post_send(a.qp, &wr, &bad_wr), 0);
+    while ((count = ibv_poll_cq(a.send_cq.cq, 1, &wc)) == 0) {
+    }
+
+    return count;
+}
+
+TEST_HARDENED(a_hardened_library_copies_nothing_out_of_a_completion)
+{
+    unsigned seed;
+
+    pair();
+    memset(b.data, 7, 8);
+
+    /* More than once around the ring */
+    for (seed = 1; seed <= 600; ++seed) {
+        CHECK_EQ(read_with_forgery(seed, SIMNIC_ACT_BIT(SCATTER)), 1);
+        CHECK(all_bytes(a.data, 8, 7));
+    }
+
+    CHECK_EQ(simnic_hostile_acts(SIMNIC_ACT_SCATTER), 600);
+    CHECK(read_with_forgery(1, SIMNIC_ACT_BIT(QUEUE_PAIR)) < 0);
+    CHECK_EQ(read_with_forgery(0, 0), 1);
+}
+
 TEST_HARDENED(a_hardened_device_writes_and_reads)
 {
     pair();

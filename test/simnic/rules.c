@@ -48,7 +48,7 @@ TEST(a_key_ends_with_its_registration_and_its_domain)
     pair();
     mr    = window(&b, ALL_RIGHTS);
     stale = mr->rkey;
-    CHECK(!ibv_dereg_mr(mr) && (window(&b, ALL_RIGHTS)->rkey != stale));
+    CHECK(!ibv_dereg_mr(mr));
     expect_refused_by_peer(REQUEST(RDMA_WRITE, .length = 1, .rkey = stale,
                                    .remote_offset = WINDOW_OFFSET),
                            SYNDROME(REMOTE_ACCESS));

@@ -253,7 +253,6 @@ static ucs_status_t uct_ccbuf_probe_queues(uct_ccbuf_probe_t *probe)
 {
     uct_ccbuf_device_t *device      = probe->device;
     struct ibv_cq_init_attr_ex attr = {.cqe       = 1,
-                                       .wc_flags  = IBV_WC_STANDARD_FLAGS,
                                        .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD,
                                        .parent_domain = probe->pd};
     /* A build without mlx5dv knows such a device only by its bouncing */

@@ -23,6 +23,8 @@ uct_ccbuf_verbs_cq_create(uct_ccbuf_cq_t *cq, struct ibv_cq_init_attr_ex *attr)
         return ibv_create_cq(context, attr->cqe, NULL, attr->channel, 0);
     }
 
+    /* These are for extended polling, which a hardened provider lacks */
+    attr->wc_flags = 0;
     return ibv_cq_ex_to_cq(ibv_create_cq_ex(context, attr));
 }
 
