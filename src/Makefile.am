@@ -123,7 +123,9 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/cq.c \
 	uct/ib/ccbuf/hw/device.c \
 	uct/ib/ccbuf/hw/device.h \
+	uct/ib/ccbuf/hw/device_domain.c \
 	uct/ib/ccbuf/hw/device_error.c \
+	uct/ib/ccbuf/hw/device_error.h \
 	uct/ib/ccbuf/hw/device_probe.c \
 	uct/ib/ccbuf/hw/events.c \
 	uct/ib/ccbuf/hw/events.h \

@@ -10,6 +10,7 @@
 #define UCT_CCBUF_DEVICE_H_
 
 #include "addressing.h"
+#include "device_error.h"
 #include "thread.h"
 
 #include <ucs/debug/log_def.h>
@@ -26,7 +27,7 @@
     uct_ccbuf_device_log_error(_device, UCS_LOG_LEVEL_ERROR, _call, errno)
 
 
-typedef struct {
+struct uct_ccbuf_device {
     char name[IBV_SYSFS_NAME_MAX];
     struct ibv_context *context;
     struct ibv_pd *pd;
@@ -52,7 +53,7 @@ typedef struct {
     } events;
     int has_failed; /* Atomic */
     unsigned refcount;
-} uct_ccbuf_device_t;
+};
 
 
 typedef void (*uct_ccbuf_device_func_t)(const char *name, int is_bounce,
@@ -102,30 +103,8 @@ ucs_status_t uct_ccbuf_device_charge(uct_ccbuf_device_t *device, size_t length,
                                      const char *purpose);
 
 
-/* scarce says what the call can run out of, and the remedy; it may be NULL */
-void uct_ccbuf_device_report(const uct_ccbuf_device_t *device,
-                             ucs_log_level_t level, const char *call, int error,
-                             const char *scarce);
-
 /* Takes the result of a call that destroys; a failed device refuses them all */
 void uct_ccbuf_device_check_release(const uct_ccbuf_device_t *device,
                                     const char *call, int error);
-
-
-static inline ucs_status_t uct_ccbuf_device_status(int error)
-{
-    return ((error == ENOMEM) || (error == ENOSPC) || (error == EMFILE) ||
-            (error == ENFILE)) ?
-                   UCS_ERR_NO_MEMORY :
-                   UCS_ERR_IO_ERROR;
-}
-
-static inline ucs_status_t
-uct_ccbuf_device_log_error(const uct_ccbuf_device_t *device,
-                           ucs_log_level_t level, const char *call, int error)
-{
-    uct_ccbuf_device_report(device, level, call, error, NULL);
-    return uct_ccbuf_device_status(error);
-}
 
 #endif
