@@ -93,8 +93,12 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/crypto/job_keys.h \
 	uct/ib/ccbuf/crypto/keyfile.c \
 	uct/ib/ccbuf/crypto/keyfile.h \
+	uct/ib/ccbuf/crypto/keyring.c \
+	uct/ib/ccbuf/crypto/keyring.h \
 	uct/ib/ccbuf/crypto/link_keys.c \
 	uct/ib/ccbuf/crypto/link_keys.h \
+	uct/ib/ccbuf/crypto/noise.c \
+	uct/ib/ccbuf/crypto/noise.h \
 	uct/ib/ccbuf/crypto/openssl.c \
 	uct/ib/ccbuf/crypto/openssl.h \
 	uct/ib/ccbuf/crypto/secret.c \
@@ -120,6 +124,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/addressing.h \
 	uct/ib/ccbuf/hw/backend.h \
 	uct/ib/ccbuf/hw/barrier.h \
+	uct/ib/ccbuf/hw/context.c \
+	uct/ib/ccbuf/hw/context.h \
 	uct/ib/ccbuf/hw/cq.c \
 	uct/ib/ccbuf/hw/device.c \
 	uct/ib/ccbuf/hw/device.h \
@@ -129,6 +135,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/device_probe.c \
 	uct/ib/ccbuf/hw/events.c \
 	uct/ib/ccbuf/hw/events.h \
+	uct/ib/ccbuf/hw/ip.c \
+	uct/ib/ccbuf/hw/ip.h \
 	uct/ib/ccbuf/hw/port.c \
 	uct/ib/ccbuf/hw/port.h \
 	uct/ib/ccbuf/hw/port_addr.h \
@@ -137,10 +145,18 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/queue.inl \
 	uct/ib/ccbuf/hw/reach.c \
 	uct/ib/ccbuf/hw/reach.h \
+	uct/ib/ccbuf/hw/smi.c \
+	uct/ib/ccbuf/hw/smi.h \
+	uct/ib/ccbuf/hw/socket.c \
+	uct/ib/ccbuf/hw/socket.h \
+	uct/ib/ccbuf/hw/subnet.c \
+	uct/ib/ccbuf/hw/subnet.h \
 	uct/ib/ccbuf/hw/thread.c \
 	uct/ib/ccbuf/hw/thread.h \
 	uct/ib/ccbuf/hw/verbs/verbs_queue.c \
 	uct/ib/ccbuf/hw/verbs/verbs_queue.h \
+	uct/ib/ccbuf/link/admission.c \
+	uct/ib/ccbuf/link/admission.h \
 	uct/ib/ccbuf/link/ah_cache.c \
 	uct/ib/ccbuf/link/ah_cache.h \
 	uct/ib/ccbuf/link/alarm.h \
@@ -152,6 +168,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/link/control_rx.h \
 	uct/ib/ccbuf/link/control_tx.c \
 	uct/ib/ccbuf/link/control_tx.h \
+	uct/ib/ccbuf/link/dgram.c \
+	uct/ib/ccbuf/link/dgram.h \
 	uct/ib/ccbuf/link/dgram.inl \
 	uct/ib/ccbuf/link/dispatch.h \
 	uct/ib/ccbuf/link/health.c \
@@ -165,6 +183,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/link/rc/rc_link.c \
 	uct/ib/ccbuf/link/rc/rc_link.h \
 	uct/ib/ccbuf/link/rc/rc_link.inl \
+	uct/ib/ccbuf/link/spares.c \
+	uct/ib/ccbuf/link/spares.h \
 	uct/ib/ccbuf/link/ud/ud_link.c \
 	uct/ib/ccbuf/link/ud/ud_link.h \
 	uct/ib/ccbuf/link/ud/ud_link.inl \

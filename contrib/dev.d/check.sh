@@ -17,6 +17,11 @@ check_crowds='test_shares.*:test_absent_peers.*:test_few_resources.*'
 # Long cases that are there for what AddressSanitizer sees.
 check_asan_only='test_hostile.*:test_sweep.*:test_churn.*'
 
+# What the hardened NIC changes. CCBUF_TEST_HARDENED=all runs every case on it.
+check_hardened='test_connect.*:test_atomic.*:test_fence.*:test_event.*:test_seal_*'
+check_hardened+=':test_marker.*:test_hostile.no_setting*:test_lost_peer.*-*_late'
+[[ ${CCBUF_TEST_HARDENED:-} != all ]] || check_hardened='-test_fabric*:unit_*'
+
 check_results() {
     python3 -I -S "$root/contrib/dev.d/results.py" "$@"
 }
@@ -131,6 +136,7 @@ cmd_check() {
     mkdir -p "$check_dir"
     check_gtest "$pattern" release coco "-test_fabric*:$check_asan_only:$check_crowds"
     check_batch_size=3 check_gtest "$pattern" release crowd "$check_crowds" --nic coco
+    check_gtest "$pattern" release hardened "$check_hardened"
     check_gtest "$pattern" asan coco "-test_fabric*:$check_crowds"
     for flavour in release asan; do
         check_gtest "$pattern" "$flavour" plain '*plain*'

@@ -22,7 +22,7 @@ libsimnic_la_SOURCES = \
 	memory.h mr.c object.c outage.c process.c \
 	process.h provider.c qp.c qp_state.c queue.h rc.c report.c route.c route.h rq.c settings.c \
 	simnic.h sq.c stop.c tamper.c tap.c topology.c trap.c uar.c uar.h ud.c \
-	worker.c wqe.c x86.c
+	worker.c wqe.c x86.c convert.c smi.c
 
 simnic_CFLAGS  = $(AM_CFLAGS) -DSIMNIC_LIBRARY_DIR='"$(pkglibdir)"'
 simnic_LDADD   = -lpthread

@@ -16,6 +16,8 @@
 
 #define SIMNIC_DRIVER "sys/bus/pci/drivers/mlx5_core"
 
+#define SIMNIC_UAR_SIZE ((off_t)4096) /* of BAR 0, for each doorbell page */
+
 
 static int simnic_make_parents(char *path)
 {
@@ -158,6 +160,13 @@ static int simnic_make_sysfs(const simnic_device_t *device, unsigned index)
         if (simnic_make_file(path, files[i][2], 0) != 0) {
             return -1;
         }
+    }
+
+    if (simnic_make_file(simnic_path(path, "%s/resource0", pci), NULL,
+                         SIMNIC_UAR_SIZE * ((device->max_uars != 0) ?
+                                                    device->max_uars :
+                                                    SIMNIC_MAX_SLOTS)) != 0) {
+        return -1;
     }
 
     for (i = 1; i <= device->num_ports; ++i) {

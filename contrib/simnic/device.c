@@ -171,7 +171,8 @@ int simnic_get_context(simnic_cmd_t *cmd)
         return ret;
     }
 
-    resp.num_ports = simnic_cmd_device(cmd)->num_ports;
+    resp.bf_reg_size = simnic.no_blueflame ? 0 : resp.bf_reg_size;
+    resp.num_ports   = simnic_cmd_device(cmd)->num_ports;
     simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, &resp, sizeof(resp));
     simnic_cmd_out_u32(cmd, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, 1);
     simnic_cmd_out(cmd, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT, &core_support,

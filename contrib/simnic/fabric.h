@@ -116,6 +116,8 @@ typedef struct {
     bool is_plain; /* Whatever the other devices are */
     uint8_t num_ports;
     uint32_t num_qps;
+    uint32_t max_uars; /* the pages of its BAR; 0 for all that the table has */
+    bool is_smi; /* it is there for subnet management only */
     simnic_counters_t counters;
     simnic_port_t ports[SIMNIC_MAX_PORTS];
 } simnic_device_t;
@@ -239,6 +241,8 @@ typedef struct {
     uint16_t retired; /* finished */
     uint16_t reported; /* covered by a completion, so free for reuse */
     uint32_t reads; /* reads and atomics issued but not retired */
+    bool has_straggler; /* a write was issued, and is placed when it retires */
+    uint16_t straggler; /* its index */
     uint32_t attempts; /* failed ones, of the request at 'issued' */
     uint32_t rnr_naks;
     uint8_t syndrome; /* that request's error, to be reported in its turn */

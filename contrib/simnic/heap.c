@@ -56,6 +56,7 @@ void simnic_buffer_release(simnic_buffer_t *buffer)
             buffer->size;
     if ((buffer->object.process == simnic.self) && (buffer->address != 0)) {
         syscall(SYS_munmap, buffer->address, buffer->size);
+        simnic_convert(buffer->size);
     }
 }
 
@@ -270,6 +271,8 @@ int simnic_heap_allocate(size_t size)
     buffer->address = (uintptr_t)own;
     if (own == NULL) {
         simnic_buffer_destroy_if_unused(buffer);
+    } else {
+        simnic_convert(whole);
     }
 
     simnic_leave(&mask);

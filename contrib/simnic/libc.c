@@ -223,8 +223,7 @@ SIMNIC_EXPORT ssize_t vmsplice(int fdout, const struct iovec *iov, size_t count,
 SIMNIC_EXPORT int socket(int domain, int type, int protocol)
 {
     if ((domain == AF_NETLINK) && (protocol == NETLINK_RDMA)) {
-        errno = EPROTONOSUPPORT;
-        return -1;
+        return simnic_smi_socket();
     }
 
     return SIMNIC_NEXT(socket)(domain, type, protocol);
@@ -248,6 +247,7 @@ SIMNIC_EXPORT int ioctl(int fd, unsigned long request, ...)
         return SIMNIC_NEXT(ioctl)(fd, request, argument);
     }
 
+    simnic_slow_call();
     error = simnic_cmd_execute(fd, argument);
     if (error != 0) {
         errno = error;

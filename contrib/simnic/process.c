@@ -132,6 +132,7 @@ void simnic_leave(const sigset_t *saved_mask)
 {
     simnic_unlock();
     pthread_sigmask(SIG_SETMASK, saved_mask, NULL);
+    simnic_convert_pay();
 }
 
 int simnic_attach(void)

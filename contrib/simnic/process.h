@@ -58,6 +58,8 @@ typedef struct {
     bool trap; /* the doorbell engine; otherwise the worker polls */
     bool late;
     uint64_t late_random;
+    bool no_blueflame; /* the kernel's test of write combining has failed */
+    uint64_t convert_usec;
     struct {
         double loss;
         double dup;
@@ -139,6 +141,24 @@ int simnic_fault_take(const char *call, bool destroys);
 
 /* Charges this process for the pages of a range of private memory. */
 int simnic_pin(uint64_t address, uint64_t length, uint64_t *pinned);
+
+
+/* convert.c */
+
+/* Counts the conversions of a heap buffer of this process, either way. */
+void simnic_convert(uint64_t size);
+
+/* Without the lock: takes the time that this thread's conversions cost. */
+void simnic_convert_pay(void);
+
+/* Without the lock: calls the function of simnic_on_slow_call(). */
+void simnic_slow_call(void);
+
+
+/* smi.c */
+
+/* Without the lock: a socket for NETLINK_RDMA, or -1 with errno */
+int simnic_smi_socket(void);
 
 
 /* outage.c */

@@ -144,6 +144,13 @@ static bool simnic_attr_is_valid(const simnic_qp_t *qp,
 
 static void simnic_qp_reset(simnic_qp_t *qp)
 {
+    unsigned i;
+
+    /* Its next doorbell may equal its last one, and is no second store of it */
+    for (i = 0; i < SIMNIC_UAR_REGISTERS; ++i) {
+        SIMNIC_AT(uar, qp->uar)->registers[i].wqe_size = 0;
+    }
+
     qp->attr        = (struct ibv_qp_attr){.cap = qp->attr.cap};
     qp->sq          = (simnic_sq_t){0};
     qp->rq.consumed = 0;

@@ -76,6 +76,11 @@ static inline bool simnic_wqe_fetches(const simnic_wqe_t *wqe)
     return (wqe->op == SIMNIC_OP_READ) || (wqe->op == SIMNIC_OP_ATOMIC);
 }
 
+static inline bool simnic_wqe_is_plain_write(const simnic_wqe_t *wqe)
+{
+    return (wqe->op == SIMNIC_OP_WRITE) && !wqe->has_imm;
+}
+
 
 /* event.c */
 
@@ -203,15 +208,15 @@ simnic_handler_t simnic_create_srq, simnic_modify_srq, simnic_query_srq,
 
 /* rc.c */
 
-/* Has the responder see the request. A send or a write is carried out, a read
- * or an atomic only checked. The two "retry exceeded" syndromes stand for a
- * single failed attempt. */
+/* Has the responder see the request. A send or a write is carried out; a read,
+ * an atomic or a straggler is only checked. The two "retry exceeded" syndromes
+ * stand for a single failed attempt. */
 uint8_t simnic_rc_issue(simnic_qp_t *qp, const simnic_wqe_t *wqe);
 
 /* Whether a port at either end is down */
 bool simnic_rc_is_cut(const simnic_qp_t *qp);
 
-/* Carries out a read or an atomic that was issued. */
+/* Carries out a read, an atomic or a straggler that was issued. */
 uint8_t simnic_rc_respond(simnic_qp_t *qp, const simnic_wqe_t *wqe);
 
 /* The responder's minimum wait after an RNR */

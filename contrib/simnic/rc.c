@@ -12,6 +12,9 @@
 #define SIMNIC_PIECES     4
 #define SIMNIC_ALL_PIECES ((1u << SIMNIC_PIECES) - 1)
 
+/* It lets later writes pass one plain write in this many */
+#define SIMNIC_STRAGGLER_ODDS 4
+
 /* It also sleeps inside some atomics, for a CPU's update to get lost there */
 #define SIMNIC_ATOMIC_GAP_ODDS 16
 #define SIMNIC_ATOMIC_GAP_US   20
@@ -139,6 +142,13 @@ static int simnic_rc_place(simnic_sq_t *sq, const simnic_sg_t *remote,
                                   size);
 }
 
+static bool simnic_rc_holds_back(const simnic_sq_t *sq, const simnic_wqe_t *wqe)
+{
+    return simnic.late && !sq->has_straggler && (sq->pieces == 0) &&
+           simnic_wqe_is_plain_write(wqe) && (wqe->local.length != 0) &&
+           (simnic_random(&simnic.late_random) % SIMNIC_STRAGGLER_ODDS == 0);
+}
+
 static uint8_t
 simnic_rc_write(simnic_qp_t *qp, simnic_qp_t *peer, const simnic_wqe_t *wqe)
 {
@@ -149,6 +159,12 @@ simnic_rc_write(simnic_qp_t *qp, simnic_qp_t *peer, const simnic_wqe_t *wqe)
     syndrome = simnic_rc_resolve(peer, wqe, &remote);
     if (syndrome != 0) {
         return syndrome;
+    }
+
+    if (simnic_rc_holds_back(&qp->sq, wqe)) {
+        qp->sq.has_straggler = true;
+        qp->sq.straggler     = wqe->index;
+        return 0;
     }
 
     syndrome = simnic_rc_dma_result(peer, simnic_rc_place(&qp->sq, &remote,
@@ -279,6 +295,17 @@ uint8_t simnic_rc_respond(simnic_qp_t *qp, const simnic_wqe_t *wqe)
 
     syndrome = simnic_rc_resolve(peer, wqe, &remote);
     if ((syndrome != 0) || (remote.count == 0)) {
+        return syndrome;
+    }
+
+    if (wqe->op == SIMNIC_OP_WRITE) {
+        syndrome = simnic_rc_dma_result(peer,
+                                        simnic_sg_copy(&remote, &wqe->local, 0,
+                                                       remote.length));
+        if (syndrome == 0) {
+            simnic_tamper_message(qp->qpn, peer->qpn, &remote);
+        }
+
         return syndrome;
     }
 

@@ -95,6 +95,22 @@ static uint64_t simnic_objects_count(simnic_kind_t kind)
     return count;
 }
 
+static uint64_t simnic_reset_qps_count(void)
+{
+    const simnic_qp_t *qp;
+    uint64_t count = 0;
+    uint32_t slot;
+
+    for (slot = 1; slot <= simnic.fabric->tables[SIMNIC_KIND_qp].last_used;
+         ++slot) {
+        qp = simnic_object_get(SIMNIC_KIND_qp, slot);
+        count += (qp != NULL) && (qp->object.process == simnic.self) &&
+                 (qp->attr.qp_state == IBV_QPS_RESET);
+    }
+
+    return count;
+}
+
 void simnic_objects_get(simnic_objects_t *objects)
 {
     const simnic_process_t *process;
@@ -119,6 +135,8 @@ void simnic_objects_get(simnic_objects_t *objects)
                 .buffers      = simnic_objects_count(SIMNIC_KIND_buffer),
                 .pinned_bytes = process->pinned_bytes,
                 .abandoned    = process->abandoned};
+        objects->reset_qps      = simnic_reset_qps_count();
+        objects->doorbell_pages = simnic_objects_count(SIMNIC_KIND_uar);
     }
 
     simnic_leave(&mask);

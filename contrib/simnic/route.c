@@ -170,7 +170,8 @@ void simnic_route_note(const simnic_qp_t *qp, const struct ibv_ah_attr *path)
             .pkey_index    = qp->attr.pkey_index,
             .mtu     = simnic_mtu_bytes(is_rc ? qp->attr.path_mtu : port->mtu),
             .timeout = qp->attr.timeout,
-            .retry_count = qp->attr.retry_cnt};
+            .retry_count = qp->attr.retry_cnt,
+            .rnr_retry   = qp->attr.rnr_retry};
 }
 
 int simnic_last_path(const char *device, unsigned port, simnic_path_kind_t kind,

@@ -157,6 +157,8 @@ void simnic_settings_read(void)
     simnic.datagrams.random  = simnic_setting_number("SIMNIC_SEED");
     simnic.hostile.percent   = simnic_setting_percent("SIMNIC_HOSTILE_RATE", 1);
     simnic.hostile.random    = simnic_setting_number("SIMNIC_HOSTILE");
+    simnic.no_blueflame = simnic_setting_number("SIMNIC_NO_BLUEFLAME") != 0;
+    simnic.convert_usec = simnic_setting_number("SIMNIC_CONVERT_USEC");
     simnic.hostile.acts = (simnic.hostile.random != 0) ? SIMNIC_ALL_ACTS : 0;
 }
 

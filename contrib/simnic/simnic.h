@@ -37,7 +37,9 @@ extern "C" {
     _macro(write_bytes) \
     _macro(shared_bytes) /* heap memory now held */ \
     _macro(heap_ioctls) /* buffers allocated through the heap's node */ \
-    _macro(violations)
+    _macro(violations) \
+    _macro(fences) /* work requests that carried the fence */ \
+    _macro(conversions) /* runs of pages made shared, or private again */
 /* clang-format on */
 
 #define SIMNIC_COUNTER_FIELD(_name) uint64_t _name;
@@ -98,6 +100,8 @@ typedef struct simnic_objects {
     uint64_t buffers; /* of the heap */
     uint64_t pinned_bytes;
     uint64_t abandoned; /* objects so far that only went with their context */
+    uint64_t reset_qps; /* those of 'qps' that are in the RESET state */
+    uint64_t doorbell_pages;
 } simnic_objects_t;
 
 typedef enum {
@@ -117,6 +121,7 @@ typedef struct {
     unsigned mtu; /* in bytes; on UD, the port's */
     unsigned timeout; /* on RC, as verbs encodes it */
     unsigned retry_count; /* on RC */
+    unsigned rnr_retry; /* on RC */
 } simnic_path_t;
 
 
@@ -172,6 +177,14 @@ SIMNIC_API void simnic_objects_get(simnic_objects_t *objects);
 /* Calls the function while the simulator does nothing in this process, and so
  * has no descriptor open for a moment. It must not use a device or allocate. */
 SIMNIC_API void simnic_while_idle(void (*function)(void *), void *arg);
+
+/* Has each thread call the function before a kernel command, and after it has
+ * converted pages. It must not use a device. NULL ends that. */
+SIMNIC_API void simnic_on_slow_call(void (*function)(void));
+
+/* Gives a device such as "mlx5_0" this many doorbell pages, for all processes.
+ * With 0 it has as many as the fabric can hold. Its sysfs does not change. */
+SIMNIC_API int simnic_set_doorbell_pages(const char *device, unsigned pages);
 
 /* Takes a port of a device such as "mlx5_0" down or up, for all processes. */
 SIMNIC_API int simnic_set_port_state(const char *device, unsigned port, int up);

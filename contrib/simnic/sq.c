@@ -6,6 +6,11 @@
  * so whatever is issued in between overtakes it, unless it carries the fence.
  * Normally the two steps follow each other at once; late mode puts random
  * pauses before each.
+ *
+ * Late mode also routes adaptively: now and then a plain write is a straggler,
+ * which is placed only when it retires. Later plain writes pass it, with the
+ * fence or without. All else waits for it, so the completion of a later write
+ * with immediate still covers it.
  */
 
 #include "hostile.h"
@@ -75,9 +80,10 @@ static void simnic_sq_flush(simnic_qp_t *qp, simnic_wqe_t *wqe)
         simnic_sq_complete(qp, wqe, &cqe);
     }
 
-    sq->issued   = sq->rung;
-    sq->reads    = 0;
-    sq->syndrome = 0;
+    sq->issued        = sq->rung;
+    sq->reads         = 0;
+    sq->has_straggler = false;
+    sq->syndrome      = 0;
 }
 
 static bool simnic_sq_has_patience(const simnic_qp_t *qp, uint64_t silence)
@@ -115,6 +121,8 @@ static void simnic_sq_count(const simnic_qp_t *qp, const simnic_wqe_t *wqe)
 
     SIMNIC_COUNT(&qp->object, work_requests, 1);
     SIMNIC_COUNT(&qp->object, bytes, length);
+    SIMNIC_COUNT(&qp->object, fences,
+                 (wqe->ctrl.fm_ce_se & MLX5_WQE_CTRL_FENCE) != 0);
     if (wqe->op == SIMNIC_OP_WRITE) {
         SIMNIC_COUNT(&qp->object, rdma_writes, 1);
         SIMNIC_COUNT(&qp->object, write_bytes, length);
@@ -156,16 +164,33 @@ static uint8_t simnic_sq_execute(simnic_qp_t *qp, simnic_wqe_t *wqe)
                                       simnic_rc_issue(qp, wqe);
 }
 
-/* Returns false if the request has to wait for earlier reads to retire. */
+static bool simnic_sq_must_wait(const simnic_qp_t *qp, const simnic_wqe_t *wqe)
+{
+    const simnic_sq_t *sq = &qp->sq;
+
+    if (sq->has_straggler && !simnic_wqe_is_plain_write(wqe) &&
+        (wqe->op != SIMNIC_OP_NOP)) {
+        return true;
+    }
+
+    return (sq->reads != 0) &&
+           ((wqe->ctrl.fm_ce_se & MLX5_WQE_CTRL_FENCE) ||
+            (simnic_wqe_fetches(wqe) && (sq->reads >= qp->attr.max_rd_atomic)));
+}
+
+static bool simnic_sq_is_straggler(const simnic_sq_t *sq, uint16_t index)
+{
+    return sq->has_straggler && (sq->straggler == index);
+}
+
+/* Returns false if the request has to wait for earlier ones to retire. */
 static bool simnic_sq_issue(simnic_qp_t *qp, simnic_wqe_t *wqe)
 {
     simnic_sq_t *sq  = &qp->sq;
     uint8_t syndrome = simnic_sq_fetch(qp, sq->issued, wqe);
 
     if (syndrome == 0) {
-        if ((sq->reads != 0) && ((wqe->ctrl.fm_ce_se & MLX5_WQE_CTRL_FENCE) ||
-                                 (simnic_wqe_fetches(wqe) &&
-                                  (sq->reads >= qp->attr.max_rd_atomic)))) {
+        if (simnic_sq_must_wait(qp, wqe)) {
             return false;
         }
 
@@ -183,7 +208,9 @@ static bool simnic_sq_issue(simnic_qp_t *qp, simnic_wqe_t *wqe)
 
     if (sq->retired == sq->issued) {
         sq->retire_due = simnic_late_due(
-                simnic_wqe_fetches(wqe) ? 1 : SIMNIC_LATE_ODDS);
+                (simnic_wqe_fetches(wqe) || sq->has_straggler) ?
+                        1 :
+                        SIMNIC_LATE_ODDS);
     }
 
     sq->syndrome     = syndrome;
@@ -230,6 +257,14 @@ simnic_sq_respond(simnic_qp_t *qp, simnic_wqe_t *wqe, simnic_cqe_t *cqe)
     return syndrome;
 }
 
+static uint8_t simnic_sq_place_straggler(simnic_qp_t *qp, simnic_wqe_t *wqe)
+{
+    uint8_t syndrome = simnic_wqe_resolve(qp, wqe);
+
+    qp->sq.has_straggler = false;
+    return (syndrome != 0) ? syndrome : simnic_rc_respond(qp, wqe);
+}
+
 static void simnic_sq_retire(simnic_qp_t *qp, simnic_wqe_t *wqe)
 {
     simnic_sq_t *sq  = &qp->sq;
@@ -243,6 +278,9 @@ static void simnic_sq_retire(simnic_qp_t *qp, simnic_wqe_t *wqe)
         cqe.syndrome = simnic_sq_fetch(qp, sq->retired, wqe);
         if ((cqe.syndrome == 0) && simnic_wqe_fetches(wqe)) {
             cqe.syndrome = simnic_sq_respond(qp, wqe, &cqe);
+        } else if ((cqe.syndrome == 0) &&
+                   simnic_sq_is_straggler(sq, sq->retired)) {
+            cqe.syndrome = simnic_sq_place_straggler(qp, wqe);
         }
     }
 
@@ -258,12 +296,12 @@ static void simnic_sq_retire(simnic_qp_t *qp, simnic_wqe_t *wqe)
     sq->retire_due = simnic_late_due(SIMNIC_LATE_ODDS);
 }
 
-/* The response to a read is asked for again while the link is down. */
+/* A read or a straggler is sent again while the link is down. */
 static void simnic_sq_await_link(simnic_qp_t *qp, uint64_t now)
 {
     simnic_sq_t *sq = &qp->sq;
 
-    if ((sq->reads == 0) || !simnic_rc_is_cut(qp)) {
+    if (((sq->reads == 0) && !sq->has_straggler) || !simnic_rc_is_cut(qp)) {
         sq->cut_since = 0;
         return;
     }

@@ -153,6 +153,27 @@ static const char *simnic_port_parse(simnic_port_t *port, const char *word)
     return port->needs_grh ? NULL : "mtu=, pkeys=, subnet= or grh";
 }
 
+/* Returns whether the word is an option of the device's PCI function. */
+static bool simnic_device_parse(simnic_device_t *device, const char *word,
+                                const char **expected_p)
+{
+    if (strcmp(word, "smi") == 0) {
+        device->is_smi = true;
+        return true;
+    }
+
+    if (!simnic_take_text(&word, "uars=")) {
+        return false;
+    }
+
+    if (!simnic_take_number(&word, SIMNIC_MAX_SLOTS, &device->max_uars) ||
+        (*word != '\0') || (device->max_uars == 0)) {
+        *expected_p = "1 to 16384 doorbell pages";
+    }
+
+    return true;
+}
+
 /* NULL unless the name is that of the last device's next port, or of the next
  * device's first. */
 static simnic_port_t *
@@ -209,6 +230,12 @@ static const char *simnic_topology_parse(simnic_fabric_t *fabric, char *line,
          (word != NULL) && (expected == NULL);
          word = strtok_r(NULL, blanks, &rest)) {
         *word_p = word;
+        if ((*port_p != NULL) &&
+            simnic_device_parse(&fabric->devices[fabric->num_devices - 1], word,
+                                &expected)) {
+            continue;
+        }
+
         if ((*port_p != NULL) && (strcmp(word, "plain") == 0)) {
             fabric->devices[fabric->num_devices - 1].is_plain = true;
             continue;

@@ -52,12 +52,61 @@ void simnic_uar_after_fork(void)
     simnic_pages    = NULL;
 }
 
+int simnic_set_doorbell_pages(const char *device, unsigned pages)
+{
+    sigset_t mask;
+    int index;
+
+    if (!simnic_enter(&mask)) {
+        return errno;
+    }
+
+    index = simnic_device_by_name(simnic.fabric, device);
+    if (index >= 0) {
+        simnic.fabric->devices[index].max_uars = pages;
+    }
+
+    simnic_leave(&mask);
+    return (index >= 0) ? 0 : ENODEV;
+}
+
+/* The pages of all processes come out of the function's one BAR. */
+static bool simnic_uar_bar_is_full(const simnic_device_t *device)
+{
+    const simnic_object_t *uar;
+    uint32_t slot, count = 0;
+
+    if (device->max_uars == 0) {
+        return false;
+    }
+
+    for (slot = 1; slot <= simnic.fabric->tables[SIMNIC_KIND_uar].last_used;
+         ++slot) {
+        uar = simnic_object_get(SIMNIC_KIND_uar, slot);
+        count += (uar != NULL) && (simnic_device_of(uar) == device) &&
+                 simnic_process_is_alive(SIMNIC_AT(process, uar->process));
+    }
+
+    return count >= device->max_uars;
+}
+
 int simnic_alloc_uar(simnic_cmd_t *cmd)
 {
-    const simnic_uar_t *uar = simnic_object_new(SIMNIC_KIND_uar, cmd->context);
+    const bool is_uncached =
+            simnic_cmd_value(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_TYPE) ==
+            MLX5_IB_UAPI_UAR_ALLOC_TYPE_NC;
+    const simnic_uar_t *uar;
     uint64_t offset;
     uint32_t slot;
 
+    if (simnic.no_blueflame && !is_uncached) {
+        return EOPNOTSUPP;
+    }
+
+    uar = simnic_uar_bar_is_full(
+                  &simnic.fabric->devices[cmd->context->device]) ?
+                  NULL :
+                  simnic_object_new(SIMNIC_KIND_uar, cmd->context);
     if (uar == NULL) {
         return ENOMEM;
     }
@@ -70,7 +119,7 @@ int simnic_alloc_uar(simnic_cmd_t *cmd)
 
     simnic_uar_addresses[slot] = 0;
     simnic_set_add(&simnic_own_uars, slot);
-    if (cmd->context->first_uar == 0) {
+    if ((cmd->context->first_uar == 0) && is_uncached) {
         cmd->context->first_uar = slot;
     }
 
@@ -256,7 +305,9 @@ static void simnic_uar_check_copy(const simnic_uar_t *uar,
         return;
     }
 
-    if (reg->same_half) {
+    if (simnic.no_blueflame) {
+        fault = "went to a register without write combining";
+    } else if (reg->same_half) {
         fault = "went to the same half of the register as the last doorbell";
     } else if (reg->wqe_size > SIMNIC_BF_SIZE) {
         fault = "does not fit the register";

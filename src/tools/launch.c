@@ -237,7 +237,8 @@ void info_launch_run(const info_site_t *site, const char *client)
     }
 
     info_site_check_key(site);
-    if (site->is_sealed) {
+    if ((site->md.seal == UCS_CONFIG_ON) ||
+        (site->is_sealed && (site->md.key_file[0] != '\0'))) {
         info_launch_absolute(site->md.key_file, &key_file);
         *next++ = (info_setting_t){"UCX_CCBUF_KEY_FILE",
                                    ucs_string_buffer_cstr(&key_file)};

@@ -73,6 +73,7 @@ info_model_rc(const info_site_t *site, double peers, info_needs_t *needs)
     per_peer = (ring * (1 + INFO_MODEL_RING_WASTE)) +
                uct_ccbuf_qp_ring_bytes(&qp);
 
+    needs->ifaces      = 1;
     needs->queue_pairs = 1 + peers;
     needs->descriptors = INFO_MODEL_DESCRIPTORS + (peers * (1 + slabs));
     needs->shared_idle = info_model_base(site) + (peers * per_peer) +
@@ -104,6 +105,7 @@ info_model_ud(const info_site_t *site, double peers, info_needs_t *needs)
         return status;
     }
 
+    needs->ifaces      = 1;
     needs->queue_pairs = 1;
     needs->descriptors = INFO_MODEL_DESCRIPTORS;
     needs->shared_idle = info_model_base(site) +
@@ -115,4 +117,12 @@ info_model_ud(const info_site_t *site, double peers, info_needs_t *needs)
     needs->private_loaded = needs->private_idle + INFO_MODEL_DATAGRAMS +
                             info_model_backlog(&config->super, peers);
     return UCS_OK;
+}
+
+/* libmlx5 takes a page for the context, and one for each two thread domains */
+double info_model_doorbell_pages(double ifaces)
+{
+    uint64_t pairs = (uint64_t)ucs_min((ifaces + 1) / 2, (double)INT64_MAX);
+
+    return 1 + (double)pairs;
 }

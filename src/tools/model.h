@@ -10,6 +10,7 @@
 
 /* Memory is in bytes. Doubles, since no job size can overflow them. */
 typedef struct {
+    double ifaces;
     double queue_pairs;
     double descriptors;
     double shared_idle, shared_loaded;
@@ -23,5 +24,8 @@ info_model_rc(const info_site_t *site, double peers, info_needs_t *needs);
 
 ucs_status_t
 info_model_ud(const info_site_t *site, double peers, info_needs_t *needs);
+
+/* Of a process with this many ifaces on one device */
+double info_model_doorbell_pages(double ifaces);
 
 #endif

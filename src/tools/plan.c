@@ -8,15 +8,23 @@
 #include "model.h"
 #include "output.h"
 
+#include <limits.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The standard streams, and the pipes and event set of UCX itself */
 #define INFO_PLAN_OTHER_DESCRIPTORS 8
 
+/* A doorbell page is this much of BAR 0. The firmware and the kernel take some
+ * too, so the plan warns of a job that leaves them less than an eighth. */
+#define INFO_PLAN_DOORBELL_PAGE  4096.0
+#define INFO_PLAN_DOORBELL_SHARE (7.0 / 8)
+
 
 typedef struct {
     double max_qps;
+    double doorbell_pages; /* 0 if no device has a BAR that tells */
     unsigned ports;
 } info_plan_devices_t;
 
@@ -29,12 +37,20 @@ static uint64_t info_plan_round(double value)
 static void
 info_plan_add(info_needs_t *sum, const info_needs_t *needs, double times)
 {
+    sum->ifaces += times * needs->ifaces;
     sum->queue_pairs += times * needs->queue_pairs;
     sum->descriptors += times * needs->descriptors;
     sum->shared_idle += times * needs->shared_idle;
     sum->shared_loaded += times * needs->shared_loaded;
     sum->private_idle += times * needs->private_idle;
     sum->private_loaded += times * needs->private_loaded;
+}
+
+static double
+info_plan_doorbell_pages(const info_plan_t *plan, const info_needs_t *worker)
+{
+    return plan->per_node *
+           info_model_doorbell_pages(worker->ifaces * plan->workers);
 }
 
 static void info_plan_show(const info_plan_t *plan, const char *name,
@@ -45,6 +61,8 @@ static void info_plan_show(const info_plan_t *plan, const char *name,
     info_plan_add(&node, worker, (double)plan->per_node * plan->workers);
     info_output_object(NULL, name);
     info_output_number("queue_pairs", info_plan_round(node.queue_pairs));
+    info_output_number("doorbell_pages",
+                       info_plan_round(info_plan_doorbell_pages(plan, worker)));
     info_output_number("descriptors_a_rank",
                        info_plan_round(worker->descriptors * plan->workers));
     info_output_size("shared_idle", info_plan_round(node.shared_idle));
@@ -55,6 +73,18 @@ static void info_plan_show(const info_plan_t *plan, const char *name,
     info_output_close();
 }
 
+static double info_plan_bar_pages(const uct_ccbuf_device_t *device)
+{
+    char path[PATH_MAX];
+    struct stat bar;
+
+    snprintf(path, sizeof(path), "%s/device/resource0",
+             device->context->device->ibdev_path);
+    return (device->is_mlx5 && (stat(path, &bar) == 0)) ?
+                   ((double)bar.st_size / INFO_PLAN_DOORBELL_PAGE) :
+                   0;
+}
+
 /* Ranks may be spread over the devices, so all of them count */
 static void info_plan_count_device(const char *name, int is_bounce, void *arg)
 {
@@ -63,6 +93,7 @@ static void info_plan_count_device(const char *name, int is_bounce, void *arg)
 
     if (uct_ccbuf_device_open(name, UCS_LOG_LEVEL_WARN, &device) == UCS_OK) {
         devices->max_qps += device->attr.max_qp;
+        devices->doorbell_pages += info_plan_bar_pages(device);
         devices->ports += device->attr.phys_port_cnt;
         uct_ccbuf_device_put(device);
     }
@@ -111,13 +142,26 @@ static void info_plan_check_rank(const info_site_t *site,
     }
 }
 
+static void
+info_plan_check_doorbells(const info_plan_devices_t *devices, double pages)
+{
+    if ((devices->doorbell_pages > 0) &&
+        (pages > (INFO_PLAN_DOORBELL_SHARE * devices->doorbell_pages))) {
+        info_findings_add(pages > devices->doorbell_pages,
+                          "the node needs %.0f doorbell pages, and its devices "
+                          "have %.0f, less what the firmware and the kernel "
+                          "take; " UCT_CCBUF_DOORBELL_REMEDY,
+                          pages, devices->doorbell_pages);
+    }
+}
+
 static void info_plan_check_node(const info_site_t *site,
+                                 const info_plan_devices_t *devices,
                                  const info_needs_t *node,
                                  const info_needs_t *least, int is_rc)
 {
     double memory = (double)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     double idle   = node->shared_idle + node->private_idle;
-    info_plan_devices_t devices = {0};
     int is_fatal;
 
     if (idle > memory) {
@@ -127,24 +171,23 @@ static void info_plan_check_node(const info_site_t *site,
                    info_plan_advice(1, is_rc));
     }
 
-    uct_ccbuf_device_for_each(info_plan_count_device, &devices);
-    if ((devices.ports > 1) && ((strcmp(site->net_devices, "all") == 0) ||
-                                (strpbrk(site->net_devices, ",^") != NULL))) {
+    if ((devices->ports > 1) && ((strcmp(site->net_devices, "all") == 0) ||
+                                 (strpbrk(site->net_devices, ",^") != NULL))) {
         info_warn("the plan is for one port a rank, and this node has %u; a "
                   "worker opens ifaces on each that UCX_NET_DEVICES allows, "
                   "and UCP connects through up to two",
-                  devices.ports);
+                  devices->ports);
     }
 
-    is_fatal = least->queue_pairs > devices.max_qps;
-    if (devices.max_qps == 0) {
+    is_fatal = least->queue_pairs > devices->max_qps;
+    if (devices->max_qps == 0) {
         info_warn("no RDMA device opens here, so the queue pairs were not "
                   "checked against a limit");
-    } else if (node->queue_pairs > devices.max_qps) {
+    } else if (node->queue_pairs > devices->max_qps) {
         info_findings_add(is_fatal,
                           "the node needs %.0f queue pairs, and its devices "
                           "have %.0f; run fewer ranks on it%s",
-                          node->queue_pairs, devices.max_qps,
+                          node->queue_pairs, devices->max_qps,
                           info_plan_advice(is_fatal, is_rc));
     }
 }
@@ -153,7 +196,8 @@ static void info_plan_check(const info_site_t *site, const info_plan_t *plan,
                             const info_needs_t *worker, int is_rc)
 {
     info_needs_t rank = {0}, node = {0}, least_rank = {0}, least_node = {0};
-    info_needs_t least = *worker;
+    info_needs_t least          = *worker;
+    info_plan_devices_t devices = {0};
 
     if (is_rc && (info_model_rc(site, plan->peers > 0, &least) == UCS_OK) &&
         (plan->peers > site->rc.max_connections)) {
@@ -168,7 +212,9 @@ static void info_plan_check(const info_site_t *site, const info_plan_t *plan,
     info_plan_add(&least_rank, &least, plan->workers);
     info_plan_add(&least_node, &least_rank, plan->per_node);
     info_plan_check_rank(site, &rank, &least_rank, is_rc);
-    info_plan_check_node(site, &node, &least_node, is_rc);
+    uct_ccbuf_device_for_each(info_plan_count_device, &devices);
+    info_plan_check_node(site, &devices, &node, &least_node, is_rc);
+    info_plan_check_doorbells(&devices, info_plan_doorbell_pages(plan, worker));
 }
 
 static void info_plan_check_cm_devices(const info_site_t *site)

@@ -97,13 +97,15 @@ void info_site_cleanup(info_site_t *site)
 
 void info_site_check_key(const info_site_t *site)
 {
-    uct_ccbuf_seal_params_t params = {site->md.key_file, site->md.cipher,
+    const char *path = (site->md.key_file[0] != '\0') ? site->md.key_file :
+                                                        NULL;
+    uct_ccbuf_seal_params_t params = {1, path, site->md.cipher,
                                       site->md.key_limit};
-    uct_ccbuf_job_keys_t *keyring;
+    uct_ccbuf_keyring_t *keyring;
     struct stat file;
 
     if (!site->is_sealed) {
-        if (params.path[0] != '\0') {
+        if (path != NULL) {
             info_warn("UCX_CCBUF_SEAL=off, so the key file is not used and the "
                       "traffic is plaintext");
         }
@@ -111,21 +113,21 @@ void info_site_check_key(const info_site_t *site)
         return;
     }
 
-    if (params.path[0] == '\0') {
+    if ((path == NULL) && (site->md.seal == UCS_CONFIG_ON)) {
         info_error("there is no job key; make one with 'ccbuf_info --make-key "
                    "FILE', and name it in UCX_CCBUF_KEY_FILE");
         return;
     }
 
-    if (uct_ccbuf_job_keys_create(&params, &keyring) != UCS_OK) {
+    if (uct_ccbuf_keyring_create(&params, &keyring) != UCS_OK) {
         return;
     }
 
-    uct_ccbuf_job_keys_destroy(keyring);
-    if ((stat(params.path, &file) == 0) &&
+    uct_ccbuf_keyring_destroy(keyring);
+    if ((path != NULL) && (stat(path, &file) == 0) &&
         (file.st_mode & (S_IROTH | S_IWOTH))) {
         info_warn("the key file '%s' is open to all users; give it mode 0600",
-                  params.path);
+                  path);
     }
 }
 

@@ -3,7 +3,7 @@
 /*
  * peers TRANSPORT DEVICE COUNT: connects one iface to COUNT ifaces of other
  * processes, and prints what that cost its own process in all: microseconds,
- * descriptors, bytes of shared memory, and bytes from malloc. It then makes
+ * descriptors, bytes of shared memory, and private bytes. It then makes
  * IDLE_POLLS progress calls, for callgrind to count.
  *
  * A peer counts as connected once a flush says that it has had a message. The
@@ -51,11 +51,32 @@ typedef struct {
     int has_sent, has_arrived;
 } peer_t;
 
+/* Keys lie outside the heap, in mappings that a fork wipes */
+static int64_t secret_bytes(void)
+{
+    FILE *maps   = fopen("/proc/self/smaps", "re");
+    int64_t size = 0, total = 0;
+    char line[512];
+
+    pair_expect("reading the mappings", maps != NULL);
+    while (fgets(line, sizeof(line), maps) != NULL) {
+        if (strncmp(line, "Size:", 5) == 0) {
+            size = strtol(line + 5, NULL, 10) * 1024;
+        } else if ((strncmp(line, "VmFlags:", 8) == 0) &&
+                   (strstr(line, " wf") != NULL)) {
+            total += size;
+        }
+    }
+
+    fclose(maps);
+    return total;
+}
+
 static usage_t usage_now(void)
 {
     struct mallinfo2 heap = mallinfo2();
     usage_t usage         = {.usec    = clock_nsec(CLOCK_MONOTONIC) / 1000,
-                             .private = heap.uordblks + heap.hblkhd};
+                             .private = heap.uordblks + heap.hblkhd + secret_bytes()};
     DIR *folder           = opendir("/proc/self/fd");
     simnic_counters_t counters;
 

@@ -10,7 +10,7 @@
 peers_cost_at_most() {
     local descriptors shared private slabs
 
-    count peers "$1" 1000
+    count peers "$1" 1000 "${@:5}"
     descriptors=$(value_of descriptors)
     shared=$(value_of shared_bytes)
     private=$(value_of private_bytes)
@@ -38,6 +38,7 @@ test_case "an rc_ccbuf peer takes a descriptor and at most 64 KiB shared" \
     peers_cost_at_most rc_ccbuf 1 $((64 << 10)) $((12 << 10))
 test_case "a ud_ccbuf peer takes at most 1 KiB private, and nothing else" \
     peers_cost_at_most ud_ccbuf 0 0 1024
+test_case "sealed, it takes at most 3 KiB" peers_cost_at_most ud_ccbuf 0 0 3072 --sealed
 for transport in "${transports[@]}"; do
     test_case "$transport, idle peers add nothing to a progress call" \
         idle_peers_cost_no_instructions "$transport"

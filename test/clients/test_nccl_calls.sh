@@ -28,7 +28,7 @@ crashes_without_gpu_transport() {
         fail "the job ran"
     fi
     # A UCX with assertions stops before it touches the memory.
-    expect_match pair.out 'died of signal 11|Assertion .*memh->mem_type=cuda'
+    expect_match pair.out 'the CPU touched GPU memory|Assertion .*memh->mem_type=cuda'
 }
 
 # UCX takes the plugin's setting for a misspelt one of its own.

@@ -72,11 +72,33 @@ stops() {
     expect_match out "$1"
 }
 
-stops_without_a_port() {
+# runs_over_ip CAUSE VAR=VALUE...: and stops where it may not
+runs_over_ip() {
+    simnic "${topology[@]}" -- env "${@:2}" UCX_SHM_DEVICES= UCX_WARN_INVALID_CONFIG=n \
+        timeout 120 "$programs/ucp_check" host host send put get 2>&1 | tee pair.out
+    expect_at_least "the checked bytes" "$(pair_total checked)" 1
+    expect_equal "the log's lines" "$(grep -c ' UCX  *[A-Z]' pair.out)" 2
+    expect_equal "the warnings" "$(grep -c "WARN.*runs sealed over IP.*$1" pair.out)" 2
+
+    stops "$1" "${@:2}" UCX_CCBUF_CM_DEVICES=none
+    expect_match out 'is to be sealed, and ccbuf cannot start'
+}
+
+runs_without_a_port() {
     echo 'mlx5_0:1 ethernet' >ports
     topology=(--topology ports)
-    stops 'the port has no GID'
-    expect_match out 'is to be sealed, and ccbuf cannot start'
+    runs_over_ip 'the port has no GID'
+}
+
+# with_no_setting CMD...
+with_no_setting() {
+    unset UCX_CCBUF_SEAL
+    "$@"
+}
+
+hardened() {
+    topology=(--nic hardened)
+    "$@"
 }
 
 another_ucx_stops_it() {
@@ -114,11 +136,18 @@ test_case "so does a job that leaves ccbuf out" sealed lists tcp/lo UCX_TLS=tcp
 test_case "STAND_IN=n keeps our names, and still seals" sealed lists \
     "rc_ccbuf/$device ud_ccbuf/$device" UCX_CCBUF_STAND_IN=n
 
-test_case "no heap stops a sealed program" sealed stops \
+test_case "no setting withdraws tcp too" with_no_setting lists "$rc $ud"
+test_case "a hardened NIC has no UD" with_no_setting hardened lists "$rc"
+
+test_case "with no heap, a job runs over IP" with_no_setting runs_over_ip \
     CONFIG_DMABUF_HEAPS_SYSTEM_CC_SHARED SIMNIC_HEAP_ERROR=ENOENT
-test_case "so does no port" sealed stops_without_a_port
-test_case "and no device" sealed stops 'no RDMA device opens' SYSFS_PATH=/nonexistent
-test_case "and a UCX that the module does not fit" sealed another_ucx_stops_it
+test_case "so it does with no port" sealed runs_without_a_port
+test_case "and with no device" sealed runs_over_ip 'no RDMA device opens' SYSFS_PATH=/nonexistent
+test_case "and with UD alone on a hardened NIC" with_no_setting hardened runs_over_ip \
+    'it has no UD' UCX_TLS=ud
+test_case "an unknown interface for the handshake stops it" hardened stops \
+    'HANDSHAKE_DEVICE=eth9' UCX_CCBUF_HANDSHAKE_DEVICE=eth9
+test_case "so does a UCX that the module does not fit" with_no_setting another_ucx_stops_it
 for name in CCBUF_SEAL=on RC_CCBUF_RING_SIZE=1m; do
     test_case "NCCL_UCX_$name is an error" stops "set UCX_${name%=*} instead" "NCCL_UCX_$name"
 done

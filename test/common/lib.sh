@@ -14,6 +14,7 @@ export await_listener=$source_dir/test/common/await_listener
 transports=(rc_ccbuf ud_ccbuf) backends=(mlx5 verbs)
 device=mlx5_0:1
 launcher_link=lo
+guest_nic=coco
 
 # Open mode by choice, which spares the warning that the host can read it.
 export UCX_CCBUF_SEAL=off
@@ -153,7 +154,7 @@ perftest() {
 
 # open_mpi_job LAUNCHER RANKS TLS ARG...
 open_mpi_job() {
-    on_nic coco "UCX_TLS=$3" "UCX_NET_DEVICES=$device" "$1" -np "$2" \
+    on_nic "$guest_nic" "UCX_TLS=$3" "UCX_NET_DEVICES=$device" "$1" -np "$2" \
         --allow-run-as-root --host localhost --map-by :oversubscribe \
         --bind-to none --prtemca prte_if_include "$launcher_link" --timeout 120 \
         --mca mpi_yield_when_idle 1 --mca btl self \

@@ -2,7 +2,7 @@
 
 # libFuzzer needs clang, so only "contrib/dev fuzz" asks for these. Other builds
 # compile the sources without linking them, which keeps them from going stale.
-EXTRA_PROGRAMS = addresses completions frames handshake keyfile keys
+EXTRA_PROGRAMS = addresses completions frames handshake keyfile keys socket
 CLEANFILES     = $(EXTRA_PROGRAMS)
 
 AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/test $(UCX_CPPFLAGS)
@@ -18,6 +18,7 @@ frames_SOURCES      = frames.c arena.c arena.h $(iface_sources)
 handshake_SOURCES   = handshake.c $(iface_sources)
 keyfile_SOURCES     = keyfile.c
 keys_SOURCES        = keys.c
+socket_SOURCES      = socket.c $(iface_sources)
 
 noinst_PROGRAMS     = faulty_peer
 faulty_peer_SOURCES = faulty_peer.c $(iface_sources)

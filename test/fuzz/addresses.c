@@ -75,11 +75,13 @@ static void check_iface(input_t *input)
     take_damage(input, &addr, sizeof(addr));
     is_ours  = addr.version == UCT_CCBUF_WIRE_VERSION;
     is_valid = is_ours && (addr.transport == node->address.transport) &&
+               (addr.flags <= UCT_CCBUF_ADDR_SEALED) &&
                (addr.qpn <= 0xffffff) &&
                is_reachable(&node->links->port.addr, &port);
 
     /* Of another version's address only the first byte is sure to exist */
-    bytes = exact_copy(&addr, is_ours ? sizeof(addr) : 1);
+    bytes = exact_copy(&addr,
+                       is_ours ? uct_ccbuf_iface_addr_size(addr.flags) : 1);
     REQUIRE(!!uct_iface_is_reachable(node->iface, (void *)&port, bytes) ==
             is_valid);
     REQUIRE((node_create_ep(node, &port, bytes) == UCS_OK) == is_valid);

@@ -70,10 +70,12 @@ static void open_pair(rig_t *rig, unsigned index, uint16_t start)
     qp->tx.signals    = allocate(TX_LENGTH * sizeof(*qp->tx.signals));
     qp->tx.counter = qp->tx.head = qp->tx.tail = start;
     qp->rx.posted = qp->rx.completed = start;
-    qp->mlx5.dbrec                   = pair->dbrec;
-    qp->mlx5.sq_start                = allocate(SQ_SIZE);
-    qp->mlx5.sq_end                  = qp->mlx5.sq_start + SQ_SIZE;
-    qp->mlx5.sq_next                 = qp->mlx5.sq_start +
+    qp->mlx5.rx_kind                 = UCT_CCBUF_MLX5_CQE_KIND(
+            qp->is_datagram ? MLX5_CQE_RESP_SEND : MLX5_CQE_RESP_WR_IMM);
+    qp->mlx5.dbrec    = pair->dbrec;
+    qp->mlx5.sq_start = allocate(SQ_SIZE);
+    qp->mlx5.sq_end   = qp->mlx5.sq_start + SQ_SIZE;
+    qp->mlx5.sq_next  = qp->mlx5.sq_start +
                        (((size_t)start * MLX5_SEND_WQE_BB) % SQ_SIZE);
     *uct_ccbuf_cq_bucket(qp->cq, qp->qpn) = qp;
 }

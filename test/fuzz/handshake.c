@@ -2,8 +2,9 @@
 
 /*
  * Control datagrams, into a real iface in any state of a connection, between
- * those of an honest peer. On a sealed iface, one that is not authentic must
- * open no link and change none that is up.
+ * those of an honest peer. On a sealed iface, one from a sender
+ * without the address must open no link and change none that is up. With the
+ * address but no keys, it must bind none, and can only end one.
  */
 
 #include "config.h"
@@ -24,6 +25,13 @@ enum {
     IS_SIGNED  = 1 << 6,
     IS_ALTERED = 1 << 7 /* After it was signed */
 };
+
+/* What the sender of a datagram has */
+typedef enum {
+    HAS_NOTHING,
+    HAS_ADDRESS,
+    HAS_KEYS
+} standing_t;
 
 static void check_parse(const void *data, size_t length)
 {
@@ -57,7 +65,7 @@ compose(const nodes_t *nodes, unsigned choice, uct_ccbuf_control_t *control)
     uct_ccbuf_control_prepare(nodes->peer.links, choice % NAMES_LINK,
                               nodes->node.links->id, control);
     control->head.src_conn = 1;
-    control->serial        = 1;
+    /* The serial number of a close lies where the number of an offer does */
     control->offer =
             (uct_ccbuf_offer_t){.number    = 1,
                                 .ring_size = UCT_CCBUF_RC_MIN_RING,
@@ -74,39 +82,69 @@ compose(const nodes_t *nodes, unsigned choice, uct_ccbuf_control_t *control)
     }
 }
 
-/* Returns whether the node must take it for the peer's */
-static int sign(const uct_ccbuf_job_keys_t *job_keys, unsigned choice,
-                size_t length, input_t *input,
-                uct_ccbuf_signed_control_t *datagram)
+/* As the peer would: its offer, its answer, or a later datagram */
+static int prove(const nodes_t *nodes, uct_ccbuf_sealed_control_t *datagram)
 {
-    size_t offset;
+    const uct_ccbuf_link_t *link = node_link(&nodes->node, &nodes->peer);
+    uct_ccbuf_keyring_t *keyring = nodes->peer.links->keyring;
+    int opens = uct_ccbuf_handshake_opens(&datagram->control.head);
+    uct_ccbuf_link_keys_t *keys;
+    int is_done;
 
-    if ((job_keys == NULL) || !(choice & (IS_SIGNED | IS_ALTERED))) {
-        return job_keys == NULL;
+    if (!opens && (link == NULL)) {
+        return 0;
+    } else if (!opens &&
+               (datagram->control.head.type != UCT_CCBUF_CONTROL_HELLO)) {
+        return uct_ccbuf_link_keys_prove(link->keys, datagram);
     }
 
-    REQUIRE(uct_ccbuf_control_sign(uct_ccbuf_job_keys_find(job_keys, NULL),
+    keys    = uct_ccbuf_link_keys_create(keyring, UCT_CCBUF_KEYS_ANSWERING);
+    is_done = opens ? uct_ccbuf_link_keys_write_offer(
+                              keys, keyring, nodes->node.address.tail.key,
+                              datagram) :
+                      ((uct_ccbuf_link_keys_read_offer(keys, keyring,
+                                                       &link->keys->greeting) ==
+                        UCS_OK) &&
+                       uct_ccbuf_link_keys_write_answer(keys, datagram));
+    uct_ccbuf_link_keys_destroy(keys);
+    return is_done;
+}
+
+static standing_t sign(const nodes_t *nodes, unsigned choice, size_t length,
+                       input_t *input, uct_ccbuf_sealed_control_t *datagram)
+{
+    const node_t *signer = datagram->control.head.is_stray ? &nodes->peer :
+                                                             &nodes->node;
+    int has_keys;
+
+    if (!nodes->is_sealed || !(choice & (IS_SIGNED | IS_ALTERED))) {
+        return nodes->is_sealed ? HAS_NOTHING : HAS_KEYS;
+    }
+
+    has_keys = (take(input, 1) < 192) && prove(nodes, datagram);
+    REQUIRE(uct_ccbuf_address_sign(signer->address.tail.key,
+                                   nodes->peer.links->dgram.socket.ip,
                                    datagram));
     if (!(choice & IS_ALTERED) || (length == 0)) {
-        return 1;
+        return has_keys ? HAS_KEYS : HAS_ADDRESS;
     }
 
-    /* From the end, where the tag is: all else then looks right */
-    offset = length - 1 - (take(input, 1) % length);
-    ((uint8_t *)datagram)[offset] ^= 1 + (take(input, 1) % 255);
-    return 0;
+    /* From the end, where the MAC is: all else then looks right */
+    length -= 1 + (take(input, 1) % length);
+    ((uint8_t *)datagram)[length] ^= 1 + (take(input, 1) % 255);
+    return HAS_NOTHING;
 }
 
 static void inject(nodes_t *nodes, input_t *input)
 {
     uct_ccbuf_link_iface_t *links       = nodes->node.links;
     unsigned choice                     = take(input, 1);
-    uct_ccbuf_signed_control_t datagram = {0};
+    uct_ccbuf_sealed_control_t datagram = {0};
     uct_ccbuf_handshake_t before        = {0};
     size_t length                       = sizeof(datagram);
     uct_ccbuf_link_t *link;
     uint64_t next_link_id;
-    int is_authentic;
+    standing_t standing;
     void *bytes;
 
     /* What is left over from earlier steps must not pass for this datagram's
@@ -118,14 +156,9 @@ static void inject(nodes_t *nodes, input_t *input)
     next_link_id = links->next_link_id;
 
     compose(nodes, choice, &datagram.control);
-    if (links->job_keys != NULL) {
-        datagram.control.required_features = UCT_CCBUF_FEATURE_SEALED;
-        datagram.cipher                    = links->job_keys->params.cipher;
-    }
-
     take_damage(input, &datagram, sizeof(datagram));
     length -= (choice & IS_CUT) ? (1 + (take(input, 1) % length)) : 0;
-    is_authentic = sign(links->job_keys, choice, length, input, &datagram);
+    standing = sign(nodes, choice, length, input, &datagram);
     if (link != NULL) {
         before = link->handshake;
     }
@@ -133,7 +166,8 @@ static void inject(nodes_t *nodes, input_t *input)
     bytes = exact_copy(&datagram, length);
     check_parse(bytes, length);
     uct_ccbuf_iface_lock(nodes->node.proto);
-    uct_ccbuf_control_receive(links, bytes, length);
+    memset(links->deaf_until, 0, sizeof(links->deaf_until));
+    uct_ccbuf_control_receive(links, bytes, length, NULL);
     uct_ccbuf_progress_finish(nodes->node.proto);
     uct_ccbuf_iface_unlock(nodes->node.proto);
     free(bytes);
@@ -145,10 +179,11 @@ static void inject(nodes_t *nodes, input_t *input)
         REQUIRE(link->handshake.state != UCT_CCBUF_STATE_CONNECTING);
     }
 
-    if (!is_authentic) {
+    if (standing != HAS_KEYS) {
         REQUIRE(links->next_link_id == next_link_id);
         REQUIRE((link != NULL) ? (link->handshake.state == before.state) :
-                                 (before.state < UCT_CCBUF_STATE_UP));
+                                 ((standing == HAS_ADDRESS) ||
+                                  (before.state < UCT_CCBUF_STATE_UP)));
     }
 }
 

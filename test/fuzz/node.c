@@ -22,6 +22,7 @@ static void configure(void)
     static const char *const settings[][2] = {
             {"UCX_TLS", "rc_ccbuf,ud_ccbuf"},
             {"UCX_CCBUF_MAX_SHARED", "256m"},
+            {"UCX_CCBUF_CM_DEVICES", "lo"},
             {"UCX_CCBUF_SEG_SIZE", UCS_PP_MAKE_STRING(NODE_MAX_BCOPY)},
             {"UCX_CCBUF_KEY_LIMIT", "32k"},
             {"UCX_CCBUF_AM_WINDOW", "32k"},
@@ -79,13 +80,12 @@ static void adopt(node_t *node, const side_t *side)
                                    0));
 }
 
-nodes_t *nodes_take(input_t *input)
+static nodes_t *nodes_get(unsigned index)
 {
-    static nodes_t all[NODE_PAIRS];
+    static nodes_t all[2 * NODE_PAIRS];
     static int is_configured;
-    unsigned index = take(input, 1) % NODE_PAIRS;
     nodes_t *nodes = &all[index];
-    int is_sealed  = index >= 2;
+    int is_sealed  = (index % NODE_PAIRS) >= 2;
 
     if (!is_configured) {
         configure();
@@ -94,16 +94,26 @@ nodes_t *nodes_take(input_t *input)
 
     if (nodes->node.iface == NULL) {
         setenv("UCX_CCBUF_SEAL", is_sealed ? "on" : "off", 1);
-        pair_open((index % 2) ? "ud_ccbuf" : "rc_ccbuf", "mlx5_0:1",
-                  &nodes->pair);
+        pair_open((index % 2) ? "ud_ccbuf" : "rc_ccbuf",
+                  (index < NODE_PAIRS) ? "mlx5_0:1" : "lo", &nodes->pair);
         adopt(&nodes->node, &nodes->pair.sender);
         adopt(&nodes->peer, &nodes->pair.receiver);
         nodes->index     = index;
         nodes->is_sealed = is_sealed;
-        REQUIRE((nodes->node.links->job_keys != NULL) == is_sealed);
+        REQUIRE((nodes->node.links->keyring != NULL) == is_sealed);
     }
 
     return nodes;
+}
+
+nodes_t *nodes_take(input_t *input)
+{
+    return nodes_get(take(input, 1) % NODE_PAIRS);
+}
+
+nodes_t *nodes_take_sockets(input_t *input)
+{
+    return nodes_get(NODE_PAIRS + (take(input, 1) & 2));
 }
 
 ucs_status_t node_create_ep(node_t *node, const void *device_address,

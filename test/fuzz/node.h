@@ -30,7 +30,7 @@ typedef struct {
 } node_t;
 
 typedef struct {
-    unsigned index; /* Below NODE_PAIRS */
+    unsigned index; /* On the NIC, below NODE_PAIRS */
     int is_sealed;
     pair_t pair;
     node_t node, peer;
@@ -40,6 +40,10 @@ typedef struct {
 #define NODE_PAIRS 4
 
 nodes_t *nodes_take(input_t *input);
+
+/* On the loopback interface, open or sealed */
+nodes_t *nodes_take_sockets(input_t *input);
+
 
 void nodes_reset(nodes_t *nodes);
 

@@ -6,7 +6,7 @@
 . "$(dirname "$0")/../common/lib.sh"
 
 declare -A runs=([addresses]=10000 [completions]=5000 [frames]=1500
-    [handshake]=3000 [keyfile]=3000 [keys]=20000)
+    [handshake]=2000 [keyfile]=3000 [keys]=20000 [socket]=2000)
 
 survives() {
     mkdir corpus

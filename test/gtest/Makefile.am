@@ -75,12 +75,14 @@ libcases_a_SOURCES = \
 	fabric/test_fabric.cc \
 	hostile/test_hostile.cc \
 	hostile/test_marker.cc \
+	seal/test_intruder.cc \
 	seal/test_modes.cc \
 	seal/test_nonces.cc \
 	seal/test_rotation.cc \
 	seal/test_secrecy.cc \
 	seal/test_ucp_sealed.cc \
 	survival/test_budgets.cc \
+	survival/test_guest.cc \
 	survival/test_lifetimes.cc \
 	survival/test_limits.cc \
 	survival/test_lost_peer.cc \
@@ -118,6 +120,7 @@ libcases_a_SOURCES = \
 	uct/test_registration.cc \
 	uct/test_rma.cc \
 	uct/test_scale.cc \
+	uct/test_socket.cc \
 	uct/test_trace.cc
 
 # Those of the files above that have cases in which threads meet
@@ -137,6 +140,7 @@ libunit_a_SOURCES = \
 	unit/test_region.cc \
 	unit/test_retransmit.cc \
 	unit/test_ring.cc \
+	unit/test_noise.cc \
 	unit/test_seal.cc \
 	unit/test_slab.cc \
 	unit/test_timers.cc \

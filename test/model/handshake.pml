@@ -427,7 +427,8 @@ inline receive()
     :: me.state != NONE ->
         if
         :: TYPE(input) == HELLO -> on_hello()
-        :: TYPE(input) == REJECT && me.state < UP -> ending = WITH_ERROR
+        :: TYPE(input) == REJECT && me.state < UP &&
+           (me.state == CONNECTING || SRC(input) == me.peer_id) -> ending = WITH_ERROR
         :: TYPE(input) > HELLO &&
            (me.state == CONNECTING || SRC(input) == me.peer_id) ->
             if

@@ -31,7 +31,7 @@ two_nodes() {
     on_nic "${nic:-coco}" "${network[@]}" \
         "$CCBUF_BUILD/test/common/sniff" ccbuf-plaintext- \
         env "UCX_CCBUF_KEY_FILE=$PWD/key" "TMPDIR=$PWD" "${settings[@]}" \
-        "${2:-mpirun}" -np 2 --host one,two --bind-to none --allow-run-as-root \
+        "${2:-mpirun}" -np 2 --host "${hosts:-one,two}" --bind-to none --allow-run-as-root \
         --timeout 60 --prtemca plm_ssh_agent "$source_dir/test/mpi/enter_node" \
         --prtemca plm_ssh_no_tree_spawn 1 \
         --mca pml_base_verbose 10 \
@@ -57,6 +57,24 @@ runs_on_nic() {
     # Each rank says so for pml, and for osc if it makes a window.
     expect_equal "the choices of UCX" "$(grep -c 'select: component ucx selected' mpi.out)" \
         "$([[ $* == *oshrun* ]] && echo 2 || echo 4)"
+}
+
+# runs_over_ip ARG...: the sniffer then sees every byte. Our two nodes have one IP
+# address, so the ranks share a node, and do without its shared memory.
+runs_over_ip() {
+    hosts=one:2 two_nodes SIMNIC_HEAP_ERROR=ENOENT UCX_CCBUF_KEY_FILE= UCX_SHM_DEVICES= \
+        UCX_WARN_INVALID_CONFIG=n "$@" || fail "the job failed: $(<mpi.out)"
+    expect_equal "the warnings" "$(grep -c 'runs sealed over IP' mpi.out)" 2
+    sed -i '/runs sealed over IP/d' mpi.out
+    expect_checked 2
+    expect_no_leak
+    expect_equal "the NIC's byte count" "$(nic_counter bytes)" 0
+}
+
+# with_no_setting NIC ARG...: nor any line in the log.
+with_no_setting() {
+    nic=$1 runs_on_nic UCX_CCBUF_KEY_FILE= "${@:2}"
+    expect_no_ucx_complaint mpi.out
 }
 
 runs_in_plaintext() {
@@ -102,6 +120,12 @@ with_mca_file() {
     "$@" "HOME=$PWD"
 }
 
+for kind in coco hardened; do
+    test_case "no setting, $kind NIC" with_no_setting "$kind"
+    test_case "OpenSHMEM, no setting, $kind NIC" with_no_setting "$kind" -- oshrun "$shmem_check"
+done
+test_case "no NIC that works" runs_over_ip
+test_case "OpenSHMEM, no NIC that works" runs_over_ip -- oshrun "$shmem_check"
 test_case "no setting but the key" runs_on_nic
 test_case "OpenSHMEM, no setting but the key" runs_on_nic -- oshrun "$shmem_check"
 for tls in all rc,sm,self rc_x ib ud dc ^ud rc_ccbuf; do

@@ -30,7 +30,7 @@ check_test() {
     fi
     cat runs
 
-    perftest coco "UCX_TLS=$transport" "${settings[@]}" "${faults[@]}" -- \
+    perftest "$guest_nic" "UCX_TLS=$transport" "${settings[@]}" "${faults[@]}" -- \
         "${options[@]}"
 
     expect_no_ucx_complaint client.out server.out
@@ -41,7 +41,7 @@ check_test() {
     # Only shared memory can take the NIC's atomics, so they also prove that
     # the buffers are where this test says. Sealing leaves none of them shared.
     if [[ $operation == atomic && $buffers == shared && $transport == rc_* &&
-        $UCX_CCBUF_SEAL == off ]]; then
+        $UCX_CCBUF_SEAL == off && $guest_nic == coco ]]; then
         expect_at_least "the NIC's atomics" "$(nic_counter atomics)" 40
     else
         expect_equal "the NIC's atomics" "$(nic_counter atomics)" 0

@@ -199,12 +199,21 @@ ucs_status_t uct_ccbuf_link_open(uct_ccbuf_link_iface_t *iface,
     ++iface->num_links;
     ++node->stats.links_made;
     node->stats.most_links += iface->num_links > node->stats.most_links;
-    if (hello == NULL) {
-        memory_request(&link->super);
-    }
-
     *link_p = &link->super;
     return UCS_OK;
+}
+
+void uct_ccbuf_link_offer(uct_ccbuf_link_t *link)
+{
+    memory_give_lock_up(link->iface);
+    if (link->handshake.state != UCT_CCBUF_STATE_DOWN) {
+        memory_request(link);
+    }
+}
+
+void uct_ccbuf_link_control_free(uct_ccbuf_link_control_t *control)
+{
+    free(control);
 }
 
 static void memory_input(uct_ccbuf_link_t *link,
@@ -254,7 +263,7 @@ static void memory_input(uct_ccbuf_link_t *link,
 
 int uct_ccbuf_link_handle_control(uct_ccbuf_link_iface_t *iface,
                                   uct_ccbuf_link_t *link,
-                                  const uct_ccbuf_link_control_t *control,
+                                  uct_ccbuf_link_control_t *control,
                                   int awaits_reply)
 {
     const uct_ccbuf_control_head_t *head = &control->parsed.head;

@@ -7,7 +7,9 @@ noinst_PROGRAMS = nic_test
 endif
 
 nic_test_LDADD   = $(MLX5_LIBS) $(VERBS_LIBS) -lpthread
-nic_test_SOURCES = datagrams.c events.c faults.c hardened.c host.c hostile.c \
-	late.c main.c memory.c nic_test.h operations.c processes.c rings.c routes.c rules.c
+nic_test_SOURCES = datagrams.c events.c faults.c function.c hardened.c host.c \
+	hostile.c late.c main.c memory.c nic_test.h operations.c processes.c rings.c \
+	routes.c rules.c
 
-EXTRA_DIST = test_device.sh test_launcher.sh test_probes.sh test_stock.sh mixed.topology
+EXTRA_DIST = test_device.sh test_launcher.sh test_probes.sh test_stock.sh \
+	mixed.topology vf.topology

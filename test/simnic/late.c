@@ -75,6 +75,42 @@ TEST(late_mode_shows_a_missing_fence)
     expect_to_show(write_after_atomic);
 }
 
+static bool write_after_write(bool wait_for_completion)
+{
+    post(&a, REQUEST(RDMA_WRITE, .inline_text = "oooooooo"));
+    CHECK(!wait_for_completion || !cq_wait_syndrome(&a.send_cq));
+    post(&a, REQUEST(RDMA_WRITE, .inline_text = "nnnnnnnn",
+                     .flags = MLX5_WQE_CTRL_FENCE));
+
+    /* Completions stay in order all the same */
+    CHECK(wait_for_completion || (be16toh(cq_wait(&a.send_cq).wqe_counter) ==
+                                  (uint16_t)(a.send_producer - 2)));
+    CHECK(!cq_wait_syndrome(&a.send_cq));
+    return !all_bytes(b.data, 8, 'n');
+}
+
+TEST(late_mode_lets_a_fenced_write_pass_a_write)
+{
+    expect_to_show(write_after_write);
+}
+
+TEST(an_immediate_covers_the_writes_before_it)
+{
+    unsigned round;
+
+    pair();
+    simnic_set_late(LATE_SEED);
+    for (round = 0; round < CORRECT_ROUNDS; ++round) {
+        memset(b.data, 0, 8);
+        post_receive(&b, 0, 0);
+        enqueue(&a, REQUEST(RDMA_WRITE, .inline_text = "xxxxxxxx",
+                            .unsignaled = true));
+        post(&a, REQUEST(RDMA_WRITE_IMM, .length = 8, .remote_offset = 8));
+        CHECK(!cq_wait_syndrome(&b.recv_cq) && all_bytes(b.data, 8, 'x'));
+        CHECK(!cq_wait_syndrome(&a.send_cq));
+    }
+}
+
 static bool trust_last_byte(bool wait_for_completion)
 {
     volatile uint8_t *target = b.data;

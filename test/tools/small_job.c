@@ -2,8 +2,9 @@
 
 /*
  * small_job RANKS: a UCP job in which each rank gets a message from every
- * other. Each then prints its pid and what it holds: queue pairs, descriptors
- * and bytes of shared memory. The job stays up until the end of stdin.
+ * other. Each then prints its pid and what it holds: queue pairs, descriptors,
+ * bytes of shared memory and doorbell pages. The job stays up until the end of
+ * stdin.
  */
 
 #include <simnic.h>
@@ -142,8 +143,9 @@ static void run_rank(unsigned rank)
            (simnic_counters_get != NULL) && (simnic_objects_get != NULL));
     simnic_counters_get(&counters);
     simnic_objects_get(&objects);
-    printf("%d %" PRIu64 " %d %" PRIu64 "\n", (int)getpid(), objects.qps,
-           count_descriptors() - descriptors, counters.shared_bytes);
+    printf("%d %" PRIu64 " %d %" PRIu64 " %" PRIu64 "\n", (int)getpid(),
+           objects.qps, count_descriptors() - descriptors,
+           counters.shared_bytes, objects.doorbell_pages);
     fflush(stdout);
 
     while (poll(&input, 1, NAP_MSEC) <= 0) {

@@ -38,7 +38,7 @@ agrees_with_the_table() {
 
 # agrees_with_a_job TLS [VAR=VALUE...]: four ranks, each as if on its own node.
 agrees_with_a_job() {
-    local node=node/$1 qps descriptors shared
+    local node=node/$1 qps descriptors shared pages
     # Not ccbuf's: UCX's two pipes and its event set, and one of the simulator.
     local others=6
 
@@ -46,7 +46,8 @@ agrees_with_a_job() {
     on_nic coco "UCX_TLS=$1" "${@:2}" "$small_job" 4 </dev/null | tee ranks
     grep "^$node/" report
     expect_equal "the number of ranks" "$(wc -l <ranks)" 4
-    while read -r _ qps descriptors shared; do
+    while read -r _ qps descriptors shared pages; do
+        expect_value "$node/doorbell_pages" "$pages"
         expect_value "$node/queue_pairs" "$qps"
         expect_between "the planned descriptors" \
             "$(value "$node/descriptors_a_rank")" $((descriptors - others))
@@ -103,6 +104,21 @@ several_ports() {
     expect_value warnings ''
 }
 
+# The first device has 256 pages, and the second is for subnet management.
+small_bar() {
+    local plan=(simnic --topology "$source_dir/test/simnic/vf.topology" --
+        ccbuf_info --json --plan 1000)
+
+    "${plan[@]}" --per-node 64 --workers 2 | flatten >report
+    expect_value node/ud_ccbuf/doorbell_pages $((64 * 2))
+    expect_value node/rc_ccbuf,ud_ccbuf/doorbell_pages $((64 * 3))
+    expect_value warnings ''
+    "${plan[@]}" --per-node 128 | flatten >report
+    expect_only warnings '256 doorbell pages.* have 256.*VF_LOG_BAR_SIZE'
+    expect_status 1 "${plan[@]}" --per-node 192
+    expect_match stdout '384 doorbell pages.* have 256.*VF_LOG_BAR_SIZE'
+}
+
 sealed_job() {
     seal_with aes256gcm
     info 0 coco UCX_TLS=rc_ccbuf --plan 4 --per-node 1
@@ -123,4 +139,5 @@ test_case "a job with many receive buffers" agrees_with_a_job ud_ccbuf \
 test_case "a sealed job" sealed_job
 test_case "the transport follows UCX_TLS" follows_ucx_tls
 test_case "a node with several ports" several_ports
+test_case "a virtual function with a small BAR" small_bar
 test_case "the limits that a job would meet" names_the_limits

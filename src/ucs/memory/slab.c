@@ -16,6 +16,15 @@
 #define UCS_SLAB_GROWTH_DIVISOR 8
 #define UCS_SLAB_GROWTH_MAX     (32 * UCS_MBYTE)
 
+/* The kernel's heap converts a slab in pieces of these sizes, and what is left
+ * over page by page. A small piece is about as slow as a large one. */
+#define UCS_SLAB_PIECE       UCS_MBYTE
+#define UCS_SLAB_SMALL_PIECE (64 * UCS_KBYTE)
+
+/* A block that needs a slab to itself may leave this part of its length unused
+ */
+#define UCS_SLAB_WASTE_DIVISOR 4
+
 
 static struct {
     pthread_mutex_t lock;
@@ -81,10 +90,40 @@ static int ucs_slab_make_room(const ucs_slab_source_t *source, size_t length)
     return length <= ucs_slab_room(source);
 }
 
+/* What the source's slabs are whole multiples of, while there is room */
+static size_t ucs_slab_unit(const ucs_slab_source_t *source)
+{
+    return (source->min_slab_size >= UCS_SLAB_PIECE) ? UCS_SLAB_PIECE :
+                                                       UCS_SLAB_PAGE_SIZE;
+}
+
+static size_t ucs_slab_size_for(const ucs_slab_source_t *source, size_t length)
+{
+    /* Queues are charged to the same limit, and cannot use a slab's free part
+     */
+    size_t most  = ucs_slab_room(source) / 2;
+    size_t unit  = ucs_slab_unit(source);
+    size_t usual = ucs_min(ucs_slab_heap.usage / UCS_SLAB_GROWTH_DIVISOR,
+                           UCS_SLAB_GROWTH_MAX);
+    size_t size;
+
+    usual = ucs_max(usual - (usual % unit), source->min_slab_size);
+    size  = ucs_div_round_up(ucs_max(length, usual), unit) * unit;
+    if ((length > usual) && (unit == UCS_SLAB_PIECE) &&
+        ((size - length) > (length / UCS_SLAB_WASTE_DIVISOR))) {
+        size = ucs_div_round_up(length, UCS_SLAB_SMALL_PIECE) *
+               UCS_SLAB_SMALL_PIECE;
+    }
+
+    most -= most % ((most < unit) ? UCS_SLAB_PAGE_SIZE : unit);
+    return ucs_max(length, ucs_min(size, most));
+}
+
 static ucs_status_t
 ucs_slab_create(ucs_slab_source_t *source, size_t length, ucs_slab_t **slab_p)
 {
-    size_t usual, size;
+    size_t unit = ucs_slab_unit(source);
+    size_t size, usable;
     ucs_status_t status;
     ucs_slab_t *slab;
 
@@ -92,16 +131,7 @@ ucs_slab_create(ucs_slab_source_t *source, size_t length, ucs_slab_t **slab_p)
         return UCS_ERR_EXCEEDS_LIMIT;
     }
 
-    usual = ucs_min(ucs_slab_heap.usage / UCS_SLAB_GROWTH_DIVISOR,
-                    UCS_SLAB_GROWTH_MAX);
-    usual = ucs_max(usual, source->min_slab_size);
-
-    /* Queues are charged to the same limit, and cannot use a slab's free part
-     */
-    usual = ucs_min(usual, ucs_slab_room(source) / 2) &
-            ~(UCS_SLAB_PAGE_SIZE - 1);
-    size = ucs_max(length, usual);
-
+    size = ucs_slab_size_for(source, length);
     slab = calloc(1, sizeof(*slab) + (size / UCS_SLAB_PAGE_SIZE));
     if (slab == NULL) {
         return UCS_ERR_NO_MEMORY;
@@ -113,12 +143,19 @@ ucs_slab_create(ucs_slab_source_t *source, size_t length, ucs_slab_t **slab_p)
         return status;
     }
 
+    /* A small block in the rest of a huge slab would keep all of it */
+    usable = (length > ucs_max(UCS_SLAB_GROWTH_MAX, source->min_slab_size)) ?
+                     length :
+                     size;
+
     slab->size          = size;
     slab->kind          = source->kind;
     slab->unmap         = source->unmap;
-    slab->free_pages    = size / UCS_SLAB_PAGE_SIZE;
-    slab->is_spare_size = size <= source->min_slab_size;
-    slab->page_used     = (uint8_t *)(slab + 1);
+    slab->free_pages    = usable / UCS_SLAB_PAGE_SIZE;
+    slab->is_spare_size = size <=
+                          (ucs_div_round_up(source->min_slab_size, unit) *
+                           unit);
+    slab->page_used = (uint8_t *)(slab + 1);
 
     ucs_list_add_tail(&ucs_slab_heap.slabs, &slab->list);
     ucs_slab_heap.usage += size;

@@ -170,7 +170,7 @@ void child::stop() const
 
 void child::resume() const
 {
-::kill(m_pid, SIGCONT);
+    ::kill(m_pid, SIGCONT);
 }
 
 void child::kill()

@@ -43,8 +43,8 @@ public:
     void stop() const;
     void kill();
 
-/* After stop() */
-void resume() const;
+    /* After stop() */
+    void resume() const;
 
 private:
     std::string output() const;

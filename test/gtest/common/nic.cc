@@ -21,7 +21,41 @@ namespace {
 struct device_facts {
     bool bounce;
     bool mlx5;
+    bool lacks_ud;
 };
+
+/* What else goes wrong is for the tests to find */
+bool refuses_ud(ibv_context *context)
+{
+    ibv_parent_domain_init_attr domain = {};
+    ibv_cq_init_attr_ex cq_attr        = {};
+    ibv_qp_init_attr qp_attr           = {};
+    bool refuses                       = false;
+
+    domain.pd         = ibv_alloc_pd(context);
+    domain.comp_mask  = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOW_CC_UNPROTECTED_ALLOC;
+    cq_attr.cqe       = 1;
+    cq_attr.comp_mask = IBV_CQ_INIT_ATTR_MASK_PD;
+    cq_attr.parent_domain = ibv_alloc_parent_domain(context, &domain);
+    if (cq_attr.parent_domain != nullptr) {
+        qp_attr.qp_type = IBV_QPT_UD;
+        qp_attr.cap     = {1, 1, 1, 1, 0};
+        qp_attr.send_cq = qp_attr.recv_cq = ibv_cq_ex_to_cq(
+                ibv_create_cq_ex(context, &cq_attr));
+
+        ibv_qp *qp = ibv_create_qp(cq_attr.parent_domain, &qp_attr);
+        refuses    = (qp == nullptr) && (errno == EOPNOTSUPP);
+        if (qp != nullptr) {
+            ibv_destroy_qp(qp);
+        }
+
+        ibv_destroy_cq(qp_attr.send_cq);
+        ibv_dealloc_pd(cq_attr.parent_domain);
+    }
+
+    ibv_dealloc_pd(domain.pd);
+    return refuses;
+}
 
 device_facts query_first_device()
 {
@@ -40,6 +74,7 @@ device_facts query_first_device()
         facts.bounce = (ibv_query_device_ex(context, nullptr, &attr) == 0) &&
                        ((attr.device_cap_flags_ex & IBV_DEVICE_CC_DMA_BOUNCE) !=
                         0);
+        facts.lacks_ud = facts.bounce && refuses_ud(context);
         ibv_close_device(context);
     }
 
@@ -66,6 +101,16 @@ bool is_simulated()
 bool is_bounce()
 {
     return first_device().bounce;
+}
+
+bool has_ud()
+{
+    return !first_device().lacks_ud;
+}
+
+bool has_relaxed_keys_only()
+{
+    return is_simulated() && !has_ud();
 }
 
 bool has_mlx5()
@@ -96,13 +141,13 @@ simnic_counters_t counters()
 
 uint64_t queue_pairs()
 {
-simnic_objects_t objects = {};
+    simnic_objects_t objects = {};
 
-if (is_simulated()) {
-simnic_objects_get(&objects);
-}
+    if (is_simulated()) {
+        simnic_objects_get(&objects);
+    }
 
-return objects.qps;
+    return objects.qps;
 }
 
 bool is_shared(const void *address, size_t length)

@@ -21,6 +21,12 @@ bool is_simulated();
 /* The first device reaches shared memory only */
 bool is_bounce();
 
+/* Only a hardened device lacks it, and that lacks compare-swap too */
+bool has_ud();
+
+/* Any flush after a direct write then reads back, and not only a remote one */
+bool has_relaxed_keys_only();
+
 /* The first device, and the build, allow the mlx5 back end */
 bool has_mlx5();
 

@@ -98,12 +98,29 @@ settings key_file::variables(const std::string &cipher) const
             {"UCX_CCBUF_CIPHER", cipher}};
 }
 
+settings default_variables()
+{
+    return {{"UCX_CCBUF_SEAL", ""},
+            {"UCX_CCBUF_KEY_FILE", ""},
+            {"UCX_CCBUF_CIPHER", ""}};
+}
+
+bytes from_hex(const std::string &text)
+{
+    bytes data;
+
+    for (size_t i = 0; i < text.size(); i += 2) {
+        data.push_back(std::stoul(text.substr(i, 2), nullptr, 16));
+    }
+
+    return data;
+}
+
 bool is_environment_sealed()
 {
     const char *mode = getenv("UCX_CCBUF_SEAL");
 
-    return (getenv("UCX_CCBUF_KEY_FILE") != nullptr) &&
-           ((mode == nullptr) || (std::string(mode) != "off"));
+    return (mode == nullptr) || (std::string(mode) != "off");
 }
 
 scoped_environment::scoped_environment(const settings &variables)

@@ -37,6 +37,12 @@ private:
     int m_fd;
 };
 
+/* Those that leave sealing as a user with no settings has it: on, with no key
+ */
+settings default_variables();
+
+bytes from_hex(const std::string &text);
+
 /* Whether a domain that is opened now is sealed */
 bool is_environment_sealed();
 

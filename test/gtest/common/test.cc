@@ -23,6 +23,8 @@ test::~test()
 
 void test::SetUp()
 {
+    CCBUF_SKIP_UNLESS(GetParam().has_peer_queues() || nic::has_ud(),
+                      "needs UD");
     CCBUF_SKIP_UNLESS((GetParam().backend != "mlx5") || nic::has_mlx5(),
                       "needs an mlx5 device, and a build with mlx5dv");
 

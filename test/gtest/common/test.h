@@ -36,6 +36,8 @@
     CCBUF_SKIP_UNLESS(nic::tracks_shared_memory(), \
                       "needs the simulated NIC in coco mode")
 
+#define CCBUF_NEEDS_UD() CCBUF_SKIP_UNLESS(nic::has_ud(), "needs a NIC with UD")
+
 #define CCBUF_NEEDS_DIRECT_RDMA() \
     CCBUF_SKIP_UNLESS(GetParam().has_direct_rdma(), "needs direct RDMA")
 

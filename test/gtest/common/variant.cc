@@ -3,6 +3,7 @@
 #include "variant.h"
 #include "nic.h"
 
+#include <algorithm>
 #include <cctype>
 #include <cstdlib>
 #include <ostream>
@@ -11,7 +12,19 @@ namespace ccbuf {
 
 namespace {
 
-const std::vector<variant> &open_variants()
+/* Less those that the device does not have */
+std::vector<variant> possible(std::vector<variant> variants)
+{
+    variants.erase(std::remove_if(variants.begin(), variants.end(),
+                                  [](const variant &v) {
+                                      return !v.has_peer_queues() &&
+                                             !nic::has_ud();
+                                  }),
+                   variants.end());
+    return variants;
+}
+
+std::vector<variant> open_variants()
 {
     static const std::vector<variant> variants = {
             {"rc_ccbuf", "mlx5", false, 0},  {"rc_ccbuf", "mlx5", true, 0},
@@ -25,7 +38,7 @@ const std::vector<variant> &open_variants()
                                               {"ud_ccbuf", "mlx5", false, 0},
                                               {"ud_ccbuf", "verbs", false, 0}};
 
-    return nic::is_simulated() ? variants : real;
+    return possible(nic::is_simulated() ? variants : real);
 }
 
 /* The open ones, and then the sample, or else each with each cipher */
@@ -37,7 +50,7 @@ std::vector<variant> with_sealed(const std::vector<variant> &open,
 
     if ((extent == nullptr) || (std::string(extent) != "all")) {
         variants.insert(variants.end(), sample.begin(), sample.end());
-        return variants;
+        return possible(variants);
     }
 
     for (const char *cipher : {"aes256gcm", "aegis128l"}) {
@@ -52,11 +65,18 @@ std::vector<variant> with_sealed(const std::vector<variant> &open,
 
 } // namespace
 
+/* A hardened provider can seal on the verbs back end too */
+static variant second_sealed()
+{
+    return nic::has_ud() ? variant{"ud_ccbuf", "mlx5", false, 1, "aegis128l"} :
+                           variant{"rc_ccbuf", "verbs", false, 0, "aegis128l"};
+}
+
 const std::vector<variant> &all_variants()
 {
     static const std::vector<variant> variants = with_sealed(
-            open_variants(), {{"rc_ccbuf", "mlx5", true, 0, "aes256gcm"},
-                              {"ud_ccbuf", "mlx5", false, 1, "aegis128l"}});
+            open_variants(),
+            {{"rc_ccbuf", "mlx5", true, 0, "aes256gcm"}, second_sealed()});
 
     return variants;
 }
@@ -122,6 +142,11 @@ bool variant::is_listed_as(const std::string &name) const
 bool variant::has_direct_rdma() const
 {
     return has_peer_queues() && !is_sealed();
+}
+
+bool variant::has_nic_atomics() const
+{
+    return has_direct_rdma() && nic::has_ud();
 }
 
 bool variant::has_peer_queues() const

@@ -39,6 +39,9 @@ struct variant {
     /* The NIC reaches a peer's shared memory without that peer's CPU */
     bool has_direct_rdma() const;
 
+    /* And it does their atomics there */
+    bool has_nic_atomics() const;
+
     /* Each connection holds a queue pair of its own */
     bool has_peer_queues() const;
 

@@ -7,6 +7,7 @@
 #include <uct/uct_test.h>
 #include <ucs/async/async_fwd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <set>
@@ -372,6 +373,56 @@ TEST_P(test_fabric_ports, roce_v2_may_be_kept_to_its_subnet)
     expect_unreachable(self, far, "outside the port's subnet");
 }
 
+TEST_P(test_fabric_ports, the_older_settings_for_the_subnet_apply)
+{
+    const entity &far = add_entity_on(GIDS_4_TO_7);
+    entity &near      = add_entity_on(LOOPBACK_B);
+    const scoped_environment mode({{"UCX_IB_ROCE_LOCAL_SUBNET", "y"},
+                                   {"UCX_IB_ROCE_REACHABILITY_MODE", "all"}});
+
+    expect_unreachable(add_entity_on(LOOPBACK_A), far,
+                       "outside the port's subnet");
+
+    /* 127.0.0.1 and 127.0.0.7 differ in their 30th bit */
+    for (const std::string bits : {"29", "30", "inf"}) {
+        const scoped_environment length(
+                settings{{"UCX_IB_ROCE_SUBNET_PREFIX_LEN", bits}});
+
+        EXPECT_EQ(bits == "29",
+                  why_unreachable(add_entity_on(LOOPBACK_A), near).empty())
+                << bits;
+    }
+}
+
+TEST_P(test_fabric_ports, a_gid_may_be_chosen_by_its_subnet)
+{
+    for (const char *subnets : {"10.0.0.0/8,fe80::/10", "^192.0.2.0/23"}) {
+        SCOPED_TRACE(subnets);
+        exchange(GIDS_4_TO_7, GIDS_8_TO_11, {{"UCX_IB_ROCE_SUBNETS", subnets}});
+        expect_sent_with(GIDS_4_TO_7, {{PATH(gid_index), 5}});
+    }
+
+    const scoped_environment both({{"UCX_IB_ROCE_SUBNETS", "192.0.2.0/24"},
+                                   {"UCX_IB_GID_INDEX", "0"}});
+    EXPECT_EQ(UCS_OK, try_port(IB_A));
+    EXPECT_EQ(UCS_ERR_INVALID_PARAM, try_port(V1_A));
+    m_log.expect("set only one");
+}
+
+TEST_P(test_fabric_ports, adaptive_routing_goes_by_the_service_level)
+{
+    exchange(IB_A, IB_B, {{"UCX_IB_AR_ENABLE", "y"}, {"UCX_IB_SL", "2"}});
+    expect_sent_with(IB_A, {{PATH(service_level), 2}});
+}
+
+TEST_P(test_fabric_ports, a_device_for_subnet_management_is_not_listed)
+{
+    const std::vector<std::string> names = list_domains();
+
+    EXPECT_EQ(1, std::count(names.begin(), names.end(), "mlx5_7"));
+    EXPECT_EQ(0, std::count(names.begin(), names.end(), "mlx5_8"));
+}
+
 TEST_P(test_fabric_ports, bad_settings_are_refused_by_name)
 {
     const std::vector<std::array<const char *, 3>> cases = {
@@ -380,6 +431,11 @@ TEST_P(test_fabric_ports, bad_settings_are_refused_by_name)
             {GIDS_4_TO_7, "UCX_IB_GID_INDEX", "3"},
             {IB_A, "UCX_IB_PKEY", "0x10000"},
             {FULL_AT_1, "UCX_IB_PKEY", "0x8003"},
+            {GIDS_4_TO_7, "UCX_IB_ROCE_SUBNETS", "10.0.0.0/8"},
+            {GIDS_4_TO_7, "UCX_IB_ROCE_SUBNETS", "192.0.2.0"},
+            {GIDS_4_TO_7, "UCX_IB_ROCE_SUBNETS", "^192.0.2/24"},
+            {IB_A, "UCX_IB_AR_ENABLE", "y"},
+            {IB_A, "UCX_IB_AR_ENABLE", "n"},
             {IB_A, "UCX_IB_PATH_MTU", "1500"}};
 
     m_log.allow("Failed to read MD config");
@@ -405,6 +461,8 @@ TEST_P(test_fabric_ports, what_the_stock_transports_accept_is_accepted)
             {GIDS_4_TO_7, "UCX_IB_PKEY", "0x3"},
             {GIDS_4_TO_7, "UCX_IB_TRAFFIC_CLASS", "1000"},
             {IB_A, "UCX_IB_HOP_LIMIT", "inf"},
+            {IB_A, "UCX_IB_AR_ENABLE", "try"},
+            {GIDS_4_TO_7, "UCX_IB_AR_ENABLE", "n"},
             {IB_A, "UCX_RC_TIMEOUT", "0"},
             {IB_A, "UCX_RC_TIMEOUT", "-1"},
             {IB_A, "UCX_RC_TIMEOUT", "inf"},

@@ -23,7 +23,9 @@ void host_test::set_cipher(const std::string &cipher)
 {
     settings variables = {{"UCX_CCBUF_SEAL", "off"}};
 
-    if (!cipher.empty()) {
+    if (cipher == BY_DEFAULT) {
+        variables = default_variables();
+    } else if (!cipher.empty()) {
         CCBUF_SKIP_UNLESS(has_cipher(cipher), "needs a build with libsodium");
         variables = m_key.variables(cipher);
         variables.emplace_back("UCX_CCBUF_KEY_LIMIT", "256k");

@@ -20,6 +20,9 @@ protected:
     ~host_test() override;
     void SetUp() override;
 
+    /* In place of a cipher: no setting at all, and so no key file */
+    static constexpr const char *BY_DEFAULT = "default";
+
     /* For the entities that are added afterwards. "" is open mode. */
     void set_cipher(const std::string &cipher);
 

@@ -307,6 +307,11 @@ private:
     unsigned m_reopened = 0;
 };
 
+TEST_P(test_hostile, no_setting_gives_the_right_result_or_an_error)
+{
+    withstand(BY_DEFAULT);
+}
+
 TEST_P(test_hostile, aes256gcm_gives_the_right_result_or_an_error)
 {
     withstand("aes256gcm");

@@ -199,6 +199,11 @@ TEST_P(test_marker, open_mode_always_shows_it)
     send_by_every_operation("");
 }
 
+TEST_P(test_marker, no_setting_never_shows_it)
+{
+    send_by_every_operation(BY_DEFAULT);
+}
+
 TEST_P(test_marker, aes256gcm_never_shows_it)
 {
     send_by_every_operation("aes256gcm");

@@ -73,8 +73,11 @@ std::set<bytes> cipher_tap::keys()
     guard held(lock);
     std::set<bytes> all;
 
-    for (const auto &entry : nonces) {
-        all.insert(entry.first);
+    /* A key of the handshake has one nonce, of zeros */
+    for (const auto &[key, used] : nonces) {
+        if (*used.rbegin() != bytes(used.rbegin()->size())) {
+            all.insert(key);
+        }
     }
 
     return all;

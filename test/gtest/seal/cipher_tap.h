@@ -23,6 +23,7 @@ public:
     cipher_tap &operator=(const cipher_tap &) = delete;
 
     static size_t seals();
+    /* Those of streams */
     static std::set<bytes> keys();
 
     /* The most messages that one key has sealed */

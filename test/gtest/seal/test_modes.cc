@@ -93,27 +93,29 @@ TEST_P(test_seal_mode, auto_seals_when_there_is_a_key)
                   KIB);
 }
 
-TEST_P(test_seal_mode, auto_without_a_key_warns_once_and_off_does_not)
+TEST_P(test_seal_mode, with_no_setting_it_seals_in_silence)
 {
-    CCBUF_SKIP_UNLESS(nic::is_bounce(), "needs a bounce device");
-    if (!in_fresh_process({})) {
-        return;
-    }
+    entity &bare = add_party(default_variables());
 
-    {
-        /* Fails the test at its end, if anything was logged */
-        log_catcher silence;
+    check_traffic(add_party(default_variables()).connect(bare), bare);
+    check_traffic(bare.connect(bare), bare, KIB);
+    expect_no_connection(add_party({{"UCX_CCBUF_SEAL", "off"}}), bare,
+                         "it is sealed and we are open");
+}
 
-        add_party({{"UCX_CCBUF_SEAL", "off"}});
-    }
+TEST_P(test_seal_mode, a_job_key_on_one_side_alone_is_refused)
+{
+    entity &bare  = add_party(default_variables()),
+           &keyed = add_party(m_key.variables());
 
-    expect_one_warning([&] { add_party({{"UCX_CCBUF_SEAL", ""}}); },
-                       "the host can read.*UCX_CCBUF_KEY_FILE");
+    expect_no_connection(bare, keyed, "only one side has any");
+    expect_no_connection(keyed, bare, "only one side has any");
 }
 
 TEST_P(test_seal_mode, the_forced_verbs_back_end_warns_once)
 {
     CCBUF_SKIP_UNLESS(nic::is_bounce(), "needs a bounce device");
+    CCBUF_SKIP_UNLESS(nic::has_ud(), "the hardened provider is trusted");
     if (!in_fresh_process({})) {
         return;
     }

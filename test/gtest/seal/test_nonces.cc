@@ -91,8 +91,8 @@ TEST_P(test_seal_nonces, a_new_connection_or_iface_has_new_keys)
         establish(b, b).destroy();
         EXPECT_EQ(7U, cipher_tap::keys().size());
 
-/* Its close is sealed too, and must not count for the next cipher */
-settle();
+        /* Its close is sealed too, and must not count for the next cipher */
+        settle();
     }
 }
 

@@ -74,6 +74,7 @@ TEST_P(test_lifetimes, first_contact_and_new_keys_outlive_openssl)
 TEST_P(test_lifetimes, many_ifaces_wait_for_a_dead_process_only_once)
 {
     CCBUF_NEEDS_SIMULATOR();
+    CCBUF_NEEDS_UD();
     if (is_fresh_process()) {
         be_the_peer();
         return;

@@ -131,13 +131,14 @@ protected:
         EXPECT_EQ(log_tally::lines(), log_tally::take_complaints(true));
     }
 
-    /* `limit` leaves room for some of the peers' queue pairs, but not for all at once */
-template <typename limit_maker> void check_all_to_all(limit_maker limit)
-{
-cluster c(GetParam());
+    /* `limit` leaves room for some of the peers' queue pairs, but not for all
+     * at once */
+    template <typename limit_maker> void check_all_to_all(limit_maker limit)
+    {
+        cluster c(GetParam());
         std::vector<std::pair<endpoint *, operation *>> sends;
         std::array<entity *, 5> all;
-        
+
 
         for (entity *&e : all) {
             e = &c.add_entity();
@@ -168,10 +169,10 @@ cluster c(GetParam());
         c.settle();
         for (auto [ep, op] : sends) {
             EXPECT_EQ(UCS_OK, op->status());
-EXPECT_EQ(0U, op->fetched());
-EXPECT_TRUE(ep->errors.empty());
-}
-}
+            EXPECT_EQ(0U, op->fetched());
+            EXPECT_TRUE(ep->errors.empty());
+        }
+    }
 
 private:
     std::string m_holdings;
@@ -238,6 +239,7 @@ TEST_P(test_limits, the_heap)
 
 TEST_P(test_limits, queue_pairs)
 {
+    CCBUF_NEEDS_UD();
     entity first(GetParam(), {});
 
     check_opening(
@@ -286,26 +288,34 @@ TEST_P(test_limits, all_to_all_at_the_descriptor_limit)
     check_all_to_all([] { return descriptor_shortage(8); });
 }
 
-/* With room for one end only, the other waits for a link to close, but not for ever */
+/* With room for one end only, the other waits for a link to close, but not for
+ * ever */
 TEST_P(test_limits, a_link_that_cannot_be_had_names_the_cause)
 {
-CCBUF_NEEDS_PEER_QUEUES();
+    CCBUF_NEEDS_PEER_QUEUES();
 
-for (unsigned room : {0, 1}) {
-SCOPED_TRACE("room: " + std::to_string(room));
-cluster c(GetParam());
-entity &from = c.add_entity(), &to = c.add_entity({{"CONNECT_TIMEOUT", "400ms"}});
-endpoint &ep = from.connect(to);
-span word = to.alloc(memory::PRIVATE, 8);
-scoped_nic_limits limits({objects().qps + room, 0, 0, 0});
+    /* Without UD no queue pair is in use yet, and a limit of 0 is none */
+    for (unsigned room = nic::has_ud() ? 0 : 1; room <= 1; ++room) {
+        SCOPED_TRACE("room: " + std::to_string(room));
+        cluster c(GetParam());
+        entity &from = c.add_entity(),
+               &to   = c.add_entity({{"CONNECT_TIMEOUT", "400ms"}});
+        endpoint &ep = from.connect(to);
+        span word    = to.alloc(memory::PRIVATE, 8);
+        scoped_nic_limits limits({objects().qps + room, 0, 0, 0});
 
-EXPECT_NE(UCS_OK, c.attempt(ep, operation::atomic_post(UCT_ATOMIC_OP_ADD, word, 1)).status());
-c.wait_until([&] { return !ep.errors.empty(); });
-EXPECT_GT(log_tally::count("queue pairs"), 0U);
-for (const std::string &line : log_tally::take_complaints()) {
-EXPECT_PRED2(matches, line, "ud_ccbuf");
-}
-}
+        EXPECT_NE(UCS_OK,
+                  c.attempt(ep,
+                            operation::atomic_post(UCT_ATOMIC_OP_ADD, word, 1))
+                          .status());
+        c.wait_until([&] { return !ep.errors.empty(); });
+        EXPECT_GT(log_tally::count("queue pairs"), 0U);
+        for (const std::string &line : log_tally::take_complaints()) {
+            EXPECT_PRED2(matches, line,
+                         nic::has_ud() ? "ud_ccbuf" :
+                                         "fewer workers|its log says why");
+        }
+    }
 }
 
 TEST_P(test_limits, a_port_comes_back_while_no_descriptor_is_left)
@@ -353,6 +363,15 @@ TEST_P(test_churn, ten_thousand_endpoints_within_256_descriptors)
     const unsigned idle_descriptors = count_descriptors();
     const uint64_t idle_bytes       = nic::counters().shared_bytes;
 
+    /* All that may stay is a slab for the pools' growth, and for a while each
+     * side's spare queue pair */
+    const auto has_returned = [&](uint64_t spares) {
+        return (spares <= 2) &&
+               (count_descriptors() <= idle_descriptors + 1 + spares) &&
+               (nic::counters().shared_bytes <=
+                idle_bytes + MIB + (spares * 20 * KIB));
+    };
+
     for (unsigned round = 0; round < rounds; ++round) {
         endpoint *last = nullptr;
 
@@ -364,14 +383,12 @@ TEST_P(test_churn, ten_thousand_endpoints_within_256_descriptors)
 
         complete(*this, *last, operation::ep_flush());
         from.destroy_endpoints();
-
-        /* All that may stay is a slab for the pools' growth */
         wait_until([&] {
-            return (count_descriptors() <= idle_descriptors + 1) &&
-                   (nic::counters().shared_bytes <= idle_bytes + MIB);
+            return has_returned(nic::is_simulated() ? objects().reset_qps : 2);
         });
     }
 
+    wait_until([&] { return has_returned(0); });
     EXPECT_EQ(rounds * endpoints, load_word(word.data, word.length));
 }
 

@@ -24,7 +24,7 @@ protected:
     {
         uct_ccbuf_iface_addr_t fields;
 
-        memcpy(&fields, address.iface.data(), sizeof(fields));
+        memcpy(&fields, address.iface.data(), address.iface.size());
         return fields.qpn;
     }
 };
@@ -107,9 +107,10 @@ TEST_P(test_lost_peer, a_restarted_one_gets_no_old_frame)
 
     /* The simulator gives the new process the old queue pair number, so that it
      * refuses the old address. Elsewhere nobody need answer there. */
-    entity &from = add_entity(
+    const bool is_refused = nic::is_simulated() && nic::has_ud();
+    entity &from          = add_entity(
             {{"TIMEOUT", GetParam().has_peer_queues() ? "50ms" : "2s"},
-             {"CONNECT_TIMEOUT", nic::is_simulated() ? "60s" : "5s"}});
+                      {"CONNECT_TIMEOUT", is_refused ? "60s" : "5s"}});
     span payload = from.alloc(memory::PRIVATE, 8);
     remote_peer first(from);
     endpoint &stale = from.connect(first.address);
@@ -122,7 +123,7 @@ TEST_P(test_lost_peer, a_restarted_one_gets_no_old_frame)
     remote_peer second(from);
     endpoint &fresh = from.connect(second.address);
     run(fresh, increment(second));
-    if (nic::is_simulated()) {
+    if (is_refused) {
         EXPECT_EQ(queue_pair(first.address), queue_pair(second.address));
     }
 

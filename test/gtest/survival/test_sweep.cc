@@ -340,7 +340,7 @@ protected:
 
         for (n = 1; !HasFailure(); ++n) {
             SCOPED_TRACE("call " + std::to_string(n));
-fail(n);
+            fail(n);
             bool is_well     = life(GetParam(), config, owner).live(m_random);
             const char *name = failed();
 

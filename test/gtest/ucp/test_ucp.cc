@@ -409,6 +409,7 @@ protected:
         ucp_ep_attr_t attr              = {};
         bytes data = m_random.make_bytes(LARGEST), received(LARGEST);
 
+        CCBUF_NEEDS_UD();
         m_config = {{"TLS", "rc_ccbuf,ud_ccbuf"}, {"NUM_EPS", num_eps}};
         open(UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_AMO64);
 

@@ -145,8 +145,9 @@ domain::open(const settings &config, uct_md_h *md_p, const std::string &port)
     }
 
     if (status == UCS_OK) {
-        std::string name = port.empty() ? names[0] :
-                                          port.substr(0, port.find(':'));
+        std::string name = port.empty()   ? names[0] :
+                           (port == "lo") ? "ccbuf_ip" :
+                                            port.substr(0, port.find(':'));
 
         status = uct_md_open(component(), name.c_str(), md_config, md_p);
     }

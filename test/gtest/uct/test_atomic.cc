@@ -181,7 +181,8 @@ TEST_P(test_atomic, the_nic_serves_wide_shared_words_only)
     for (memory kind : MEMORY_KINDS) {
         for (size_t width : {4, 8}) {
             span word   = target().alloc(kind, width);
-            bool by_nic = (kind == memory::SHARED) && (width == 8);
+            bool by_nic = GetParam().has_nic_atomics() &&
+                          (kind == memory::SHARED) && (width == 8);
 
             target().paused = by_nic;
             for (int opcode = 0; opcode < UCT_ATOMIC_OP_LAST; ++opcode) {

@@ -156,12 +156,21 @@ TEST_P(test_connect, endpoints_share_a_connection_and_return_it)
                           a.alloc(memory::PRIVATE, 8));
         reverse.destroy();
 
-        /* Each side's queue pair held a descriptor */
-        wait_until([&] { return count_descriptors() <= connected - 2; });
+        /* Only the two for datagrams stay in use */
+        wait_until([] {
+            simnic_objects_t held;
+
+            simnic_objects_get(&held);
+            return held.qps - held.reset_qps == (nic::has_ud() ? 2 : 0);
+        });
         last = &establish(a, b);
     }
 
     EXPECT_EQ(shared, nic::counters().shared_bytes);
+
+    /* Each side's queue pair held a descriptor */
+    last->destroy();
+    wait_until([&] { return count_descriptors() <= connected - 2; });
 }
 
 TEST_P(test_connect, a_new_endpoint_may_meet_a_closing_connection)
@@ -298,6 +307,26 @@ TEST_P(test_connect, an_iface_is_closed_with_work_in_flight)
 
     require_ok(from.open_iface({}));
     check_traffic(from.connect(to), to);
+}
+
+/* With no pending request, only the iface's own news can wake it */
+TEST_P(test_connect, a_sleeper_is_woken_when_its_link_is_up)
+{
+    entity &from = add_entity(), &to = add_entity();
+    uct_ep_h ep = from.connect(to).handle;
+
+    from.paused = true;
+    while (uct_ep_am_short(ep, 0, 0, "", 0) == UCS_ERR_NO_RESOURCE) {
+        uct_iface_progress(from.iface());
+        if ((uct_iface_event_arm(from.iface(), UCT_EVENT_SEND_COMP) ==
+             UCS_OK) &&
+            (uct_ep_am_short(ep, 0, 0, "", 0) == UCS_ERR_NO_RESOURCE)) {
+            wait_until([&] { return is_readable(from.event_fd()); });
+        }
+    }
+
+    from.paused = false;
+    wait_until([&] { return !to.inbox.empty(); });
 }
 
 CCBUF_INSTANTIATE(test_connect);

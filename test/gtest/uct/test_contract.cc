@@ -182,7 +182,8 @@ TEST_P(test_contract, a_remote_iface_flush_reads_back_also_after_a_local_one)
             return uct_iface_flush(initiator().iface(), flags, nullptr) ==
                    UCS_OK;
         });
-        EXPECT_EQ(reads + (flags == UCT_FLUSH_FLAG_REMOTE),
+        EXPECT_EQ(reads + ((flags == UCT_FLUSH_FLAG_REMOTE) ||
+                           nic::has_relaxed_keys_only()),
                   nic::counters().rdma_reads);
     }
 }

@@ -56,6 +56,41 @@ TEST_P(test_fence, a_later_put_wins)
     });
 }
 
+/* No op tracks these, and under adaptive routing one can pass another */
+TEST_P(test_fence, a_short_put_is_not_passed)
+{
+    span local  = initiator().alloc(memory::SHARED, 8);
+    span remote = target().alloc(memory::SHARED, 8);
+
+    for (const operation &fence :
+         {operation::ep_fence(), operation::iface_fence()}) {
+        for (int round = 0; round < 50; ++round) {
+            local.randomize(m_random);
+            post(ep(), operation::put(method::SHORT, {local}, remote));
+            post(ep(), fence);
+
+            bytes data = local.randomize(m_random);
+            post(ep(),
+                 operation::put((round % 2) ? method::SHORT : method::ZCOPY,
+                                {local}, remote));
+            flush(ep());
+            ASSERT_TRUE(remote.holds(data));
+        }
+    }
+}
+
+TEST_P(test_fence, the_mark_of_a_flush_is_fenced)
+{
+    CCBUF_NEEDS_SIMULATOR();
+    CCBUF_NEEDS_DIRECT_RDMA();
+    span word             = target().alloc(memory::SHARED, 8);
+    const uint64_t before = nic::counters().fences;
+
+    post(ep(), operation::atomic_post(UCT_ATOMIC_OP_ADD, word, 1));
+    flush(ep());
+    EXPECT_GT(nic::counters().fences, before);
+}
+
 TEST_P(test_fence, a_get_sees_the_put_before_it_and_not_the_put_after_it)
 {
     for_each_case([&](const operation &fence, route r) {
@@ -146,6 +181,36 @@ TEST_P(test_fence, a_message_waits_behind_a_put)
             wait_until([&] { return !target().inbox.empty(); });
         }
     });
+}
+
+/* A hardened NIC has only relaxed keys, under which a read alone orders writes
+ */
+TEST_P(test_fence, a_put_is_read_back_only_under_a_relaxed_key)
+{
+    CCBUF_NEEDS_SIMULATOR();
+    CCBUF_NEEDS_DIRECT_RDMA();
+    span local  = initiator().alloc(memory::SHARED, 8);
+    span remote = target().alloc(memory::SHARED, 8);
+
+    for (method how : {method::SHORT, method::ZCOPY}) {
+        for (bool fences : {false, true}) {
+            const uint64_t reads = nic::counters().rdma_reads;
+
+            run(ep(), operation::put(how, {local}, remote));
+            if (fences) {
+                require_ok(uct_ep_fence(ep().handle, 0));
+                settle();
+                wait_until([&] {
+                    return !nic::has_relaxed_keys_only() ||
+                           (nic::counters().rdma_reads > reads);
+                });
+            }
+
+            flush(ep());
+            EXPECT_EQ(nic::has_relaxed_keys_only() ? 1U : 0U,
+                      nic::counters().rdma_reads - reads);
+        }
+    }
 }
 
 CCBUF_INSTANTIATE(test_fence);

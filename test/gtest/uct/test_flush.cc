@@ -87,7 +87,8 @@ TEST_P(test_flush, remote_reads_back_once_after_direct_writes)
 
         run(ep(), operation::put(how, {local}, remote));
         run(ep(), operation::ep_flush(UCT_FLUSH_FLAG_LOCAL));
-        EXPECT_EQ(reads, nic::counters().rdma_reads);
+        EXPECT_EQ(reads + nic::has_relaxed_keys_only(),
+                  nic::counters().rdma_reads);
         run(ep(), operation::ep_flush(UCT_FLUSH_FLAG_REMOTE));
         run(ep(), operation::ep_flush(UCT_FLUSH_FLAG_REMOTE));
         EXPECT_EQ(reads + 1, nic::counters().rdma_reads);

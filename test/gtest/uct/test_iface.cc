@@ -57,7 +57,7 @@ TEST_P(test_iface, capabilities_are_what_ucp_needs)
 
     EXPECT_EQ(flags, attr.cap.flags & flags);
     EXPECT_EQ(events, attr.cap.event_flags & events);
-    EXPECT_EQ(GetParam().has_direct_rdma() ? UCT_IFACE_FLAG_ATOMIC_DEVICE :
+    EXPECT_EQ(GetParam().has_nic_atomics() ? UCT_IFACE_FLAG_ATOMIC_DEVICE :
                                              UCT_IFACE_FLAG_ATOMIC_CPU,
               attr.cap.flags & (UCT_IFACE_FLAG_ATOMIC_DEVICE |
                                 UCT_IFACE_FLAG_ATOMIC_CPU));
@@ -137,7 +137,7 @@ TEST_P(test_iface, intra_node_off_declines_this_node_and_nic_atomics)
     };
 
     EXPECT_FALSE(is_reachable());
-    peer.iface.back() ^= 1; /* The node's id ends the address */
+    peer.iface.at(7) ^= 1; /* In the node's id */
     EXPECT_TRUE(is_reachable());
     EXPECT_TRUE(self.attr().cap.flags & UCT_IFACE_FLAG_ATOMIC_CPU);
     EXPECT_FALSE(self.attr().cap.flags & UCT_IFACE_FLAG_ATOMIC_DEVICE);
@@ -188,7 +188,7 @@ TEST_P(test_iface, peers_that_would_mix_two_kinds_of_atomics_are_refused)
 
     CCBUF_SKIP_UNLESS(to.attr().cap.flags & UCT_IFACE_FLAG_ATOMIC_DEVICE,
                       "needs a device with atomics");
-    peer.iface.back() ^= 1; /* As from another node */
+    peer.iface.at(7) ^= 1; /* As from another node */
     endpoint &ep = from.connect(peer);
 
     EXPECT_EQ(UCS_ERR_UNREACHABLE,

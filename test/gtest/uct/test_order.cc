@@ -59,9 +59,8 @@ TEST_P(test_order, each_add_takes_effect_once_and_in_turn)
 
 TEST_P(test_order, closing_does_not_overtake_an_unflushed_put)
 {
-    span local    = initiator().alloc(memory::PRIVATE, 8);
-    span remote   = target().alloc(memory::SHARED, 8);
-    operation put = operation::put(method::SHORT, {local}, remote);
+    span local  = initiator().alloc(memory::PRIVATE, 16 * sizeof(uint64_t));
+    span remote = target().alloc(memory::SHARED, 16 * sizeof(uint64_t));
 
     ep().destroy();
     for (int round = 0; round < 30; ++round) {
@@ -70,16 +69,17 @@ TEST_P(test_order, closing_does_not_overtake_an_unflushed_put)
 
         /* On RC the target then has sent nothing, and agrees to close at once
          */
-        post(only, put);
+        post(only, operation::put(method::SHORT, {local.sub(0, 8)}, remote));
         flush(only);
-        for (int i = 0; i < ((round % 2) ? 1 : 16); ++i) {
-            local.randomize(m_random);
-            post(only, put);
+
+        span words = local.sub(0, (round % 2) ? 8 : local.length);
+        words.randomize(m_random);
+        for (size_t offset = 0; offset < words.length; offset += 8) {
+            post(only, operation::put(method::SHORT, {local.sub(offset, 8)},
+                                      remote.sub(offset, 8)));
         }
         only.destroy();
-        wait_until([&] {
-            return load_word(remote.data, 8) == load_word(local.data, 8);
-        });
+        wait_until([&] { return remote.read() == local.read(); });
     }
 }
 

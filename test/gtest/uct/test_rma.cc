@@ -224,7 +224,8 @@ TEST_P(test_rma, shared_to_shared_makes_no_cpu_copy)
 
     EXPECT_TRUE(result.holds(data));
     EXPECT_EQ(MIB, after.write_bytes - before.write_bytes);
-    EXPECT_EQ(MIB, after.read_bytes - before.read_bytes);
+    EXPECT_EQ(MIB + nic::has_relaxed_keys_only(),
+              after.read_bytes - before.read_bytes);
 }
 
 TEST_P(test_rma, only_a_private_side_is_copied)

@@ -302,6 +302,26 @@ TEST_F(unit_handshake, a_refusal_ends_only_a_connection_that_is_not_up)
     EXPECT_TRUE(is_up(m_sides[0]));
 }
 
+TEST_F(unit_handshake, a_late_refusal_of_our_offer_spares_the_peers)
+{
+    uct_ccbuf_control_t reject = {};
+
+    reset();
+    for (side &self : m_sides) {
+        hold(self, true);
+        tick(self);
+    }
+
+    receive(m_sides[0], m_sides[0].inbox.at(0));
+    reject.head.dst_conn = m_sides[0].link->id;
+    uct_ccbuf_handshake_input(&*m_sides[0].link, &reject, 0);
+    EXPECT_EQ(UCT_CCBUF_STATE_BOUND, m_sides[0].link->state);
+
+    reject.head.src_conn = m_sides[1].link->id;
+    uct_ccbuf_handshake_input(&*m_sides[0].link, &reject, 0);
+    EXPECT_EQ(UCT_CCBUF_END_REJECTED, m_sides[0].link->end);
+}
+
 TEST_F(unit_handshake,
        a_peer_that_stops_waiting_has_only_left_if_nothing_is_lost)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The key schedule and the nonces. Each known answer is also computed here as
- * docs/security.md defines it, with none of the module's code.
+ * The keys of a stream, and its nonces. Each known answer is also computed here
+ * as docs/security.md defines it, with none of the module's code.
  */
 
 #include "config.h"
@@ -38,22 +38,6 @@ bytes count_from(uint8_t first, size_t length)
 
     std::iota(data.begin(), data.end(), first);
     return data;
-}
-
-template <typename T> T counted(uint8_t first)
-{
-    T object;
-
-    memcpy(&object, count_from(first, sizeof(T)).data(), sizeof(T));
-    return object;
-}
-
-uct_ccbuf_job_key_t job_key(uint8_t first)
-{
-    uct_ccbuf_job_key_t job = {};
-
-    EXPECT_TRUE(uct_ccbuf_job_key_derive(count_from(first, 32).data(), &job));
-    return job;
 }
 
 std::string hex(const bytes &data)
@@ -104,11 +88,6 @@ bytes hmac(const bytes &key, const bytes &data)
 bytes expand(const bytes &secret, const bytes &info)
 {
     return hmac(secret, join({info, bytes{1}}));
-}
-
-bytes root()
-{
-    return hmac(label("ccbuf 1"), count_from(0, 32));
 }
 
 bytes aes256gcm(const bytes &key, const bytes &nonce, const bytes &header,
@@ -163,76 +142,21 @@ bytes seal(uint8_t cipher, const bytes &secret, uint64_t counter,
 
 } // namespace
 
-class unit_job_key : public unit_test {};
-
-TEST_F(unit_job_key, known_answers)
-{
-    uct_ccbuf_job_key_t job = job_key(0);
-
-    EXPECT_EQ("a920ea3b047c6551", to_hex(job.id, sizeof(job.id)));
-    EXPECT_EQ(
-            "42196e61630a047f1fe0055db10eb448bd5e98a69943c7c85eeeb9a15dc9a981",
-            to_hex(job.root, sizeof(job.root)));
-    EXPECT_EQ(
-            "77dd9d45beee3cd119a5b3cb3823b24a8e16071820828069439d761e097312ca",
-            to_hex(job.control, sizeof(job.control)));
-
-    const bytes root = defined::root();
-
-    EXPECT_EQ(hex(root), to_hex(job.root, sizeof(job.root)));
-    EXPECT_EQ(
-            hex(defined::expand(root, defined::label("key id"))).substr(0, 16),
-            to_hex(job.id, sizeof(job.id)));
-    EXPECT_EQ(hex(defined::expand(root, defined::label("control"))),
-              to_hex(job.control, sizeof(job.control)));
-}
-
-TEST_F(unit_job_key, known_signed_datagram)
-{
-    auto datagram           = counted<uct_ccbuf_signed_control_t>(0);
-    uct_ccbuf_job_key_t job = job_key(0);
-
-    EXPECT_EQ(152, datagram.cipher);
-    EXPECT_EQ(164, datagram.random[0]);
-    ASSERT_TRUE(uct_ccbuf_control_sign(&job, &datagram));
-    EXPECT_EQ(to_hex(count_from(0, 156).data(), 156) + "a920ea3b047c6551" +
-                      to_hex(count_from(164, 32).data(), 32) +
-                      "60af960143162341dbf3a6d7f92377c0d1a242ccf1d7a1162bd0c5b8"
-                      "b1d70b7c",
-              to_hex(&datagram, sizeof(datagram)));
-
-    const auto *start   = reinterpret_cast<const uint8_t *>(&datagram);
-    const bytes control = defined::expand(defined::root(),
-                                          defined::label("control"));
-
-    EXPECT_EQ(hex(defined::hmac(control, {start, start + 196})),
-              to_hex(start + 196, 32));
-}
-
-TEST_F(unit_job_key, the_signature_covers_every_byte)
-{
-    auto datagram           = counted<uct_ccbuf_signed_control_t>(0);
-    uct_ccbuf_job_key_t job = job_key(0), other = job_key(1);
-
-    ASSERT_TRUE(uct_ccbuf_control_sign(&job, &datagram));
-    EXPECT_TRUE(uct_ccbuf_control_verify(&job, &datagram));
-    EXPECT_FALSE(uct_ccbuf_control_verify(&other, &datagram));
-    for (size_t i = 0; i < sizeof(datagram); ++i) {
-        uct_ccbuf_signed_control_t altered = datagram;
-
-        reinterpret_cast<uint8_t *>(&altered)[i] ^= 1 << m_random.below(8);
-        EXPECT_FALSE(uct_ccbuf_control_verify(&job, &altered)) << "byte " << i;
-    }
-}
-
 class unit_stream : public unit_test,
                     public testing::WithParamInterface<std::string> {
 protected:
+    unit_stream()
+    {
+        require_ok(uct_ccbuf_contexts_init(&m_contexts, cipher()));
+    }
+
     ~unit_stream() override
     {
         for (uct_ccbuf_stream_t &stream : m_streams) {
             uct_ccbuf_stream_cleanup(&stream);
         }
+
+        uct_ccbuf_contexts_cleanup(&m_contexts);
     }
 
     static uct_ccbuf_cipher_t cipher()
@@ -244,9 +168,8 @@ protected:
     /* From the members below, as they are now */
     uct_ccbuf_stream_t &stream(uint64_t limit = UCT_CCBUF_SEAL_MAX_LIMIT)
     {
-        require_ok(uct_ccbuf_stream_init(&m_streams.emplace_back(), &m_job,
-                                         m_transport, cipher(), &m_sender,
-                                         &m_receiver, limit));
+        uct_ccbuf_stream_init(&m_streams.emplace_back(), &m_contexts,
+                              m_secret.data(), limit);
         return m_streams.back();
     }
 
@@ -287,12 +210,10 @@ protected:
         return counter;
     }
 
-    uct_ccbuf_job_key_t m_job         = job_key(0);
-    uct_ccbuf_transport_t m_transport = UCT_CCBUF_TRANSPORT_RC;
-    uct_ccbuf_party_t m_sender        = counted<uct_ccbuf_party_t>(0x40);
-    uct_ccbuf_party_t m_receiver      = counted<uct_ccbuf_party_t>(0x80);
-    bytes m_header                    = count_from(0xf0, 4);
-    bytes m_text                      = count_from(0x20, 20);
+    uct_ccbuf_contexts_t m_contexts = {};
+    bytes m_secret                  = count_from(0x40, 32);
+    bytes m_header                  = count_from(0xf0, 4);
+    bytes m_text                    = count_from(0x20, 20);
 
 private:
     std::deque<uct_ccbuf_stream_t> m_streams;
@@ -321,28 +242,23 @@ TEST_P(unit_stream, known_answers)
               "11567c476696e78e1b2336d853233d94a5c6d17b00004000"
               "00000000fa82a0bf4b339b70baf57b90eb1b41e0ac3d6d5d"
               "30dd010fba2337a1e7d47520"}}};
-    const uint32_t contexts[] = {FRAME, UCT_CCBUF_SEAL_DATAGRAM,
-                                 UCT_CCBUF_SEAL_CHUNK};
-    const size_t headers[]    = {4, 12, 0};
-    uct_ccbuf_stream_t &tx = stream(8 * KIB), &rx = stream();
-
+    const uint32_t contexts[]         = {FRAME, UCT_CCBUF_SEAL_DATAGRAM,
+                                         UCT_CCBUF_SEAL_CHUNK};
+    const size_t headers[]            = {4, 12, 0};
     const uint8_t number              = cipher();
     const uint64_t counters[]         = {0, 1, EPOCH};
     const uint32_t defined_contexts[] = {0x10007, 0x20000, 0x30000};
-    const bytes secret                = defined::expand(
-            defined::root(),
-            defined::join({defined::label("stream"), bytes{2, 1, number},
-                                          count_from(0x40, 48), count_from(0x80, 48)}));
+    m_secret                          = from_hex(answers[cipher()].secret);
+    uct_ccbuf_stream_t &tx = stream(8 * KIB), &rx = stream(0);
 
-    EXPECT_EQ(answers[cipher()].secret, hex(secret));
-    EXPECT_EQ(answers[cipher()].secret, to_hex(tx.secret, sizeof(tx.secret)));
+
     for (size_t i = 0; i < 3; ++i) {
         m_header     = count_from(0xf0, headers[i]);
         bytes sealed = seal(tx, contexts[i]);
 
         EXPECT_EQ(answers[cipher()].sealed[i], hex(sealed));
         EXPECT_EQ(answers[cipher()].sealed[i],
-                  hex(defined::seal(number, secret, counters[i],
+                  hex(defined::seal(number, m_secret, counters[i],
                                     defined_contexts[i], m_header, m_text)));
         EXPECT_TRUE(open(rx, sealed, 0, contexts[i]));
     }
@@ -395,31 +311,30 @@ TEST_P(unit_stream, the_counter_ends_and_does_not_wrap)
     }
 }
 
-TEST_P(unit_stream, each_direction_and_connection_has_its_own_key)
+/* Some are busy enough for a context of their own, and there are too few */
+TEST_P(unit_stream, streams_that_share_contexts_keep_their_keys)
 {
-    const bytes first    = seal(stream());
-    std::set<bytes> seen = {first};
-    auto expect_new_key  = [&] {
-        EXPECT_TRUE(seen.insert(seal(stream())).second);
-        EXPECT_FALSE(open(stream(), first));
-    };
+    std::vector<std::pair<uct_ccbuf_stream_t *, bytes>> senders;
+    std::vector<uct_ccbuf_stream_t *> receivers;
 
-    EXPECT_TRUE(open(stream(), first));
-    std::swap(m_sender, m_receiver);
-    expect_new_key();
-    std::swap(m_sender, m_receiver);
-
-    for (uct_ccbuf_party_t *party : {&m_sender, &m_receiver}) {
-        for (size_t i = 0; i < sizeof(*party); ++i) {
-            reinterpret_cast<uint8_t *>(party)[i] ^= 1;
-            expect_new_key();
-        }
+    for (int i = 0; i < (2 * UCT_CCBUF_OWN_CONTEXTS); ++i) {
+        m_secret = m_random.make_bytes(32);
+        senders.emplace_back(&stream(64 * KIB), m_secret);
+        receivers.push_back(&stream(0));
     }
 
-    m_transport = UCT_CCBUF_TRANSPORT_UD;
-    expect_new_key();
-    m_job = job_key(1);
-    expect_new_key();
+    for (int round = 0; round < 8000; ++round) {
+        size_t i           = m_random.below(1 + m_random.below(senders.size()));
+        const bytes sealed = seal(*senders[i].first);
+
+        ASSERT_EQ(defined::seal(cipher(), senders[i].second, counter_of(sealed),
+                                FRAME, m_header, m_text),
+                  sealed);
+        ASSERT_FALSE(open(*receivers[(i + 1) % receivers.size()], sealed));
+        ASSERT_TRUE(open(*receivers[i], sealed));
+    }
+
+    EXPECT_EQ(unsigned(UCT_CCBUF_OWN_CONTEXTS), m_contexts.made);
 }
 
 TEST_P(unit_stream, replays_and_old_counters_are_refused)
@@ -471,7 +386,7 @@ TEST_P(unit_stream, cleanup_wipes_it_and_then_it_does_nothing)
     EXPECT_FALSE(open(rx, sealed));
 
     /* Zeros name the first cipher, and so the size of its seal */
-    tx.aead.cipher = cipher();
+    tx.cipher = cipher();
     EXPECT_TRUE(seal(tx).empty());
 }
 

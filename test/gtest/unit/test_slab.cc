@@ -129,6 +129,36 @@ TEST_F(unit_slab, only_one_empty_slab_of_the_usual_size_is_kept)
     }
 }
 
+TEST_F(unit_slab, slabs_are_whole_mebibytes_while_there_is_room)
+{
+    m_source.min_slab_size = MIB;
+    m_source.limit         = 128 * MIB;
+
+    require_ok(allocate((2 * MIB) + 1));
+    EXPECT_EQ((2 * MIB) + (64 * KIB), m_source.mapped_bytes)
+            << "3 MiB would waste too much";
+    release(0);
+
+    /* The third slab is an eighth of what is held, rounded down */
+    for (size_t length : {11 * MIB + 1, 5 * MIB, MIB + PAGE, MIB}) {
+        require_ok(allocate(length));
+        EXPECT_EQ(0u, m_blocks.back().slab->size % MIB);
+    }
+
+    /* A small block must not keep a huge slab from being freed */
+    require_ok(allocate(33 * MIB + 1));
+    require_ok(allocate(MIB - PAGE));
+    require_ok(allocate(MIB - PAGE));
+    require_ok(allocate(MIB - PAGE));
+    require_ok(allocate(MIB - PAGE));
+    const size_t held = m_source.mapped_bytes;
+    release(4);
+    EXPECT_EQ(held - (34 * MIB), m_source.mapped_bytes);
+
+    m_source.limit = ucs_slab_usage() + (8 * MIB) + PAGE;
+    EXPECT_EQ(UCS_OK, allocate((8 * MIB) + PAGE));
+}
+
 TEST_F(unit_slab, the_limit_counts_slabs_and_charges)
 {
     require_ok(ucs_slab_charge(&m_source, 4 * SLAB - PAGE));

@@ -67,7 +67,7 @@ bytes cut(const bytes &data, size_t length)
 TEST_F(unit_wire, address_layouts)
 {
     auto port  = numbered_as<uct_ccbuf_port_addr_t>(23);
-    auto iface = numbered_as<uct_ccbuf_iface_addr_t>(22);
+    auto iface = numbered_as<uct_ccbuf_iface_addr_t>(63);
 
     EXPECT_FIELD(port.fabric, 0, 1);
     EXPECT_FIELD(port.log_mtu, 1, 1);
@@ -77,9 +77,14 @@ TEST_F(unit_wire, address_layouts)
     EXPECT_FIELD(port.needs_grh, 22, 1);
     EXPECT_FIELD(iface.version, 0, 1);
     EXPECT_FIELD(iface.transport, 1, 1);
-    EXPECT_FIELD(iface.qpn, 2, 4);
-    EXPECT_FIELD(iface.id, 6, 8);
-    EXPECT_FIELD(iface.node, 14, 8);
+    EXPECT_FIELD(iface.flags, 2, 1);
+    EXPECT_FIELD(iface.qpn, 3, 4);
+    EXPECT_FIELD(iface.node, 7, 8);
+    EXPECT_FIELD(iface.tail.key[0], 15, 1);
+    EXPECT_FIELD(iface.tail.ip[0], 47, 1);
+    EXPECT_EQ(47U, uct_ccbuf_iface_addr_size(0));
+    EXPECT_EQ(47U, uct_ccbuf_iface_addr_size(1));
+    EXPECT_EQ(63U, uct_ccbuf_iface_addr_size(2));
 }
 
 bytes golden_key()
@@ -100,7 +105,7 @@ TEST_F(unit_wire, key_layout)
     EXPECT_FIELD(key.region.token, 8, 8);
     EXPECT_FIELD(key.region.address, 16, 8);
     EXPECT_FIELD(key.region.length, 24, 8);
-    EXPECT_FIELD(key.region.address + key.nic_offset, 32, 8);
+    EXPECT_FIELD(key.nic_offset, 32, 8);
 
     uct_ccbuf_rkey_pack(&key, packed.data());
     EXPECT_TRUE(same_bytes(golden_key(), packed));
@@ -132,7 +137,8 @@ TEST_F(unit_wire, malformed_keys_are_refused_by_name)
 
 TEST_F(unit_wire, control_layout)
 {
-    auto control = numbered_as<uct_ccbuf_control_t>(152);
+    auto control = numbered_as<uct_ccbuf_control_t>(144);
+    auto sealed  = numbered_as<uct_ccbuf_sealed_control_t>(256);
 
     EXPECT_FIELD(control.head.zero, 0, 4);
     EXPECT_FIELD(control.head.version, 4, 1);
@@ -145,24 +151,28 @@ TEST_F(unit_wire, control_layout)
     EXPECT_FIELD(control.head.dst_conn, 32, 8);
     EXPECT_FIELD(control.head.src_qpn, 40, 4);
     EXPECT_FIELD(control.head.src_port.fabric, 44, 1);
+    EXPECT_FIELD(control.head.is_stray, 67, 1);
     EXPECT_FIELD(control.required_features, 68, 2);
-    EXPECT_FIELD(control.optional_features, 70, 2);
+    EXPECT_FIELD(control.optional_features, 70, 1);
+    EXPECT_FIELD(control.cipher, 71, 1);
     EXPECT_FIELD(control.serial, 72, 4);
     EXPECT_FIELD(control.sent, 76, 2);
     EXPECT_FIELD(control.received, 78, 2);
-    EXPECT_FIELD(control.offer.number, 80, 4);
-    EXPECT_FIELD(control.offer.psn, 84, 4);
-    EXPECT_FIELD(control.offer.ring_address, 88, 8);
-    EXPECT_FIELD(control.offer.ring_rkey, 96, 4);
-    EXPECT_FIELD(control.offer.ring_size, 100, 4);
-    EXPECT_FIELD(control.offer.frames, 104, 2);
-    EXPECT_FIELD(control.offer.max_reads, 106, 1);
-    EXPECT_FIELD(control.offer.caps, 107, 1);
-    EXPECT_FIELD(control.limits.chunk_size, 108, 4);
-    EXPECT_FIELD(control.limits.am_window, 112, 4);
-    EXPECT_FIELD(control.limits.requests, 116, 2);
-    EXPECT_FIELD(control.limits.leases, 118, 2);
-    EXPECT_FIELD(control.name[0], 120, 1);
+    EXPECT_FIELD(control.offer.number, 72, 4);
+    EXPECT_FIELD(control.offer.psn, 76, 4);
+    EXPECT_FIELD(control.offer.ring_address, 80, 8);
+    EXPECT_FIELD(control.offer.ring_rkey, 88, 4);
+    EXPECT_FIELD(control.offer.ring_size, 92, 4);
+    EXPECT_FIELD(control.offer.frames, 96, 2);
+    EXPECT_FIELD(control.offer.max_reads, 98, 1);
+    EXPECT_FIELD(control.offer.caps, 99, 1);
+    EXPECT_FIELD(control.limits.chunk_size, 100, 4);
+    EXPECT_FIELD(control.limits.am_window, 104, 4);
+    EXPECT_FIELD(control.limits.requests, 108, 2);
+    EXPECT_FIELD(control.limits.leases, 110, 2);
+    EXPECT_FIELD(control.name[0], 112, 1);
+    EXPECT_FIELD(sealed.proof[0], 144, 1);
+    EXPECT_FIELD(sealed.mac[0], 240, 1);
 }
 
 TEST_F(unit_wire, enumerations_keep_their_numbers)
@@ -197,14 +207,14 @@ TEST_F(unit_wire, enumerations_keep_their_numbers)
 }
 
 /* Version 2, HELLO, RC; and limits */
-bytes hello(size_t length = 152)
+bytes hello(size_t length = 144)
 {
     bytes data = with(bytes(length), 4, 0x01000102, 4);
 
-    data = with(data, 108, 64 * KIB, 4);
-    data = with(data, 112, 1 << 24, 4);
-    data = with(data, 116, 1, 2);
-    return with(data, 118, 32, 2);
+    data = with(data, 100, 64 * KIB, 4);
+    data = with(data, 104, 1 << 24, 4);
+    data = with(data, 108, 1, 2);
+    return with(data, 110, 32, 2);
 }
 
 int judge(const bytes &data)
@@ -222,7 +232,7 @@ int judge(const bytes &data)
 
 TEST_F(unit_wire, malformed_control_datagrams_are_dropped)
 {
-    for (size_t length = 0; length < 152; ++length) {
+    for (size_t length = 0; length < 144; ++length) {
         EXPECT_EQ(DROPPED, judge(cut(hello(), length))) << length;
     }
 
@@ -245,20 +255,19 @@ TEST_F(unit_wire, another_version_is_recognized_by_its_head_alone)
 TEST_F(unit_wire, only_required_features_must_be_known)
 {
     EXPECT_EQ(UCT_CCBUF_REJECT_FEATURES, judge(with(hello(), 68, 0x8000, 2)));
-    EXPECT_EQ(UCT_CCBUF_REJECT_NONE, judge(with(hello(256), 70, 0xffff, 2)));
+    EXPECT_EQ(UCT_CCBUF_REJECT_NONE, judge(with(hello(256), 70, 0xff)));
 }
 
 TEST_F(unit_wire, limits_out_of_range_are_refused)
 {
     for (const bytes &data :
-         {with(hello(), 108, 0, 4), with(hello(), 108, 4095, 4),
-          with(hello(), 112, 0, 4), with(hello(), 112, (1 << 24) + 1, 4),
-          with(hello(), 116, 0, 2), with(hello(), 118, 0, 2),
-          with(hello(), 118, 33, 2)}) {
+         {with(hello(), 100, 0, 4), with(hello(), 100, 4095, 4),
+          with(hello(), 104, (1 << 24) + 1, 4), with(hello(), 108, 0, 2),
+          with(hello(), 110, 0, 2), with(hello(), 110, 33, 2)}) {
         EXPECT_EQ(UCT_CCBUF_REJECT_OFFER, judge(data));
     }
 
-    EXPECT_EQ(UCT_CCBUF_REJECT_NONE, judge(with(hello(), 108, 4096, 4)));
+    EXPECT_EQ(UCT_CCBUF_REJECT_NONE, judge(with(hello(), 100, 4096, 4)));
 }
 
 TEST_F(unit_wire, a_name_is_made_safe_to_log)
@@ -267,9 +276,9 @@ TEST_F(unit_wire, a_name_is_made_safe_to_log)
     uct_ccbuf_control_t control;
     uct_ccbuf_reject_t reason;
 
-    memset(&data[120], 'x', 32);
-    memcpy(&data[120], "a\n\x1b\x7f\xff", 5);
-    ASSERT_TRUE(uct_ccbuf_control_parse(data.data(), 152, &control, &reason));
+    memset(&data[112], 'x', 32);
+    memcpy(&data[112], "a\n\x1b\x7f\xff", 5);
+    ASSERT_TRUE(uct_ccbuf_control_parse(data.data(), 144, &control, &reason));
     EXPECT_EQ("a" + std::string(4, '?') + std::string(26, 'x'), control.name);
 }
 

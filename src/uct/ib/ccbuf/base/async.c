@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "async.h"
+#include <uct/ib/ccbuf/link/control_rx.h>
 #include <uct/ib/ccbuf/proto/progress.h>
 
 #include <ucs/sys/math.h>
@@ -39,7 +40,8 @@ static int uct_ccbuf_async_owner_is_busy(uct_ccbuf_iface_t *iface,
  * either */
 static void uct_ccbuf_async_take_events(uct_ccbuf_iface_t *iface)
 {
-    if (uct_ccbuf_cq_take_events(&iface->super.cq)) {
+    if (uct_ccbuf_link_iface_has_nic(&iface->super) &&
+        uct_ccbuf_cq_take_events(&iface->super.cq)) {
         iface->async.is_armed = 0;
         iface->async.has_news |= iface->async.wants_signal ||
                                  iface->connect.is_running;
@@ -54,8 +56,13 @@ static int uct_ccbuf_async_try_to_rest(uct_ccbuf_iface_t *iface)
 
     if ((count == 0) && !iface->async.is_armed) {
         iface->async.is_armed = iface->super.health.is_dead ||
+                                !uct_ccbuf_link_iface_has_nic(&iface->super) ||
                                 (uct_ccbuf_cq_arm(&iface->super.cq) == UCS_OK);
         count = uct_ccbuf_progress_poll(iface);
+    }
+
+    if (count == 0) {
+        uct_ccbuf_socket_arm(&iface->super.dgram.socket);
     }
 
     iface->async.has_news |= count > 0;
@@ -195,6 +202,28 @@ static void uct_ccbuf_async_on_completion(void *arg, uint32_t events)
     uct_ccbuf_async_visit(arg, has_met_owner);
 }
 
+/* A busy owner of an RC iface does not read its socket */
+static void uct_ccbuf_async_on_socket(void *arg, uint32_t events)
+{
+    uct_ccbuf_iface_t *iface = arg;
+    int has_met_owner        = uct_ccbuf_async_lock(iface);
+    uct_ccbuf_socket_t *sock = &iface->super.dgram.socket;
+    unsigned count           = 0;
+
+    sock->is_armed = 0;
+    if (uct_ccbuf_link_iface_is_scarce(&iface->super)) {
+        while ((count < UCT_CCBUF_PROGRESS_BATCH) &&
+               uct_ccbuf_control_poll(&iface->super)) {
+            ++count;
+        }
+
+        iface->async.has_news |= (count > 0) && iface->async.wants_signal;
+        uct_ccbuf_socket_arm(sock);
+    }
+
+    uct_ccbuf_async_visit(iface, has_met_owner);
+}
+
 /* Not through the timer, which the owner may set at the same moment */
 static void uct_ccbuf_async_on_device_event(void *arg)
 {
@@ -252,14 +281,64 @@ ucs_status_t uct_ccbuf_async_arm(uct_ccbuf_iface_t *iface)
     return iface->async.is_armed ? UCS_OK : UCS_ERR_IO_ERROR;
 }
 
-static ucs_status_t uct_ccbuf_async_add(uct_ccbuf_iface_t *iface,
-                                        uct_ccbuf_handler_t *handler, int fd,
-                                        uct_ccbuf_handler_func_t func)
+static ucs_status_t
+uct_ccbuf_async_add(uct_ccbuf_iface_t *iface, uct_ccbuf_handler_t *handler,
+                    int fd, uint32_t events, uct_ccbuf_handler_func_t func)
 {
-    return (uct_ccbuf_thread_add(handler, fd, EPOLLIN, func, iface) == 0) ?
+    return (uct_ccbuf_thread_add(handler, fd, events, func, iface) == 0) ?
                    UCS_OK :
                    uct_ccbuf_device_error(iface->super.port.device,
                                           "starting the progress thread");
+}
+
+static ucs_status_t uct_ccbuf_async_start_nic(uct_ccbuf_iface_t *iface)
+{
+    uct_ccbuf_link_iface_t *super = &iface->super;
+    ucs_status_t status           = uct_ccbuf_cq_arm(&super->cq);
+
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_ccbuf_async_add(iface, &iface->async.on_completion,
+                                 super->cq.channel->fd, EPOLLIN,
+                                 uct_ccbuf_async_on_completion);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    super->health.listener.port_number = super->port.number;
+    super->health.listener.cq          = super->cq.verbs;
+    super->health.listener.notify      = uct_ccbuf_async_on_device_event;
+    super->health.listener.arg         = iface;
+
+    status = uct_ccbuf_events_listen(super->port.device,
+                                     &super->health.listener);
+    if (status != UCS_OK) {
+        uct_ccbuf_thread_remove(&iface->async.on_completion);
+    }
+
+    return status;
+}
+
+static void uct_ccbuf_async_stop_nic(uct_ccbuf_iface_t *iface)
+{
+    if (uct_ccbuf_link_iface_has_nic(&iface->super)) {
+        uct_ccbuf_events_unlisten(iface->super.port.device,
+                                  &iface->super.health.listener);
+        uct_ccbuf_thread_remove(&iface->async.on_completion);
+    }
+}
+
+/* While it has a watcher, the socket may be armed */
+static void uct_ccbuf_async_set_watcher(uct_ccbuf_iface_t *iface,
+                                        uct_ccbuf_handler_t *watcher)
+{
+    uct_ccbuf_iface_lock(iface);
+    iface->super.dgram.socket.watcher  = watcher;
+    iface->super.dgram.socket.is_armed = 0;
+    uct_ccbuf_socket_arm(&iface->super.dgram.socket);
+    uct_ccbuf_iface_unlock(iface);
 }
 
 ucs_status_t uct_ccbuf_async_start(uct_ccbuf_iface_t *iface)
@@ -272,41 +351,37 @@ ucs_status_t uct_ccbuf_async_start(uct_ccbuf_iface_t *iface)
         return uct_ccbuf_device_error(super->port.device, "eventfd()");
     }
 
-    status = uct_ccbuf_cq_arm(&super->cq);
-    if (status != UCS_OK) {
-        goto err_close;
-    }
-
     iface->async.is_armed  = 1;
     iface->async.looked_at = uct_ccbuf_now();
 
     status = uct_ccbuf_async_add(iface, &iface->async.on_timer, super->alarm.fd,
-                                 uct_ccbuf_async_on_timer);
+                                 EPOLLIN, uct_ccbuf_async_on_timer);
     if (status != UCS_OK) {
         goto err_close;
     }
 
-    status = uct_ccbuf_async_add(iface, &iface->async.on_completion,
-                                 super->cq.channel->fd,
-                                 uct_ccbuf_async_on_completion);
+    status = uct_ccbuf_link_iface_has_nic(super) ?
+                     uct_ccbuf_async_start_nic(iface) :
+                     UCS_OK;
     if (status != UCS_OK) {
         goto err_remove_timer;
     }
 
-    super->health.listener.port_number = super->port.number;
-    super->health.listener.cq          = super->cq.verbs;
-    super->health.listener.notify      = uct_ccbuf_async_on_device_event;
-    super->health.listener.arg         = iface;
-    status = uct_ccbuf_events_listen(super->port.device,
-                                     &super->health.listener);
-    if (status != UCS_OK) {
-        goto err_remove_channel;
+    if (super->params.has_socket) {
+        status = uct_ccbuf_async_add(iface, &iface->async.on_socket,
+                                     super->dgram.socket.fd, EPOLLONESHOT,
+                                     uct_ccbuf_async_on_socket);
+        if (status != UCS_OK) {
+            goto err_stop_nic;
+        }
+
+        uct_ccbuf_async_set_watcher(iface, &iface->async.on_socket);
     }
 
     return UCS_OK;
 
-err_remove_channel:
-    uct_ccbuf_thread_remove(&iface->async.on_completion);
+err_stop_nic:
+    uct_ccbuf_async_stop_nic(iface);
 err_remove_timer:
     uct_ccbuf_thread_remove(&iface->async.on_timer);
 err_close:
@@ -316,9 +391,12 @@ err_close:
 
 void uct_ccbuf_async_stop(uct_ccbuf_iface_t *iface)
 {
-    uct_ccbuf_events_unlisten(iface->super.port.device,
-                              &iface->super.health.listener);
-    uct_ccbuf_thread_remove(&iface->async.on_completion);
+    if (iface->super.params.has_socket) {
+        uct_ccbuf_async_set_watcher(iface, NULL);
+        uct_ccbuf_thread_remove(&iface->async.on_socket);
+    }
+
+    uct_ccbuf_async_stop_nic(iface);
     uct_ccbuf_thread_remove(&iface->async.on_timer);
 
     /* Orders the thread's last visit before what the caller does next */

@@ -9,6 +9,8 @@
 #include <uct/ib/ccbuf/mem/seg.h>
 #include <ucs/sys/math.h>
 
+#define UCT_CCBUF_CAPS_SHORTEST_ADDR 22
+
 #define UCT_CCBUF_ATOMIC_POSTS \
     (UCS_BIT(UCT_ATOMIC_OP_ADD) | UCS_BIT(UCT_ATOMIC_OP_AND) | \
      UCS_BIT(UCT_ATOMIC_OP_OR) | UCS_BIT(UCT_ATOMIC_OP_XOR))
@@ -59,7 +61,8 @@ ucs_status_t uct_ccbuf_caps_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     attr->cap.atomic64           = attr->cap.atomic32;
 
     attr->device_addr_len = sizeof(uct_ccbuf_port_addr_t);
-    attr->iface_addr_len  = sizeof(uct_ccbuf_iface_addr_t);
+    attr->iface_addr_len  = uct_ccbuf_iface_addr_size(
+            uct_ccbuf_link_iface_flags(super));
     uct_ccbuf_cost_query(iface, attr);
 
     if (iface->params.is_netdev) {
@@ -90,16 +93,22 @@ uct_ccbuf_caps_iface_address(uct_iface_h tl_iface, uct_iface_addr_t *addr)
 {
     const uct_ccbuf_iface_t *iface      = uct_ccbuf_iface(tl_iface);
     const uct_ccbuf_link_iface_t *super = &iface->super;
-    uct_ccbuf_netdev_addr_t whole       = {
-                  .iface = {.version   = UCT_CCBUF_WIRE_VERSION,
-                            .transport = uct_ccbuf_caps_transport(iface),
-                            .qpn       = super->dgram.qp.qpn,
-                            .id        = super->id,
-                            .node      = iface->params.node},
-                  .port  = super->port.addr};
+    uct_ccbuf_iface_addr_t whole        = {.version   = UCT_CCBUF_WIRE_VERSION,
+                                           .transport = uct_ccbuf_caps_transport(
+                                            iface),
+                                           .flags = uct_ccbuf_link_iface_flags(super),
+                                           .qpn   = super->dgram.qp.qpn,
+                                           .node  = iface->params.node};
 
-    memcpy(addr, &whole,
-           iface->params.is_netdev ? sizeof(whole) : sizeof(whole.iface));
+    if (super->keyring != NULL) {
+        memcpy(whole.tail.key, super->keyring->public_key,
+               sizeof(whole.tail.key));
+    } else {
+        memcpy(whole.tail.key, &super->id, sizeof(super->id));
+    }
+
+    memcpy(whole.tail.ip, super->dgram.socket.ip, sizeof(whole.tail.ip));
+    memcpy(addr, &whole, uct_ccbuf_iface_addr_size(whole.flags));
     return UCS_OK;
 }
 
@@ -108,12 +117,25 @@ uct_ccbuf_peer_addr_t uct_ccbuf_iface_peer(const uct_ccbuf_iface_t *iface,
                                            const uct_iface_addr_t *iface_addr)
 {
     const uct_ccbuf_iface_addr_t *addr = (const void *)iface_addr;
-    uct_ccbuf_peer_addr_t peer = {.iface_id = addr->id, .qpn = addr->qpn};
+    uct_ccbuf_peer_addr_t peer         = {.qpn   = addr->qpn,
+                                          .flags = addr->flags,
+                                          .tail  = &addr->tail};
 
-    memcpy(&peer.port,
-           iface->params.is_netdev ? (const void *)(addr + 1) :
-                                     (const void *)device_addr,
-           sizeof(peer.port));
+    if (addr->flags & UCT_CCBUF_ADDR_SEALED) {
+        uct_ccbuf_key_id(addr->tail.key, &peer.iface_id);
+    } else {
+        memcpy(&peer.iface_id, addr->tail.key, sizeof(peer.iface_id));
+    }
+
+    /* UCX's connection manager puts an address of its own in the device's place
+     */
+    if (iface->params.is_netdev) {
+        peer.port = iface->super.port.addr;
+        memcpy(peer.port.gid, addr->tail.ip, sizeof(peer.port.gid));
+    } else {
+        memcpy(&peer.port, device_addr, sizeof(peer.port));
+    }
+
     return peer;
 }
 
@@ -134,8 +156,31 @@ uct_ccbuf_caps_check_format(const uct_ccbuf_iface_t *iface,
     }
 
     if ((addr->transport != uct_ccbuf_caps_transport(iface)) ||
-        (addr->qpn >= UCS_BIT(24))) {
+        (addr->flags & ~(UCT_CCBUF_ADDR_SEALED | UCT_CCBUF_ADDR_SOCKET)) ||
+        (addr->qpn >=
+         UCS_BIT((addr->flags & UCT_CCBUF_ADDR_SOCKET) ? 16 : 24))) {
         return "the peer's iface address is malformed, or of another transport";
+    }
+
+    if (!!(addr->flags & UCT_CCBUF_ADDR_SOCKET) !=
+        iface->super.params.has_socket) {
+        return "only one side has its handshake on UD; set "
+               "UCX_CCBUF_HANDSHAKE_DEVICE "
+               "on both";
+    }
+
+    if (iface->super.params.has_socket &&
+        (uct_ccbuf_gid_is_ipv4(addr->tail.ip) !=
+         uct_ccbuf_gid_is_ipv4(iface->super.dgram.socket.ip))) {
+        return "one socket uses IPv4 and the other IPv6";
+    }
+
+    /* Such as loopback, or the link to a node's management controller */
+    if (iface->params.is_netdev && (addr->node != iface->params.node) &&
+        (uct_ccbuf_ip_is_loopback(addr->tail.ip) ||
+         (memcmp(addr->tail.ip, iface->super.dgram.socket.ip,
+                 sizeof(addr->tail.ip)) == 0))) {
+        return "the peer's IP address holds only on its own node";
     }
 
     return NULL;
@@ -197,11 +242,11 @@ int uct_ccbuf_iface_reaches(const uct_ccbuf_iface_t *iface,
     return fault == NULL;
 }
 
-/* Its addresses are shorter than ours, and must not be read as ours */
+/* Its addresses are shorter than ours of any version, and must not be read */
 static int uct_ccbuf_caps_is_foreign(const uct_ccbuf_abi_scope_params_t *params)
 {
     return (params->peer.field_mask & UCT_CCBUF_ABI_PEER_IFACE_LENGTH) &&
-           (params->iface_addr_length < sizeof(uct_ccbuf_iface_addr_t));
+           (params->iface_addr_length < UCT_CCBUF_CAPS_SHORTEST_ADDR);
 }
 
 int uct_ccbuf_caps_is_reachable(uct_iface_h tl_iface,

@@ -33,7 +33,8 @@ int uct_ccbuf_iface_reaches(const uct_ccbuf_iface_t *iface,
                             const uct_iface_addr_t *iface_addr, char *reason,
                             size_t size);
 
-/* Only for addresses that have passed that check */
+/* Only for addresses that have passed that check. It refers to iface_addr. Its
+ * id is 0 if OpenSSL has failed, which is logged. */
 uct_ccbuf_peer_addr_t uct_ccbuf_iface_peer(const uct_ccbuf_iface_t *iface,
                                            const uct_device_addr_t *device_addr,
                                            const uct_iface_addr_t *iface_addr);

@@ -48,9 +48,6 @@ uct_ccbuf_component_list_device(const char *name, int is_bounce, void *arg)
         return;
     }
 
-    if (listing->count == 0) {
-        uct_ccbuf_netdev_set_host(name);
-    }
 
     snprintf(listing->resources[listing->count++].md_name, UCT_MD_NAME_MAX,
              "%s", name);
@@ -62,8 +59,11 @@ uct_ccbuf_component_list(uct_component_h component,
                          uct_ccbuf_listing_t *listing)
 {
     uct_ccbuf_role_t role = uct_ccbuf_role_of(config);
+    uct_ccbuf_netdev_t netdevs[UCT_CCBUF_MAX_NETDEVS];
+    ucs_status_t status;
+    int has_sockets;
 
-    listing->resources = ucs_calloc(UCT_CCBUF_MAX_DEVICES,
+    listing->resources = ucs_calloc(UCT_CCBUF_MAX_DEVICES + 1,
                                     sizeof(*listing->resources),
                                     "ccbuf devices");
     if (listing->resources == NULL) {
@@ -80,8 +80,17 @@ uct_ccbuf_component_list(uct_component_h component,
         uct_ccbuf_open_mpi_steer(&role);
     }
 
-    return uct_ccbuf_startup_check(component, config, &role, listing->resources,
-                                   listing->count);
+    has_sockets = ((listing->count > 0) || role.is_required) &&
+                  (uct_ccbuf_netdev_list(&role, config, netdevs) > 0);
+    status = uct_ccbuf_startup_check(component, config, &role,
+                                     listing->resources, &listing->count,
+                                     has_sockets);
+    if (has_sockets) {
+        snprintf(listing->resources[listing->count++].md_name, UCT_MD_NAME_MAX,
+                 "%.15s", uct_ccbuf_socket_device()->name);
+    }
+
+    return status;
 }
 
 static ucs_status_t

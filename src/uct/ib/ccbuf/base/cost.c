@@ -34,13 +34,13 @@ uct_ccbuf_cost_cipher(const uct_ccbuf_link_iface_t *super)
             [UCT_CCBUF_CIPHER_AES256GCM] = {.c = 150e-9, .m = 1 / 4e9},
             [UCT_CCBUF_CIPHER_AEGIS128L] = {.c = 50e-9, .m = 1 / 12e9}};
 
-    return (super->job_keys != NULL) ? costs[super->job_keys->params.cipher] :
-                                       ucs_linear_func_make(0, 0);
+    return (super->keyring != NULL) ? costs[super->params.seal.cipher] :
+                                      ucs_linear_func_make(0, 0);
 }
 
 static double uct_ccbuf_cost_overhead(const uct_ccbuf_link_iface_t *super)
 {
-    return ((super->cq.backend == UCT_CCBUF_BACKEND_MLX5) ?
+    return ((super->params.backend == UCT_CCBUF_BACKEND_MLX5) ?
                     UCT_CCBUF_COST_MLX5 :
                     UCT_CCBUF_COST_VERBS) +
            uct_ccbuf_cost_cipher(super).c +
@@ -106,7 +106,7 @@ ucs_status_t
 uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
 {
     const uct_ccbuf_iface_t *iface = uct_ccbuf_iface(tl_iface);
-    int has_rdma = !!(iface->super.params.caps & UCT_CCBUF_CAP_WRITE);
+    int has_rdma        = !!(iface->super.params.caps & UCT_CCBUF_CAP_WRITE);
     double fragment     = (double)iface->params.max_bcopy;
     double overhead     = uct_ccbuf_cost_overhead(&iface->super);
     ucs_status_t status = uct_base_iface_estimate_perf(tl_iface, attr);

@@ -33,13 +33,16 @@ ucs_status_t uct_ccbuf_ep_create(const uct_ep_params_t *params, uct_ep_h *ep_p)
         return UCS_ERR_UNREACHABLE;
     }
 
+    peer = uct_ccbuf_iface_peer(iface, params->dev_addr, params->iface_addr);
+    if ((peer.flags & UCT_CCBUF_ADDR_SEALED) && (peer.iface_id == 0)) {
+        return UCS_ERR_IO_ERROR;
+    }
+
     ep = malloc(sizeof(*ep));
     if (ep == NULL) {
         ucs_error("%s: failed to allocate an endpoint", name);
         return UCS_ERR_NO_MEMORY;
     }
-
-    peer = uct_ccbuf_iface_peer(iface, params->dev_addr, params->iface_addr);
 
     uct_ccbuf_iface_lock(iface);
     status = uct_ccbuf_ep_init(ep, iface, &peer);
@@ -72,15 +75,15 @@ void uct_ccbuf_ep_destroy(uct_ep_h tl_ep)
 int uct_ccbuf_ep_is_connected(uct_ep_h tl_ep,
                               const uct_ccbuf_abi_peer_params_t *params)
 {
-    const uct_ccbuf_peer_addr_t *peer  = &uct_ccbuf_ep(tl_ep)->peer->addr;
-    const uct_ccbuf_iface_addr_t *addr = (const void *)params->iface_addr;
+    const uct_ccbuf_peer_addr_t *peer = &uct_ccbuf_ep(tl_ep)->peer->addr;
+    const uct_ccbuf_iface_t *iface    = uct_ccbuf_iface(tl_ep->iface);
 
     return (params->field_mask & UCT_CCBUF_ABI_PEER_DEVICE_ADDR) &&
            (params->field_mask & UCT_CCBUF_ABI_PEER_IFACE_ADDR) &&
-           (uct_ccbuf_iface_check_peer(uct_ccbuf_iface(tl_ep->iface),
-                                       params->device_addr,
+           (uct_ccbuf_iface_check_peer(iface, params->device_addr,
                                        params->iface_addr) == NULL) &&
-           (addr->id == peer->iface_id);
+           (uct_ccbuf_iface_peer(iface, params->device_addr, params->iface_addr)
+                    .iface_id == peer->iface_id);
 }
 
 ucs_status_t

@@ -20,11 +20,46 @@
 
 /* Each costs a worker an iface, and one transport's are enough unless the user
  * has named both */
-static int
-uct_ccbuf_iface_lists_netdevs(const uct_ccbuf_md_t *md, uct_ccbuf_name_t name)
+static unsigned uct_ccbuf_iface_list_netdevs(const uct_ccbuf_md_t *md,
+                                             uct_ccbuf_name_t name,
+                                             uct_ccbuf_abi_device_t *devices)
 {
-    return (UCS_BIT(name) & (UCT_CCBUF_NAMES_OWN | UCT_CCBUF_NAMES_RC)) ||
-           !(md->role.in_use & UCT_CCBUF_NAMES_RC);
+    uct_ccbuf_netdev_t netdevs[UCT_CCBUF_MAX_NETDEVS];
+    unsigned count, i;
+
+    if (!(UCS_BIT(name) & (UCT_CCBUF_NAMES_OWN | UCT_CCBUF_NAMES_RC)) &&
+        (md->role.in_use & UCT_CCBUF_NAMES_RC)) {
+        return 0;
+    }
+
+    count = uct_ccbuf_netdev_list(&md->role, &md->config, netdevs);
+    for (i = 0; i < count; ++i) {
+        memcpy(devices[i].name, netdevs[i].name, sizeof(netdevs[i].name));
+    }
+
+    return count;
+}
+
+static unsigned uct_ccbuf_iface_list_ports(uct_ccbuf_device_t *device,
+                                           uct_ccbuf_abi_device_t *devices)
+{
+    unsigned count = 0;
+    uct_ccbuf_port_t port;
+    ucs_status_t status;
+    unsigned number;
+
+    for (number = 1; number <= device->attr.phys_port_cnt; ++number) {
+        /* A bad setting or a limit is reported if the port is then opened */
+        status = uct_ccbuf_port_init(&port, device, number,
+                                     UCS_LOG_LEVEL_DEBUG);
+        if ((status == UCS_OK) || (status == UCS_ERR_INVALID_PARAM) ||
+            (status == UCS_ERR_EXCEEDS_LIMIT)) {
+            snprintf(devices[count++].name, sizeof(devices->name), "%.31s",
+                     port.name);
+        }
+    }
+
+    return count;
 }
 
 ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h tl_md,
@@ -35,11 +70,9 @@ ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h tl_md,
     uct_ccbuf_md_t *md         = uct_ccbuf_md(tl_md);
     uct_ccbuf_device_t *device = md->device;
     uct_ccbuf_abi_device_t *devices;
-    uct_ccbuf_port_t port;
-    unsigned number, count;
-    ucs_status_t status;
+    unsigned count, i;
 
-    if (!(uct_ccbuf_role_names(&md->role, device->is_bounce) & UCS_BIT(name))) {
+    if (!(uct_ccbuf_role_names(&md->role, device) & UCS_BIT(name))) {
         *devices_p     = NULL;
         *num_devices_p = 0;
         return UCS_OK;
@@ -52,22 +85,12 @@ ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h tl_md,
         return UCS_ERR_NO_MEMORY;
     }
 
-    count = 0;
-    for (number = 1; number <= device->attr.phys_port_cnt; ++number) {
-        /* A bad setting or a limit is reported if the port is then opened */
-        status = uct_ccbuf_port_init(&port, device, number,
-                                     UCS_LOG_LEVEL_DEBUG);
-        if ((status == UCS_OK) || (status == UCS_ERR_INVALID_PARAM) ||
-            (status == UCS_ERR_EXCEEDS_LIMIT)) {
-            snprintf(devices[count].name, sizeof(devices[count].name), "%.31s",
-                     port.name);
-            devices[count].type         = UCT_DEVICE_TYPE_NET;
-            devices[count++].sys_device = device->sys_device;
-        }
-    }
-
-    if ((count > 0) && uct_ccbuf_iface_lists_netdevs(md, name)) {
-        count += uct_ccbuf_netdev_list(md, devices + count);
+    count = (md->backend == UCT_CCBUF_BACKEND_SOCKET) ?
+                    uct_ccbuf_iface_list_netdevs(md, name, devices) :
+                    uct_ccbuf_iface_list_ports(device, devices);
+    for (i = 0; i < count; ++i) {
+        devices[i].type       = UCT_DEVICE_TYPE_NET;
+        devices[i].sys_device = device->sys_device;
     }
 
     *devices_p     = devices;
@@ -75,9 +98,8 @@ ucs_status_t uct_ccbuf_iface_query_devices(uct_md_h tl_md,
     return UCS_OK;
 }
 
-/* A device named after a network interface takes the first port that works */
 static ucs_status_t uct_ccbuf_iface_find_port(uct_ccbuf_device_t *device,
-                                              const char *name, int is_netdev,
+                                              const char *name,
                                               uct_ccbuf_port_t *port)
 {
     char candidate[sizeof(port->name) + 8];
@@ -89,15 +111,45 @@ static ucs_status_t uct_ccbuf_iface_find_port(uct_ccbuf_device_t *device,
             return uct_ccbuf_port_init(port, device, number,
                                        UCS_LOG_LEVEL_ERROR);
         }
-
-        if (is_netdev && (uct_ccbuf_port_init(port, device, number,
-                                              UCS_LOG_LEVEL_DEBUG) == UCS_OK)) {
-            return UCS_OK;
-        }
     }
 
     ucs_error("%s: this device has no port named '%s'", device->name, name);
     return UCS_ERR_NO_DEVICE;
+}
+
+/* The port, and the address of the socket if its datagrams need one */
+static ucs_status_t
+uct_ccbuf_iface_locate(const uct_ccbuf_md_t *md, const char *name,
+                       uct_ccbuf_port_t *port, uct_ccbuf_link_params_t *params)
+{
+    int is_rc = params->ops->transport == UCT_CCBUF_TRANSPORT_RC;
+    uct_ccbuf_netdev_t netdev;
+    ucs_status_t status;
+
+    params->has_socket = !md->device->has_ud ||
+                         (is_rc &&
+                          (strcmp(md->config.handshake_device, "auto") != 0));
+    if (md->backend == UCT_CCBUF_BACKEND_SOCKET) {
+        status = uct_ccbuf_netdev_find(name, &netdev);
+        if (status == UCS_OK) {
+            uct_ccbuf_socket_port_init(port, &netdev);
+            memcpy(params->socket_ip, netdev.ip, sizeof(netdev.ip));
+        }
+
+        return status;
+    }
+
+    if (params->has_socket && !is_rc) {
+        ucs_error("%s: this device has no UD; use " UCT_CCBUF_RC_NAME,
+                  md->device->name);
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    status = uct_ccbuf_iface_find_port(md->device, name, port);
+    return ((status == UCS_OK) && params->has_socket) ?
+                   uct_ccbuf_netdev_for_handshake(&md->config, port,
+                                                  params->socket_ip) :
+                   status;
 }
 
 /* UCP is the one caller with both of these */
@@ -151,9 +203,11 @@ static unsigned uct_ccbuf_iface_link_caps(const uct_ccbuf_md_t *md,
         return ops->caps & ~(UCT_CCBUF_CAP_DIRECT | UCT_CCBUF_CAPS_ATOMICS);
     }
 
-    /* Peers on this node that bypass the NIC do their atomics on a CPU */
+    /* Peers on this node that bypass the NIC do their atomics on a CPU.
+     * Without compare-swap so do all, since the two are not atomic to each
+     * other. */
     return ((md->config.intra_node == UCS_NO) ||
-            (md->device->attr.atomic_cap == IBV_ATOMIC_NONE)) ?
+            !md->device->has_compare_swap) ?
                    (ops->caps & ~UCT_CCBUF_CAPS_ATOMICS) :
                    ops->caps;
 }
@@ -169,7 +223,7 @@ static ucs_status_t uct_ccbuf_iface_create(uct_ccbuf_md_t *md,
                .backend = md->backend, .use_blueflame = md->config.blueflame};
     uct_ccbuf_iface_params_t iface_params = {.regions = md->regions};
     const char *name                      = params->mode.device.dev_name;
-    int is_netdev = uct_ccbuf_netdev_is_listed(md, name);
+    int is_netdev = md->backend == UCT_CCBUF_BACKEND_SOCKET;
     uct_iface_ops_t ops;
     uct_ccbuf_iface_t *iface;
     uct_ccbuf_port_t port;
@@ -200,15 +254,18 @@ static ucs_status_t uct_ccbuf_iface_create(uct_ccbuf_md_t *md,
         return status;
     }
 
-    link_params.caps       = uct_ccbuf_iface_link_caps(md, link_params.ops);
-    iface_params.max_short = ucs_min(config->max_bcopy,
-                                     UCT_CCBUF_IFACE_MAX_SHORT);
+    link_params.caps = uct_ccbuf_iface_link_caps(md, link_params.ops) |
+                       (md->device->is_relaxed_only ? UCT_CCBUF_CAP_RELAXED :
+                                                      0);
+    iface_params.max_short      = ucs_min(config->max_bcopy,
+                                          UCT_CCBUF_IFACE_MAX_SHORT);
     iface_params.copy_bandwidth = config->copy_bandwidth;
     iface_params.is_netdev      = is_netdev;
-    iface_params.node           = ucs_get_system_id();
+    iface_params.node           = is_netdev ? uct_ccbuf_netdev_node() :
+                                              ucs_get_system_id();
     iface_params.reclaim_others = uct_ccbuf_process_reclaim;
 
-    status = uct_ccbuf_iface_find_port(md->device, name, is_netdev, &port);
+    status = uct_ccbuf_iface_locate(md, name, &port, &link_params);
     if (status != UCS_OK) {
         return status;
     }

@@ -187,7 +187,8 @@ uct_ccbuf_iface_kind(const uct_ccbuf_link_params_t *params)
 {
     int is_mlx5 = params->backend == UCT_CCBUF_BACKEND_MLX5;
 
-    if (uct_ccbuf_trace_is_on()) {
+    if (uct_ccbuf_trace_is_on() ||
+        (params->backend == UCT_CCBUF_BACKEND_SOCKET)) {
         return UCT_CCBUF_KIND_ANY;
     } else if (params->ops == &uct_ccbuf_rc_link_ops) {
         return is_mlx5 ? UCT_CCBUF_KIND_RC_MLX5 : UCT_CCBUF_KIND_RC_VERBS;
@@ -250,8 +251,7 @@ void uct_ccbuf_iface_get_ops(const uct_ccbuf_link_params_t *params,
             .ep_invalidate         = uct_ccbuf_ep_invalidate,
             .ep_is_connected       = uct_ccbuf_ep_is_connected};
 
-    if ((params->seal.path == NULL) &&
-        (uct_ccbuf_ep_am_in_place[kind] != NULL)) {
+    if (!params->seal.is_sealed && (uct_ccbuf_ep_am_in_place[kind] != NULL)) {
         ops->ep_am_short = uct_ccbuf_ep_am_in_place[kind];
     }
 

@@ -61,7 +61,8 @@ static inline int uct_ccbuf_md_is_inherited(const uct_ccbuf_md_t *md)
 /* Logs that a forked child has used its parent's domain; gives the status */
 static inline ucs_status_t uct_ccbuf_md_refuse_child(const uct_ccbuf_md_t *md)
 {
-    ucs_error("%s: a forked child cannot use its parent's domain", md->device->name);
+    ucs_error("%s: a forked child cannot use its parent's domain",
+              md->device->name);
     return UCS_ERR_REJECTED;
 }
 

@@ -15,6 +15,14 @@
 unsigned uct_ccbuf_md_generation = 0;
 
 
+static void uct_ccbuf_md_put_device(uct_ccbuf_md_t *md)
+{
+    if (md->backend != UCT_CCBUF_BACKEND_SOCKET) {
+        uct_ccbuf_shmem_detach(md->device);
+        uct_ccbuf_device_put(md->device);
+    }
+}
+
 static void uct_ccbuf_md_close(uct_md_h tl_md)
 {
     uct_ccbuf_md_t *md = uct_ccbuf_md(tl_md);
@@ -25,8 +33,7 @@ static void uct_ccbuf_md_close(uct_md_h tl_md)
 
     ucs_region_table_destroy(md->regions);
     ucs_config_parser_release_opts(&md->config, uct_ccbuf_md_config_table);
-    uct_ccbuf_shmem_detach(md->device);
-    uct_ccbuf_device_put(md->device);
+    uct_ccbuf_md_put_device(md);
     free(md);
 }
 
@@ -36,6 +43,11 @@ uct_ccbuf_md_query(uct_md_h tl_md, uct_ccbuf_abi_md_attr_t *attr)
     const uint64_t host = UCS_BIT(UCS_MEMORY_TYPE_HOST);
 
     uct_md_base_md_query(attr);
+    attr->access_mem_types = host;
+    if (uct_ccbuf_md(tl_md)->backend == UCT_CCBUF_BACKEND_SOCKET) {
+        return UCS_OK;
+    }
+
     attr->flags = UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_REG | UCT_MD_FLAG_NEED_MEMH |
                   UCT_MD_FLAG_NEED_RKEY | UCT_MD_FLAG_ADVISE |
                   UCT_MD_FLAG_INVALIDATE | UCT_CCBUF_ABI_MD_INVALIDATE_RMA |
@@ -45,30 +57,32 @@ uct_ccbuf_md_query(uct_md_h tl_md, uct_ccbuf_abi_md_attr_t *attr)
     attr->reg_nonblock_mem_types = host;
     attr->cache_mem_types        = host;
     attr->alloc_mem_types        = host;
-    attr->access_mem_types       = host;
     attr->reg_cost         = ucs_linear_func_make(UCT_CCBUF_MD_REG_COST, 0);
     attr->rkey_packed_size = sizeof(uct_ccbuf_packed_rkey_t);
     return UCS_OK;
 }
 
-static uct_md_ops_t *uct_ccbuf_md_ops(void)
+static uct_md_ops_t *uct_ccbuf_md_ops(const uct_ccbuf_md_t *md)
 {
-    static ucs_init_once_t once = UCS_INIT_ONCE_INITIALIZER;
-    static uct_md_ops_t ops     = {.close      = uct_ccbuf_md_close,
-                                   .query      = uct_ccbuf_md_query,
-                                   .mem_alloc  = uct_ccbuf_mem_alloc,
-                                   .mem_free   = uct_ccbuf_mem_free,
-                                   .mem_reg    = uct_ccbuf_mem_reg,
-                                   .mem_dereg  = uct_ccbuf_mem_dereg,
-                                   .mem_advise = uct_ccbuf_mem_advise,
-                                   .mkey_pack  = uct_ccbuf_mem_pack_key};
+    static uct_md_ops_t socket_ops = {.close = uct_ccbuf_md_close,
+                                      .query = uct_ccbuf_md_query};
+    static ucs_init_once_t once    = UCS_INIT_ONCE_INITIALIZER;
+    static uct_md_ops_t ops        = {.close      = uct_ccbuf_md_close,
+                                      .query      = uct_ccbuf_md_query,
+                                      .mem_alloc  = uct_ccbuf_mem_alloc,
+                                      .mem_free   = uct_ccbuf_mem_free,
+                                      .mem_reg    = uct_ccbuf_mem_reg,
+                                      .mem_dereg  = uct_ccbuf_mem_dereg,
+                                      .mem_advise = uct_ccbuf_mem_advise,
+                                      .mkey_pack  = uct_ccbuf_mem_pack_key};
 
     UCS_INIT_ONCE(&once)
     {
         uct_ccbuf_abi_fill_ops(&ops, sizeof(ops));
+        uct_ccbuf_abi_fill_ops(&socket_ops, sizeof(socket_ops));
     }
 
-    return &ops;
+    return (md->backend == UCT_CCBUF_BACKEND_SOCKET) ? &socket_ops : &ops;
 }
 
 static ucs_status_t
@@ -87,6 +101,36 @@ uct_ccbuf_md_choose_backend(uct_ccbuf_md_t *md,
     }
 
     md->backend = uct_ccbuf_config_backend(config, md->device);
+    return UCS_OK;
+}
+
+static ucs_status_t uct_ccbuf_md_get_device(uct_ccbuf_md_t *md,
+                                            const char *name,
+                                            const uct_ccbuf_md_config_t *config,
+                                            ucs_log_level_t level)
+{
+    ucs_status_t status;
+
+    if (strcmp(name, uct_ccbuf_socket_device()->name) == 0) {
+        md->device  = uct_ccbuf_socket_device();
+        md->backend = UCT_CCBUF_BACKEND_SOCKET;
+        return UCS_OK;
+    }
+
+    status = uct_ccbuf_device_open(name, level, &md->device);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_ccbuf_md_choose_backend(md, config, level);
+    if (status != UCS_OK) {
+        uct_ccbuf_device_put(md->device);
+        return status;
+    }
+
+    uct_ccbuf_shmem_attach(md->device, config->slab_size,
+                           uct_ccbuf_config_max_shared(config));
+
     return UCS_OK;
 }
 
@@ -130,14 +174,9 @@ ucs_status_t uct_ccbuf_md_create(uct_component_h component, const char *md_name,
         return UCS_ERR_NO_MEMORY;
     }
 
-    status = uct_ccbuf_device_open(md_name, level, &md->device);
+    status = uct_ccbuf_md_get_device(md, md_name, config, level);
     if (status != UCS_OK) {
         goto err_free;
-    }
-
-    status = uct_ccbuf_md_choose_backend(md, config, level);
-    if (status != UCS_OK) {
-        goto err_put_device;
     }
 
     status = ucs_region_table_create(&md->regions);
@@ -152,13 +191,13 @@ ucs_status_t uct_ccbuf_md_create(uct_component_h component, const char *md_name,
         goto err_destroy_regions;
     }
 
-    uct_ccbuf_shmem_attach(md->device, config->slab_size,
-                           uct_ccbuf_config_max_shared(config));
+    if (md->backend != UCT_CCBUF_BACKEND_SOCKET) {
+        md->device->addressing = md->config.addressing;
+    }
 
-    md->device->addressing = config->addressing;
-    md->generation         = uct_ccbuf_md_generation;
-    md->super.ops          = uct_ccbuf_md_ops();
-    md->super.component    = component;
+    md->generation      = uct_ccbuf_md_generation;
+    md->super.ops       = uct_ccbuf_md_ops(md);
+    md->super.component = component;
     uct_ccbuf_md_take_role(md);
     *md_p = &md->super;
     return UCS_OK;
@@ -166,7 +205,7 @@ ucs_status_t uct_ccbuf_md_create(uct_component_h component, const char *md_name,
 err_destroy_regions:
     ucs_region_table_destroy(md->regions);
 err_put_device:
-    uct_ccbuf_device_put(md->device);
+    uct_ccbuf_md_put_device(md);
 err_free:
     free(md);
     return status;

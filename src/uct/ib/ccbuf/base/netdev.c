@@ -4,96 +4,118 @@
 
 #include "netdev.h"
 
-#include <ucs/sys/math.h>
+#include <ucs/sys/uid.h>
 
-#include <ifaddrs.h>
-#include <net/if.h>
-#include <pthread.h>
+#include <sys/stat.h>
 
-#define UCT_CCBUF_NETDEV_RX_BUFFERS 64
-#define UCT_CCBUF_NETDEV_WINDOW     16
-#define UCT_CCBUF_NETDEV_LATENCY    100e-6
-#define UCT_CCBUF_NETDEV_BANDWIDTH  1e7
+/* What a socket holds under the kernel's default limit */
+#define UCT_CCBUF_NETDEV_RX_BUFFERS 128
+#define UCT_CCBUF_NETDEV_WINDOW     64
 
-
-static pthread_mutex_t uct_ccbuf_netdev_lock = PTHREAD_MUTEX_INITIALIZER;
-static char uct_ccbuf_netdev_host[IBV_SYSFS_NAME_MAX];
+/* A system call for each KiB. The latency is overstated, to keep UCP away. */
+#define UCT_CCBUF_NETDEV_LATENCY   100e-6
+#define UCT_CCBUF_NETDEV_BANDWIDTH 1e8
 
 
-void uct_ccbuf_netdev_set_host(const char *device_name)
+unsigned uct_ccbuf_netdev_list(const uct_ccbuf_role_t *role,
+                               const uct_ccbuf_md_config_t *config,
+                               uct_ccbuf_netdev_t *netdevs)
 {
-    pthread_mutex_lock(&uct_ccbuf_netdev_lock);
-    snprintf(uct_ccbuf_netdev_host, sizeof(uct_ccbuf_netdev_host), "%s",
-             device_name);
-    pthread_mutex_unlock(&uct_ccbuf_netdev_lock);
-}
-
-static int uct_ccbuf_netdev_is_host(const uct_ccbuf_md_t *md)
-{
-    int is_host;
-
-    pthread_mutex_lock(&uct_ccbuf_netdev_lock);
-    is_host = strcmp(uct_ccbuf_netdev_host, md->device->name) == 0;
-    pthread_mutex_unlock(&uct_ccbuf_netdev_lock);
-
-    return is_host;
-}
-
-static int uct_ccbuf_netdev_is_named(const uct_ccbuf_md_t *md, const char *name)
-{
-    return ucs_config_names_search(&md->config.cm_devices, name) >= 0;
-}
-
-static int uct_ccbuf_netdev_is_among(const uct_ccbuf_abi_device_t *devices,
-                                     unsigned count, const char *name)
-{
-    for (; (count > 0) && (strcmp(devices->name, name) != 0);
-         --count, ++devices) {
-    }
-
-    return count > 0;
-}
-
-unsigned
-uct_ccbuf_netdev_list(const uct_ccbuf_md_t *md, uct_ccbuf_abi_device_t *devices)
-{
-    int takes_all = uct_ccbuf_role_takes_all_netdevs(&md->role, &md->config);
-    struct ifaddrs *list, *entry;
+    const ucs_config_names_array_t *names = &config->cm_devices;
+    int takes_all  = uct_ccbuf_role_takes_all_netdevs(role, config);
+    unsigned found = uct_ccbuf_ip_list_netdevs(netdevs);
     unsigned count = 0;
+    unsigned i;
 
-    if (!uct_ccbuf_netdev_is_host(md)) {
-        return 0;
-    }
-
-    if (getifaddrs(&list) != 0) {
-        ucs_diag("getifaddrs() failed: %m");
-        return 0;
-    }
-
-    for (entry = list; (entry != NULL) && (count < UCT_CCBUF_MAX_NETDEVS);
-         entry = entry->ifa_next) {
-        if ((entry->ifa_addr != NULL) && (entry->ifa_flags & IFF_UP) &&
-            ((entry->ifa_addr->sa_family == AF_INET) ||
-             (entry->ifa_addr->sa_family == AF_INET6)) &&
-            (takes_all || uct_ccbuf_netdev_is_named(md, entry->ifa_name)) &&
-            !uct_ccbuf_netdev_is_among(devices, count, entry->ifa_name)) {
-            snprintf(devices[count].name, sizeof(devices[count].name), "%s",
-                     entry->ifa_name);
-            devices[count].type         = UCT_DEVICE_TYPE_NET;
-            devices[count++].sys_device = UCS_SYS_DEVICE_ID_UNKNOWN;
+    /* tcp leaves bridges out too */
+    for (i = 0; i < found; ++i) {
+        if ((takes_all && !netdevs[i].is_bridge) ||
+            (ucs_config_names_search(names, "all") >= 0) ||
+            (ucs_config_names_search(names, netdevs[i].name) >= 0)) {
+            netdevs[count++] = netdevs[i];
         }
     }
 
-    freeifaddrs(list);
     return count;
 }
 
-int uct_ccbuf_netdev_is_listed(const uct_ccbuf_md_t *md, const char *name)
+ucs_status_t uct_ccbuf_netdev_find(const char *name, uct_ccbuf_netdev_t *netdev)
 {
-    uct_ccbuf_abi_device_t devices[UCT_CCBUF_MAX_NETDEVS];
+    uct_ccbuf_netdev_t netdevs[UCT_CCBUF_MAX_NETDEVS];
+    unsigned i = uct_ccbuf_ip_list_netdevs(netdevs);
 
-    return uct_ccbuf_netdev_is_among(devices,
-                                     uct_ccbuf_netdev_list(md, devices), name);
+    while (i-- > 0) {
+        if (strcmp(netdevs[i].name, name) == 0) {
+            *netdev = netdevs[i];
+            return UCS_OK;
+        }
+    }
+
+    ucs_error("no network interface named '%s' is up and has an address", name);
+    return UCS_ERR_NO_DEVICE;
+}
+
+/* Every node of a cluster should come to the same network by this */
+static int uct_ccbuf_netdev_rank(const uct_ccbuf_netdev_t *netdev)
+{
+    uct_ccbuf_ip_t any = {.any.sa_family = uct_ccbuf_gid_is_ipv4(netdev->ip) ?
+                                                   AF_INET :
+                                                   AF_INET6};
+
+    if (uct_ccbuf_ip_is_loopback(netdev->ip)) {
+        return 1;
+    }
+
+    return 2 + !netdev->is_bridge +
+           (2 * ucs_netlink_route_exists(if_nametoindex(netdev->name), &any.any,
+                                         NULL));
+}
+
+ucs_status_t uct_ccbuf_netdev_for_handshake(const uct_ccbuf_md_config_t *config,
+                                            const uct_ccbuf_port_t *port,
+                                            uint8_t *ip)
+{
+    uct_ccbuf_netdev_t netdevs[UCT_CCBUF_MAX_NETDEVS];
+    int is_auto = strcmp(config->handshake_device, "auto") == 0;
+    int best    = 0;
+    unsigned count, i;
+    int rank;
+
+    if (is_auto && (port->addr.fabric == UCT_CCBUF_FABRIC_ROCE_V2) &&
+        uct_ccbuf_ip_is_ours(port->addr.gid)) {
+        memcpy(ip, port->addr.gid, UCT_CCBUF_IP_SIZE);
+        return UCS_OK;
+    }
+
+    count = uct_ccbuf_ip_list_netdevs(netdevs);
+    for (i = 0; i < count; ++i) {
+        rank = is_auto ?
+                       uct_ccbuf_netdev_rank(&netdevs[i]) :
+                       (strcmp(netdevs[i].name, config->handshake_device) == 0);
+        if (rank > best) {
+            best = rank;
+            memcpy(ip, netdevs[i].ip, UCT_CCBUF_IP_SIZE);
+        }
+    }
+
+    if (best == 0) {
+        ucs_error("%s: its handshake needs a network "
+                  "interface, and "
+                  "none that UCX_CCBUF_HANDSHAKE_DEVICE=%s allows is up and "
+                  "has an address",
+                  port->name, config->handshake_device);
+        return UCS_ERR_NO_DEVICE;
+    }
+
+    return UCS_OK;
+}
+
+uint64_t uct_ccbuf_netdev_node(void)
+{
+    struct stat info;
+
+    return ucs_get_system_id() +
+           ((stat("/proc/self/ns/net", &info) == 0) ? info.st_ino : 0);
 }
 
 ucs_status_t uct_ccbuf_netdev_resolve(const uct_ccbuf_iface_config_t *config,
@@ -110,13 +132,13 @@ ucs_status_t uct_ccbuf_netdev_resolve(const uct_ccbuf_iface_config_t *config,
 
 void uct_ccbuf_netdev_limit(uct_iface_attr_t *attr)
 {
-    attr->cap.flags &= ~(UCT_IFACE_FLAG_PUT_SHORT | UCT_IFACE_FLAG_PUT_BCOPY |
-                         UCT_IFACE_FLAG_PUT_ZCOPY | UCT_IFACE_FLAG_GET_SHORT |
-                         UCT_IFACE_FLAG_GET_BCOPY | UCT_IFACE_FLAG_GET_ZCOPY |
-                         UCT_IFACE_FLAG_ATOMIC_CPU);
+    attr->cap.flags &= ~(UCT_IFACE_FLAG_AM_ZCOPY | UCT_IFACE_FLAG_PUT_SHORT |
+                         UCT_IFACE_FLAG_PUT_BCOPY | UCT_IFACE_FLAG_PUT_ZCOPY |
+                         UCT_IFACE_FLAG_GET_SHORT | UCT_IFACE_FLAG_GET_BCOPY |
+                         UCT_IFACE_FLAG_GET_ZCOPY | UCT_IFACE_FLAG_ATOMIC_CPU);
     memset(&attr->cap.atomic32, 0, sizeof(attr->cap.atomic32));
     memset(&attr->cap.atomic64, 0, sizeof(attr->cap.atomic64));
-    attr->iface_addr_len      = sizeof(uct_ccbuf_netdev_addr_t);
+
     attr->latency.c           = UCT_CCBUF_NETDEV_LATENCY;
     attr->bandwidth.dedicated = UCT_CCBUF_NETDEV_BANDWIDTH;
     attr->bandwidth.shared    = 0;

@@ -10,9 +10,12 @@
 #include "vfs.h"
 #include "rkey_table.h"
 
+#include <uct/ib/ccbuf/link/spares.h>
 #include <uct/ib/ccbuf/proto/connect.h>
 #include <uct/ib/ccbuf/proto/linger.h>
 #include <uct/ib/ccbuf/proto/reclaim.h>
+
+#include <ucs/sys/math.h>
 
 #include <unistd.h>
 
@@ -56,6 +59,8 @@ static void uct_ccbuf_process_become_child(void)
     }
 
     uct_ccbuf_thread_disown();
+    uct_ccbuf_context_disown();
+    uct_ccbuf_spares_disown();
     uct_ccbuf_connect_disown();
     ++uct_ccbuf_md_generation;
     uct_ccbuf_mem_disown();
@@ -157,6 +162,7 @@ void uct_ccbuf_process_reclaim(const uct_ccbuf_iface_t *asker, unsigned count,
         if ((count > 0) && (iface != asker) &&
             uct_ccbuf_link_iface_is_scarce(&iface->super) &&
             uct_ccbuf_try_lock(&iface->super.lock)) {
+            count -= ucs_min(count, uct_ccbuf_spares_recall(&iface->super));
             count = uct_ccbuf_reclaim_links(iface, count, takes_busy);
             if (!ucs_list_is_empty(&iface->runnable)) {
                 uct_ccbuf_alarm_wake_by(&iface->super.alarm, uct_ccbuf_now());

@@ -16,7 +16,8 @@ uct_ccbuf_role_count_device(const char *name, int is_bounce, void *arg)
     role->has_ordinary |= !is_bounce;
 }
 
-unsigned uct_ccbuf_role_names(const uct_ccbuf_role_t *role, int is_bounce)
+static unsigned
+uct_ccbuf_role_all_names(const uct_ccbuf_role_t *role, int is_bounce)
 {
     unsigned unused = UCT_CCBUF_NAMES_OWN & ~role->tls.accepted;
 
@@ -31,6 +32,17 @@ unsigned uct_ccbuf_role_names(const uct_ccbuf_role_t *role, int is_bounce)
     unused &= (role->tls.chosen & UCT_CCBUF_NAMES_UD) ? ~UCT_CCBUF_NAMES_UD :
                                                         ~0ul;
     return role->tls.chosen | unused;
+}
+
+unsigned uct_ccbuf_role_names(const uct_ccbuf_role_t *role,
+                              const uct_ccbuf_device_t *device)
+{
+    if (device == uct_ccbuf_socket_device()) {
+        return uct_ccbuf_role_all_names(role, role->stands_in);
+    }
+
+    return uct_ccbuf_role_all_names(role, device->is_bounce) &
+           (device->has_ud ? ~0ul : ~UCT_CCBUF_NAMES_UD);
 }
 
 uct_ccbuf_role_t uct_ccbuf_role_of(const uct_ccbuf_md_config_t *config)
@@ -51,11 +63,11 @@ uct_ccbuf_role_t uct_ccbuf_role_of(const uct_ccbuf_md_config_t *config)
     role.takes_ordinary = (config->enable != UCS_AUTO) || role.tls.names_ccbuf;
     role.stands_in      = is_guest && (config->stand_in != UCS_NO);
     if (is_guest) {
-        role.in_use |= uct_ccbuf_role_names(&role, 1) & role.tls.accepted;
+        role.in_use |= uct_ccbuf_role_all_names(&role, 1) & role.tls.accepted;
     }
 
     if (role.has_ordinary && role.takes_ordinary) {
-        role.in_use |= uct_ccbuf_role_names(&role, 0) & role.tls.accepted;
+        role.in_use |= uct_ccbuf_role_all_names(&role, 0) & role.tls.accepted;
     }
 
     role.guards      = (role.in_use != 0) && uct_ccbuf_config_is_sealed(config);

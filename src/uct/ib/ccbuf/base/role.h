@@ -31,10 +31,11 @@ uct_ccbuf_role_t uct_ccbuf_role_now(void);
 
 
 /* The names that a device's transports are listed under */
-unsigned uct_ccbuf_role_names(const uct_ccbuf_role_t *role, int is_bounce);
+unsigned uct_ccbuf_role_names(const uct_ccbuf_role_t *role,
+                              const uct_ccbuf_device_t *device);
 
 
-/* Whether CM_DEVICES comes to every network interface */
+/* Whether CM_DEVICES comes to the network interfaces that it does not name */
 int uct_ccbuf_role_takes_all_netdevs(const uct_ccbuf_role_t *role,
                                      const uct_ccbuf_md_config_t *config);
 

@@ -70,13 +70,16 @@ uct_ccbuf_seal_policy_stop_core_dumps(const uct_ccbuf_md_t *md)
 static ucs_status_t
 uct_ccbuf_seal_policy_check_backend(const uct_ccbuf_md_t *md)
 {
-    if (!md->device->is_bounce || (md->backend != UCT_CCBUF_BACKEND_VERBS)) {
+    if (!md->device->is_bounce || (md->backend != UCT_CCBUF_BACKEND_VERBS) ||
+        md->device->has_checked_poller) {
         return UCS_OK;
     }
 
     if (md->config.backend != UCT_CCBUF_CONFIG_BACKEND_VERBS) {
         ucs_error("%s: sealing refuses the verbs back end, whose poller trusts "
-                  "shared memory; build ccbuf with mlx5dv, or force it with "
+                  "shared memory; build ccbuf with mlx5dv, use a libmlx5 that "
+                  "checks "
+                  "completions, or force it with "
                   "UCX_CCBUF_BACKEND=verbs",
                   md->device->name);
         return UCS_ERR_UNSUPPORTED;
@@ -93,20 +96,15 @@ ucs_status_t uct_ccbuf_seal_policy_prepare(const uct_ccbuf_md_t *md,
                                            uct_ccbuf_seal_params_t *params)
 {
     const uct_ccbuf_md_config_t *config = &md->config;
+    const char *key_file = (config->key_file[0] != '\0') ? config->key_file :
+                                                           NULL;
     ucs_status_t status;
 
     if (!md->is_sealed) {
-        if (md->device->is_bounce && (config->seal == UCS_CONFIG_AUTO)) {
-            UCT_CCBUF_WARN_ONCE("%s: the host can read and alter this traffic; "
-                                "set UCX_CCBUF_KEY_FILE to seal it, or "
-                                "UCX_CCBUF_SEAL=off to accept that",
-                                md->device->name);
-        }
-
         return UCS_OK;
     }
 
-    if (config->key_file[0] == '\0') {
+    if ((key_file == NULL) && (config->seal == UCS_CONFIG_ON)) {
         ucs_error("UCX_CCBUF_SEAL=on needs a key, and UCX_CCBUF_KEY_FILE is "
                   "not set");
         return UCS_ERR_INVALID_PARAM;
@@ -117,7 +115,7 @@ ucs_status_t uct_ccbuf_seal_policy_prepare(const uct_ccbuf_md_t *md,
         status = uct_ccbuf_seal_policy_stop_core_dumps(md);
     }
 
-    *params = (uct_ccbuf_seal_params_t){config->key_file, config->cipher,
+    *params = (uct_ccbuf_seal_params_t){1, key_file, config->cipher,
                                         config->key_limit};
     return status;
 }

@@ -64,6 +64,25 @@ static ucs_config_field_t uct_ccbuf_ib_config_table[] = {
      "its own subnet, or all.",
      UCT_CCBUF_IB_FIELD(reach), UCS_CONFIG_TYPE_ENUM(uct_ccbuf_reach_names)},
 
+    {"ROCE_LOCAL_SUBNET", "n",
+     "'y' has the effect of ROCE_REACHABILITY_MODE=local_subnet.",
+     UCT_CCBUF_IB_FIELD(is_local_subnet), UCS_CONFIG_TYPE_BOOL},
+
+    {"ROCE_SUBNET_PREFIX_LEN", "auto",
+     "The bits of that subnet's prefix. 'auto' takes the network interface's, and\n"
+     "'inf' the whole address.",
+     UCT_CCBUF_IB_FIELD(prefix_length), UCS_CONFIG_TYPE_ULUNITS},
+
+    {"ROCE_SUBNETS", "all",
+     "Choose the GID from these subnets, each as ADDRESS/BITS; after a '^', from\n"
+     "any other. Not together with GID_INDEX.",
+     UCT_CCBUF_IB_FIELD(subnets), UCS_CONFIG_TYPE_ALLOW_LIST},
+
+    {"AR_ENABLE", "auto",
+     "Adaptive routing. On InfiniBand it goes by the service level, so 'y' and 'n'\n"
+     "need SL to name one that has it, or lacks it. On RoCE the device decides.",
+     UCT_CCBUF_IB_FIELD(adaptive_routing), UCS_CONFIG_TYPE_TERNARY_AUTO},
+
     {"PCI_RELAXED_ORDERING", "auto",
      "Let the NIC's writes to ccbuf's own buffers pass each other on PCIe. 'auto' does on\n"
      "AMD processors. A device that has only such keys uses them whatever this says.",
@@ -105,8 +124,8 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
      UCT_CCBUF_MD_FIELD(blueflame), UCS_CONFIG_TYPE_BOOL},
 
     {"MAX_SHARED", "auto",
-     "The most shared memory that the process may hold. No cgroup counts it. 'auto'\n"
-     "is a quarter of the node's memory, divided by its online CPUs.",
+     "The most shared memory that the process may hold. By default no cgroup counts it.\n"
+     "'auto' is a quarter of the node's memory, divided by its online CPUs.",
      UCT_CCBUF_MD_FIELD(max_shared), UCS_CONFIG_TYPE_MEMUNITS},
 
     {"SLAB_SIZE", "1m",
@@ -114,8 +133,8 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
      UCT_CCBUF_MD_FIELD(slab_size), UCS_CONFIG_TYPE_MEMUNITS},
 
     {"SEAL", "auto",
-     "Encrypt and authenticate all traffic. 'on' requires a key. 'auto' seals if there\n"
-     "is one, and otherwise warns that the host can read the traffic.",
+     "Encrypt and authenticate all traffic. 'auto' does, and 'on' also requires a job key.\n"
+     "With 'off' the host can read and alter it, and shared memory needs no copy.",
      UCT_CCBUF_MD_FIELD(seal), UCS_CONFIG_TYPE_ON_OFF_AUTO},
 
     {"KEY_FILE", "",
@@ -140,10 +159,16 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
      UCT_CCBUF_MD_FIELD(allow_tcp), UCS_CONFIG_TYPE_BOOL},
 
     {"CM_DEVICES", "auto",
-     "Network interfaces to list as devices, which lets UCX's connection manager work\n"
-     "without tcp. 'all' and 'none' do as they say; 'auto' is all of them if tcp is\n"
-     "not in use, and ccbuf is sealed or stands in.",
+     "Network interfaces to list as devices, each on a UDP socket. They let UCX's\n"
+     "connection manager work without tcp, and reach peers that no NIC does. 'all' and\n"
+     "'none' do as they say; 'auto' is all but bridges if tcp is not in use, and ccbuf\n"
+     "is sealed or stands in.",
      UCT_CCBUF_MD_FIELD(cm_devices), UCS_CONFIG_TYPE_STRING_ARRAY},
+
+    {"HANDSHAKE_DEVICE", "auto",
+     "The network interface whose UDP socket carries rc_ccbuf's handshake. 'auto' uses UD\n"
+     "if the NIC has it, then a RoCE port's own interface, then that of the default route.",
+     UCT_CCBUF_MD_FIELD(handshake_device), UCS_CONFIG_TYPE_STRING},
 
     {"INTRA_NODE", "auto",
      "Reach peers on this node too. 'auto' does, but leaves a rendezvous with them to\n"

@@ -31,6 +31,7 @@ typedef struct {
     size_t key_limit;
     int allow_core;
     ucs_config_names_array_t cm_devices;
+    char *handshake_device;
     ucs_ternary_auto_value_t intra_node;
     int dump_socket;
     int summary;
@@ -105,8 +106,7 @@ size_t uct_ccbuf_config_max_shared(const uct_ccbuf_md_config_t *config);
 static inline int
 uct_ccbuf_config_is_sealed(const uct_ccbuf_md_config_t *config)
 {
-    return (config->seal == UCS_CONFIG_ON) ||
-           ((config->seal == UCS_CONFIG_AUTO) && (config->key_file[0] != '\0'));
+    return config->seal != UCS_CONFIG_OFF;
 }
 
 static inline uct_ccbuf_backend_t

@@ -36,7 +36,7 @@ size_t uct_ccbuf_channel_seal_frame(uct_ccbuf_link_keys_t *keys,
     uct_ccbuf_channel_seal(&keys->tx,
                            uct_ccbuf_stream_reserve(&keys->tx, text.length),
                            context, &text, (char *)output + length);
-    return length + uct_ccbuf_seal_size(keys->tx.aead.cipher);
+    return length + uct_ccbuf_seal_size(keys->tx.cipher);
 }
 
 size_t uct_ccbuf_channel_open_frame(uct_ccbuf_link_keys_t *keys,
@@ -44,7 +44,7 @@ size_t uct_ccbuf_channel_open_frame(uct_ccbuf_link_keys_t *keys,
                                     size_t clear_length, size_t length,
                                     uint64_t max_age)
 {
-    size_t seal_size      = uct_ccbuf_seal_size(keys->rx.aead.cipher);
+    size_t seal_size      = uct_ccbuf_seal_size(keys->rx.cipher);
     char *body            = (char *)packet + clear_length;
     uct_ccbuf_text_t text = {packet, clear_length, body, body,
                              length - clear_length - seal_size};

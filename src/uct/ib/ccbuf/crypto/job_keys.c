@@ -18,15 +18,14 @@
 
 
 struct uct_ccbuf_job_secrets {
-    int is_live; /* A forked child finds it zero */
     unsigned count;
-    uct_ccbuf_job_key_t keys[UCT_CCBUF_MAX_JOB_KEYS];
+    uint8_t keys[UCT_CCBUF_MAX_JOB_KEYS][UCT_CCBUF_SECRET_SIZE];
 
     /* In use only while the file is read */
     struct {
         uint8_t data[UCT_CCBUF_MAX_KEYFILE + 1];
         uct_ccbuf_keyfile_t file;
-        uct_ccbuf_job_key_t keys[UCT_CCBUF_MAX_JOB_KEYS];
+        uint8_t keys[UCT_CCBUF_MAX_JOB_KEYS][UCT_CCBUF_SECRET_SIZE];
     } reading;
 };
 
@@ -68,8 +67,9 @@ static const char *
 uct_ccbuf_job_keys_derive(const char *path,
                           struct uct_ccbuf_job_secrets *secrets)
 {
-    uct_ccbuf_keyfile_t *file = &secrets->reading.file;
-    size_t length             = 0;
+    static const uint8_t salt[UCT_CCBUF_SECRET_SIZE] = "ccbuf 1";
+    uct_ccbuf_keyfile_t *file                        = &secrets->reading.file;
+    size_t length                                    = 0;
     const char *fault;
     unsigned i;
 
@@ -83,9 +83,10 @@ uct_ccbuf_job_keys_derive(const char *path,
         return file->fault;
     }
 
+    /* HKDF-Extract */
     for (i = 0; i < file->count; ++i) {
-        if (!uct_ccbuf_job_key_derive(file->keys[i],
-                                      &secrets->reading.keys[i])) {
+        if (!uct_ccbuf_openssl_hmac(salt, file->keys[i], UCT_CCBUF_JOB_KEY_SIZE,
+                                    secrets->reading.keys[i])) {
             return "its keys could not be derived";
         }
     }
@@ -98,12 +99,11 @@ uct_ccbuf_job_keys_derive(const char *path,
 static void uct_ccbuf_job_keys_load(uct_ccbuf_job_keys_t *job_keys)
 {
     struct uct_ccbuf_job_secrets *secrets = job_keys->secrets;
-    const char *fault = uct_ccbuf_job_keys_derive(job_keys->params.path,
-                                                  secrets);
+    const char *fault = uct_ccbuf_job_keys_derive(job_keys->path, secrets);
 
     if ((fault != NULL) && !job_keys->is_failing) {
         ucs_error("cannot use the key file '%s' (UCX_CCBUF_KEY_FILE): %s%s",
-                  job_keys->params.path, fault,
+                  job_keys->path, fault,
                   (secrets->count > 0) ?
                           "; the keys from before stay in force" :
                           "");
@@ -113,86 +113,59 @@ static void uct_ccbuf_job_keys_load(uct_ccbuf_job_keys_t *job_keys)
     OPENSSL_cleanse(&secrets->reading, sizeof(secrets->reading));
 }
 
-ucs_status_t uct_ccbuf_job_keys_create(const uct_ccbuf_seal_params_t *params,
-                                       uct_ccbuf_job_keys_t **job_keys_p)
+ucs_status_t
+uct_ccbuf_job_keys_init(uct_ccbuf_job_keys_t *job_keys, const char *path)
 {
-    size_t size      = sizeof(struct uct_ccbuf_job_secrets);
-    size_t path_size = strlen(params->path) + 1;
-    uct_ccbuf_job_keys_t *job_keys;
-    uct_ccbuf_aead_t trial;
+    size_t size = sizeof(*job_keys->secrets);
     ucs_status_t status;
     void *secrets;
 
-    status = uct_ccbuf_aead_init(&trial, params->cipher);
-    if (status != UCS_OK) {
-        return status;
+    *job_keys = (uct_ccbuf_job_keys_t){0};
+    if (path == NULL) {
+        return UCS_OK;
     }
 
-    uct_ccbuf_aead_cleanup(&trial);
-
-    job_keys = calloc(1, sizeof(*job_keys) + path_size);
-    if (job_keys == NULL) {
+    job_keys->path = strdup(path);
+    if (job_keys->path == NULL) {
         ucs_error("failed to allocate the job keys");
         return UCS_ERR_NO_MEMORY;
     }
 
     status = uct_ccbuf_secret_alloc(NULL, &size, &secrets);
     if (status != UCS_OK) {
-        goto err_free;
+        return status;
     }
 
-    job_keys->secrets          = secrets;
-    job_keys->secrets->is_live = 1;
-    job_keys->params           = *params;
-    job_keys->params.path      = memcpy(job_keys + 1, params->path, path_size);
+    job_keys->secrets = secrets;
     uct_ccbuf_job_keys_load(job_keys);
-    status = job_keys->is_failing ?
-                     UCS_ERR_INVALID_PARAM :
-                     uct_ccbuf_link_keys_init_pool(&job_keys->link_keys);
-    if (status != UCS_OK) {
-        goto err_free_secrets;
+    return job_keys->is_failing ? UCS_ERR_INVALID_PARAM : UCS_OK;
+}
+
+void uct_ccbuf_job_keys_cleanup(uct_ccbuf_job_keys_t *job_keys)
+{
+    if (job_keys->secrets != NULL) {
+        uct_ccbuf_secret_free(NULL, job_keys->secrets);
     }
 
-    *job_keys_p = job_keys;
-    return UCS_OK;
-
-err_free_secrets:
-    uct_ccbuf_secret_free(NULL, secrets);
-err_free:
-    free(job_keys);
-    return status;
-}
-
-void uct_ccbuf_job_keys_destroy(uct_ccbuf_job_keys_t *job_keys)
-{
-    ucs_mpool_cleanup(&job_keys->link_keys, 1);
-    uct_ccbuf_secret_free(NULL, job_keys->secrets);
-    free(job_keys);
-}
-
-int uct_ccbuf_job_keys_is_inherited(const uct_ccbuf_job_keys_t *job_keys)
-{
-    return !job_keys->secrets->is_live;
+    free(job_keys->path);
 }
 
 void uct_ccbuf_job_keys_reload(uct_ccbuf_job_keys_t *job_keys)
 {
-    if (!uct_ccbuf_job_keys_is_inherited(job_keys)) {
+    if (job_keys->path != NULL) {
         uct_ccbuf_job_keys_load(job_keys);
     }
 }
 
-const uct_ccbuf_job_key_t *
-uct_ccbuf_job_keys_find(const uct_ccbuf_job_keys_t *job_keys, const uint8_t *id)
+const uint8_t *
+uct_ccbuf_job_keys_get(const uct_ccbuf_job_keys_t *job_keys, unsigned index)
 {
-    const uct_ccbuf_job_key_t *job = job_keys->secrets->keys;
-    unsigned i;
+    static const uint8_t none[UCT_CCBUF_SECRET_SIZE];
 
-    for (i = 0; i < job_keys->secrets->count; ++i, ++job) {
-        if ((id == NULL) || (memcmp(job->id, id, sizeof(job->id)) == 0)) {
-            return job;
-        }
+    if (job_keys->path == NULL) {
+        return (index == 0) ? none : NULL;
     }
 
-    return NULL;
+    return (index < job_keys->secrets->count) ? job_keys->secrets->keys[index] :
+                                                NULL;
 }

@@ -3,141 +3,130 @@
 #include "config.h"
 
 #include "stream.h"
-#include "keyfile.h"
-#include "openssl.h"
-
-#include <ucs/debug/log_def.h>
-
-#include <openssl/crypto.h>
 
 #include <string.h>
 
 #define UCT_CCBUF_SEAL_NO_EPOCH UINT64_MAX
-#define UCT_CCBUF_SEAL_MAX_INFO 127
+
+/* Turns on the common context, after which a stream gets one of its own */
+#define UCT_CCBUF_STREAM_MAX_MISSES 16
 
 
-/*
- * HKDF-Expand of RFC 5869 for at most one block, which is a single HMAC.
- * OpenSSL's own HKDF looks its HMAC up by name at each call: see openssl.h.
- */
-static int uct_ccbuf_expand(const uint8_t *secret, const void *info,
-                            size_t info_length, void *output, size_t length)
+ucs_status_t uct_ccbuf_contexts_init(uct_ccbuf_contexts_t *contexts,
+                                     uct_ccbuf_cipher_t cipher)
 {
-    uint8_t input[UCT_CCBUF_SEAL_MAX_INFO + 1], block[UCT_CCBUF_HMAC_SIZE];
-    int is_done;
+    ucs_status_t status = uct_ccbuf_aead_init(&contexts->common[0].aead,
+                                              cipher);
 
-    UCS_STATIC_ASSERT(UCT_CCBUF_SECRET_SIZE == UCT_CCBUF_HMAC_SIZE);
-    memcpy(input, info, info_length);
-    input[info_length] = 1;
+    return (status != UCS_OK) ?
+                   status :
+                   uct_ccbuf_aead_init(&contexts->common[1].aead, cipher);
+}
 
-    is_done = uct_ccbuf_openssl_hmac(secret, input, info_length + 1, block);
-    if (is_done) {
-        memcpy(output, block, length);
+void uct_ccbuf_contexts_cleanup(uct_ccbuf_contexts_t *contexts)
+{
+    uct_ccbuf_aead_cleanup(&contexts->common[0].aead);
+    uct_ccbuf_aead_cleanup(&contexts->common[1].aead);
+    while (contexts->made > 0) {
+        uct_ccbuf_aead_cleanup(&contexts->own[--contexts->made].aead);
+    }
+}
+
+/* NULL if the next one cannot be made */
+static uct_ccbuf_slot_t *uct_ccbuf_contexts_next(uct_ccbuf_contexts_t *contexts)
+{
+    uct_ccbuf_slot_t *context = &contexts->own[contexts->next];
+
+    if (contexts->next == contexts->made) {
+        if (uct_ccbuf_aead_init(&context->aead,
+                                contexts->common[0].aead.cipher) != UCS_OK) {
+            return NULL;
+        }
+
+        ++contexts->made;
     }
 
-    OPENSSL_cleanse(block, sizeof(block));
-    return is_done;
+    contexts->next = (contexts->next + 1) % UCT_CCBUF_OWN_CONTEXTS;
+    return context;
 }
 
-/* Each label is 8 bytes, padded with zeros, so no input is a prefix of another
- */
-int uct_ccbuf_job_key_derive(const uint8_t *key, uct_ccbuf_job_key_t *job)
+/* OpenSSL's own HKDF looks its HMAC up by name at each call: see openssl.h */
+int uct_ccbuf_expand(const uint8_t *secret, const char *label, uint64_t number,
+                     uint8_t *output)
 {
-    static const uint8_t salt[UCT_CCBUF_HMAC_SIZE] = "ccbuf 1";
-    static const char id[8] = "key id", control[8] = "control";
-
-    /* HKDF-Extract. HMAC pads its key with zeros, so those of the salt change
-     * nothing. */
-    return uct_ccbuf_openssl_hmac(salt, key, UCT_CCBUF_JOB_KEY_SIZE,
-                                  job->root) &&
-           uct_ccbuf_expand(job->root, id, sizeof(id), job->id,
-                            sizeof(job->id)) &&
-           uct_ccbuf_expand(job->root, control, sizeof(control), job->control,
-                            sizeof(job->control));
-}
-
-static int uct_ccbuf_control_mac(const uct_ccbuf_job_key_t *job,
-                                 const uct_ccbuf_signed_control_t *datagram,
-                                 uint8_t *mac)
-{
-    UCS_STATIC_ASSERT(sizeof(*datagram) <= UCT_CCBUF_MAX_CONTROL);
-    return uct_ccbuf_openssl_hmac(job->control, datagram,
-                                  offsetof(uct_ccbuf_signed_control_t, mac),
-                                  mac);
-}
-
-int uct_ccbuf_control_sign(const uct_ccbuf_job_key_t *job,
-                           uct_ccbuf_signed_control_t *datagram)
-{
-    memcpy(datagram->key_id, job->id, sizeof(job->id));
-    return uct_ccbuf_control_mac(job, datagram, datagram->mac);
-}
-
-int uct_ccbuf_control_verify(const uct_ccbuf_job_key_t *job,
-                             const uct_ccbuf_signed_control_t *datagram)
-{
-    uint8_t mac[sizeof(datagram->mac)];
-
-    return uct_ccbuf_control_mac(job, datagram, mac) &&
-           (CRYPTO_memcmp(mac, datagram->mac, sizeof(mac)) == 0);
-}
-
-ucs_status_t uct_ccbuf_stream_init(uct_ccbuf_stream_t *stream,
-                                   const uct_ccbuf_job_key_t *job,
-                                   uct_ccbuf_transport_t transport,
-                                   uct_ccbuf_cipher_t cipher,
-                                   const uct_ccbuf_party_t *sender,
-                                   const uct_ccbuf_party_t *receiver,
-                                   uint64_t limit)
-{
-    const struct {
+    struct {
         char label[8];
-        uint8_t version, transport, cipher;
-        uct_ccbuf_party_t sender, receiver;
-    } UCS_S_PACKED info = {"stream",  UCT_CCBUF_WIRE_VERSION,
-                           transport, cipher,
-                           *sender,   *receiver};
-    ucs_status_t status;
+        uint64_t number;
+        uint8_t block;
+    } UCS_S_PACKED info = {.number = number, .block = 1};
 
-    UCS_STATIC_ASSERT(sizeof(info) <= UCT_CCBUF_SEAL_MAX_INFO);
-    memset(stream, 0, sizeof(*stream));
-    status = uct_ccbuf_aead_init(&stream->aead, cipher);
-    if (status != UCS_OK) {
-        return status;
-    }
+    memcpy(info.label, label, strnlen(label, sizeof(info.label)));
+    return uct_ccbuf_openssl_hmac(secret, &info, sizeof(info), output);
+}
 
-    if (!uct_ccbuf_expand(job->root, &info, sizeof(info), stream->secret,
-                          sizeof(stream->secret))) {
-        uct_ccbuf_stream_cleanup(stream);
-        return UCS_ERR_IO_ERROR;
-    }
+void uct_ccbuf_stream_init(uct_ccbuf_stream_t *stream,
+                           uct_ccbuf_contexts_t *contexts,
+                           const uint8_t *secret, uint64_t limit)
+{
+    *stream = (uct_ccbuf_stream_t){.limit    = limit / UCT_CCBUF_SEAL_UNIT,
+                                   .epoch    = UCT_CCBUF_SEAL_NO_EPOCH,
+                                   .contexts = contexts,
+                                   .cipher   = contexts->common[0].aead.cipher,
+                                   .is_live  = 1,
+                                   .is_receiver = limit == 0};
+    memcpy(stream->secret, secret, sizeof(stream->secret));
+}
 
-    stream->limit   = limit / UCT_CCBUF_SEAL_UNIT;
-    stream->epoch   = UCT_CCBUF_SEAL_NO_EPOCH;
-    stream->is_live = 1;
-    return UCS_OK;
+static void uct_ccbuf_stream_let_go(uct_ccbuf_stream_t *stream)
+{
+    stream->context->user = NULL;
+    stream->context       = NULL;
 }
 
 void uct_ccbuf_stream_cleanup(uct_ccbuf_stream_t *stream)
 {
-    uct_ccbuf_aead_cleanup(&stream->aead);
-    OPENSSL_cleanse(stream, sizeof(*stream));
+    explicit_bzero(stream->key, sizeof(stream->key));
+    if (stream->context != NULL) {
+        uct_ccbuf_aead_set_key(&stream->context->aead, stream->key);
+        uct_ccbuf_stream_let_go(stream);
+    }
+
+    explicit_bzero(stream, sizeof(*stream));
+}
+
+static void uct_ccbuf_stream_take_context(uct_ccbuf_stream_t *stream)
+{
+    uct_ccbuf_slot_t *context = NULL;
+
+    if (++stream->misses > UCT_CCBUF_STREAM_MAX_MISSES) {
+        stream->misses = 0;
+        context        = uct_ccbuf_contexts_next(stream->contexts);
+    }
+
+    if (context == NULL) {
+        context = &stream->contexts->common[stream->is_receiver];
+    }
+
+    if (context->user != NULL) {
+        uct_ccbuf_stream_let_go(context->user);
+    }
+
+    context->user   = stream;
+    stream->context = context;
 }
 
 static UCS_F_NOINLINE int
-uct_ccbuf_stream_derive_key(uct_ccbuf_stream_t *stream, uint64_t epoch)
+uct_ccbuf_stream_load_key(uct_ccbuf_stream_t *stream, uint64_t epoch)
 {
-    const struct {
-        char label[8];
-        uint64_t epoch;
-    } info = {"epoch", epoch};
-    uint8_t key[UCT_CCBUF_CIPHER_KEY_SIZE];
-    int is_done;
+    int is_done = (epoch == stream->epoch) ||
+                  uct_ccbuf_expand(stream->secret, "epoch", epoch, stream->key);
 
-    is_done = uct_ccbuf_expand(stream->secret, &info, sizeof(info), key,
-                               sizeof(key)) &&
-              uct_ccbuf_aead_set_key(&stream->aead, key);
-    OPENSSL_cleanse(key, sizeof(key));
+    if (stream->context == NULL) {
+        uct_ccbuf_stream_take_context(stream);
+    }
+
+    is_done = is_done &&
+              uct_ccbuf_aead_set_key(&stream->context->aead, stream->key);
     stream->epoch = is_done ? epoch : UCT_CCBUF_SEAL_NO_EPOCH;
     return is_done;
 }
@@ -148,8 +137,8 @@ uct_ccbuf_stream_select_key(uct_ccbuf_stream_t *stream, uint64_t counter)
     uint64_t epoch = counter >> UCT_CCBUF_SEAL_EPOCH_BITS;
 
     return ucs_likely(stream->is_live) &&
-           (ucs_likely(epoch == stream->epoch) ||
-            uct_ccbuf_stream_derive_key(stream, epoch));
+           (ucs_likely((epoch == stream->epoch) && (stream->context != NULL)) ||
+            uct_ccbuf_stream_load_key(stream, epoch));
 }
 
 uint64_t uct_ccbuf_stream_reserve(uct_ccbuf_stream_t *stream, size_t length)
@@ -177,13 +166,13 @@ int uct_ccbuf_stream_seal(uct_ccbuf_stream_t *stream, uint64_t counter,
     memcpy(seal, &nonce.counter, sizeof(nonce.counter));
     if (ucs_likely(
                 uct_ccbuf_stream_select_key(stream, nonce.counter) &&
-                uct_ccbuf_aead_seal(&stream->aead, &nonce, text,
+                uct_ccbuf_aead_seal(&stream->context->aead, &nonce, text,
                                     (uint8_t *)seal + sizeof(nonce.counter)))) {
         return 1;
     }
 
     memset(text->output, 0, text->length);
-    memset(seal, 0, uct_ccbuf_seal_size(stream->aead.cipher));
+    memset(seal, 0, uct_ccbuf_seal_size(stream->cipher));
     return 0;
 }
 
@@ -197,7 +186,7 @@ int uct_ccbuf_stream_open(uct_ccbuf_stream_t *stream, uint32_t context,
     if (((nonce.counter < stream->counter) &&
          ((stream->counter - nonce.counter) > max_age)) ||
         !uct_ccbuf_stream_select_key(stream, nonce.counter) ||
-        !uct_ccbuf_aead_open(&stream->aead, &nonce, text,
+        !uct_ccbuf_aead_open(&stream->context->aead, &nonce, text,
                              (const uint8_t *)seal + sizeof(nonce.counter))) {
         return 0;
     }

@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The key schedule, and what is sealed with it. docs/security.md defines both.
+ * One direction of a sealed connection. docs/security.md defines it.
  *
- * A job key signs control datagrams, and gives each direction of a connection a
- * secret of its own. A sender counts its messages; the count is the nonce, and
- * its upper bits choose the key, so renewal takes no exchange. Calls that
- * return an int return whether they succeeded.
+ * The handshake gives it a secret. A sender counts its messages; the count is
+ * the nonce, and its upper bits choose the key, so renewal takes no exchange.
+ * Calls that return an int return whether they succeeded.
  */
 
 #ifndef UCT_CCBUF_STREAM_H_
 #define UCT_CCBUF_STREAM_H_
 
 #include "cipher.h"
-#include <uct/ib/ccbuf/wire/control.h>
+#include "openssl.h"
+
 #include <uct/ib/ccbuf/wire/frame.h>
 
-#define UCT_CCBUF_SECRET_SIZE 32
+/* See uct_ccbuf_contexts_t */
+#define UCT_CCBUF_OWN_CONTEXTS 64
 
 /* A message counts one, and one more for each unit of its length */
 #define UCT_CCBUF_SEAL_UNIT       4096
@@ -33,52 +34,62 @@ enum {
 };
 
 
-/* What is derived from a job key; the key itself is not kept */
+typedef struct uct_ccbuf_stream uct_ccbuf_stream_t;
+
+
 typedef struct {
-    uint8_t id[UCT_CCBUF_KEY_ID_SIZE];
-    uint8_t root[UCT_CCBUF_SECRET_SIZE];
-    uint8_t control[UCT_CCBUF_SECRET_SIZE];
-} uct_ccbuf_job_key_t;
+    uct_ccbuf_aead_t aead;
+    uct_ccbuf_stream_t *user; /* Whose key it holds, or NULL */
+} uct_ccbuf_slot_t;
 
 
-/* One end of a connection, as the key schedule sees it */
+/*
+ * The cipher contexts that the streams of an iface share, since one is larger
+ * than all the rest of a peer. A stream starts on the common one of its
+ * direction, and sets its key there whenever another has come in between. Once
+ * that has happened often, it takes the next of the others in turn.
+ */
 typedef struct {
-    uint64_t iface, conn;
-    uint8_t random[UCT_CCBUF_RANDOM_SIZE];
-} UCS_S_PACKED uct_ccbuf_party_t;
+    uct_ccbuf_slot_t common[2]; /* To send, and to receive */
+    uct_ccbuf_slot_t own[UCT_CCBUF_OWN_CONTEXTS];
+    unsigned made, next; /* Of own */
+} uct_ccbuf_contexts_t;
 
 
-/* One direction of a connection */
-typedef struct {
+struct uct_ccbuf_stream {
     uint64_t counter; /* Sender: the next. Receiver: past the highest seen. */
     uint64_t limit; /* Sender: how far the counter goes under one key */
-    uint64_t epoch; /* Of the key in aead */
-    int is_live; /* Has a secret. A forked child finds it zero. */
-    uct_ccbuf_aead_t aead;
+    uint64_t epoch; /* Of key */
+    uct_ccbuf_slot_t *context; /* It holds key, or this is NULL */
+    uct_ccbuf_contexts_t *contexts;
+    uct_ccbuf_cipher_t cipher;
+    uint8_t is_live; /* Has a secret. A forked child finds it zero. */
+    uint8_t is_receiver;
+    uint8_t misses; /* Turns on the common context */
+    uint8_t key[UCT_CCBUF_CIPHER_KEY_SIZE];
     uint8_t secret[UCT_CCBUF_SECRET_SIZE];
-} uct_ccbuf_stream_t;
+};
 
 
-int uct_ccbuf_job_key_derive(const uint8_t *key, uct_ccbuf_job_key_t *job);
+/* On zeros. Logs why, if the cipher cannot be used; cleanup must still follow.
+ */
+ucs_status_t uct_ccbuf_contexts_init(uct_ccbuf_contexts_t *contexts,
+                                     uct_ccbuf_cipher_t cipher);
 
 
-/* Sets the key's id and the MAC */
-int uct_ccbuf_control_sign(const uct_ccbuf_job_key_t *job,
-                           uct_ccbuf_signed_control_t *datagram);
+/* After its streams */
+void uct_ccbuf_contexts_cleanup(uct_ccbuf_contexts_t *contexts);
 
 
-int uct_ccbuf_control_verify(const uct_ccbuf_job_key_t *job,
-                             const uct_ccbuf_signed_control_t *datagram);
+/* HKDF-Expand, for one block. The label has at most 8 characters. */
+int uct_ccbuf_expand(const uint8_t *secret, const char *label, uint64_t number,
+                     uint8_t *output);
 
 
-/* job is the sender's. limit is in bytes under one key. */
-ucs_status_t uct_ccbuf_stream_init(uct_ccbuf_stream_t *stream,
-                                   const uct_ccbuf_job_key_t *job,
-                                   uct_ccbuf_transport_t transport,
-                                   uct_ccbuf_cipher_t cipher,
-                                   const uct_ccbuf_party_t *sender,
-                                   const uct_ccbuf_party_t *receiver,
-                                   uint64_t limit);
+/* limit is in bytes under one key, and 0 for a stream that receives */
+void uct_ccbuf_stream_init(uct_ccbuf_stream_t *stream,
+                           uct_ccbuf_contexts_t *contexts,
+                           const uint8_t *secret, uint64_t limit);
 
 
 /* Wipes it. Harmless on one that is all zeros. */

@@ -95,7 +95,9 @@ uct_ccbuf_handshake_input(uct_ccbuf_handshake_t *handshake,
     int is_bound = handshake->state != UCT_CCBUF_STATE_CONNECTING;
 
     if (head->type == UCT_CCBUF_CONTROL_REJECT) {
-        if (handshake->state < UCT_CCBUF_STATE_UP) {
+        /* One of our own offer is stale once the peer's offer stands */
+        if (!is_bound || ((handshake->state == UCT_CCBUF_STATE_BOUND) &&
+                          (head->src_conn == handshake->peer_id))) {
             uct_ccbuf_handshake_end(handshake, UCT_CCBUF_END_REJECTED);
         }
 

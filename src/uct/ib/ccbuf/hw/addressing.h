@@ -25,6 +25,10 @@ typedef struct {
     unsigned path_mtu; /* 256 bytes times two to this power; 0 for no bound */
     unsigned reach;
     int is_global;
+    int is_local_subnet; /* It overrides reach */
+    unsigned long prefix_length; /* Of that subnet; or UCS_ULUNITS_AUTO */
+    ucs_config_allow_list_t subnets; /* Its strings are the settings' own */
+    ucs_ternary_auto_value_t adaptive_routing;
     ucs_ternary_auto_value_t relaxed_order;
 } uct_ccbuf_addressing_t;
 

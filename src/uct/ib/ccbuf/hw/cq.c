@@ -19,6 +19,8 @@ char uct_ccbuf_the_wire;
 /*
  * libmlx5 shares doorbell registers between queue pairs under a lock of its
  * own. A thread domain gives this queue's pairs a register to themselves.
+ * Without BlueFlame all get the context's uncached register, which takes single
+ * stores and so needs no lock.
  */
 static ucs_status_t uct_ccbuf_cq_open_domain(uct_ccbuf_cq_t *cq)
 {
@@ -27,9 +29,16 @@ static ucs_status_t uct_ccbuf_cq_open_domain(uct_ccbuf_cq_t *cq)
     ucs_status_t status;
 
     if (device->is_mlx5) {
+        /* libmlx5 sets none if it is the context's own page that it lacks */
+        errno  = ENOMEM;
         cq->td = ibv_alloc_td(device->context, &attr);
         if (cq->td == NULL) {
-            return uct_ccbuf_device_error(device, "ibv_alloc_td()");
+            status = uct_ccbuf_device_status(errno);
+            uct_ccbuf_device_report(device, UCS_LOG_LEVEL_ERROR,
+                                    "ibv_alloc_td()", errno,
+                                    "the device's doorbell pages have run "
+                                    "out; " UCT_CCBUF_DOORBELL_REMEDY);
+            return status;
         }
     } else {
         cq->pd = device->alloc_pd;

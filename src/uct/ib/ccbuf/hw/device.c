@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "device.h"
+#include "smi.h"
 
 #if HAVE_MLX5DV
 #include <infiniband/mlx5dv.h>
@@ -57,6 +58,11 @@ uct_ccbuf_device_identify(struct ibv_device *device)
             (strcmp(known->name, device->name) == 0)) {
             return known;
         }
+    }
+
+    if (uct_ccbuf_smi_is_device(device->name)) {
+        ucs_debug("%s: it is for subnet management only", device->name);
+        return NULL;
     }
 
     context = ibv_open_device(device);
@@ -138,10 +144,12 @@ uct_ccbuf_device_open_context(uct_ccbuf_device_t *device, ucs_log_level_t level)
         ucs_log(level, "%s: there is no such RDMA device", device->name);
         status = UCS_ERR_NO_DEVICE;
     } else {
-        device->context = ibv_open_device(*entry);
-        if (device->context == NULL) {
+        device->shared = uct_ccbuf_context_get(*entry);
+        if (device->shared == NULL) {
             status = uct_ccbuf_device_log_error(device, level,
                                                 "ibv_open_device()", errno);
+        } else {
+            device->context = device->shared->verbs;
         }
     }
 
@@ -186,9 +194,6 @@ ucs_status_t uct_ccbuf_device_open(const char *name, ucs_log_level_t level,
 
     snprintf(device->name, sizeof(device->name), "%s", name);
     device->refcount = 1;
-    pthread_mutex_init(&device->events.handler_lock, NULL);
-    pthread_mutex_init(&device->events.list_lock, NULL);
-    ucs_list_head_init(&device->events.listeners);
 
     status = uct_ccbuf_device_open_context(device, level);
     if (status != UCS_OK) {
@@ -237,7 +242,7 @@ ucs_status_t uct_ccbuf_device_open(const char *name, ucs_log_level_t level,
 err_dealloc_pd:
     ibv_dealloc_pd(device->pd);
 err_close:
-    ibv_close_device(device->context);
+    uct_ccbuf_context_put(device->shared);
 err_free:
     free(device);
     return status;
@@ -259,6 +264,6 @@ void uct_ccbuf_device_put(uct_ccbuf_device_t *device)
     }
 
     ibv_dealloc_pd(device->pd);
-    ibv_close_device(device->context);
+    uct_ccbuf_context_put(device->shared);
     free(device);
 }

@@ -10,8 +10,8 @@
 #define UCT_CCBUF_DEVICE_H_
 
 #include "addressing.h"
+#include "context.h"
 #include "device_error.h"
-#include "thread.h"
 
 #include <ucs/debug/log_def.h>
 #include <ucs/memory/slab.h>
@@ -29,7 +29,8 @@
 
 struct uct_ccbuf_device {
     char name[IBV_SYSFS_NAME_MAX];
-    struct ibv_context *context;
+    uct_ccbuf_context_t *shared;
+    struct ibv_context *context; /* That of shared */
     struct ibv_pd *pd;
     struct ibv_pd *alloc_pd; /* The parent domain, or pd if none is needed */
     struct ibv_device_attr attr;
@@ -45,13 +46,6 @@ struct uct_ccbuf_device {
     double pci_bandwidth;
     ucs_slab_source_t slabs;
     uct_ccbuf_addressing_t addressing;
-    struct {
-        pthread_mutex_t handler_lock; /* Taken first */
-        pthread_mutex_t list_lock;
-        ucs_list_link_t listeners;
-        uct_ccbuf_handler_t handler;
-    } events;
-    int has_failed; /* Atomic */
     unsigned refcount;
 };
 

@@ -74,7 +74,7 @@ void uct_ccbuf_device_check_release(const uct_ccbuf_device_t *device,
                                     const char *call, int error)
 {
     if ((error != 0) &&
-        !__atomic_load_n(&device->has_failed, __ATOMIC_RELAXED)) {
+        !__atomic_load_n(&device->shared->has_failed, __ATOMIC_RELAXED)) {
         ucs_warn("%s: %s failed: %s", device->name, call, strerror(error));
     }
 }

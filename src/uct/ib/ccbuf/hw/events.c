@@ -29,19 +29,19 @@ static unsigned uct_ccbuf_events_news(const struct ibv_async_event *event,
     }
 }
 
-static void uct_ccbuf_events_spread(uct_ccbuf_device_t *device,
+static void uct_ccbuf_events_spread(uct_ccbuf_context_t *context,
                                     const struct ibv_async_event *event)
 {
-
     uct_ccbuf_listener_t *listener;
     unsigned news;
 
-    ucs_debug("%s: %s", device->name, ibv_event_type_str(event->event_type));
+    ucs_debug("%s: %s", context->verbs->device->name,
+              ibv_event_type_str(event->event_type));
     if (event->event_type == IBV_EVENT_DEVICE_FATAL) {
-        __atomic_store_n(&device->has_failed, 1, __ATOMIC_RELAXED);
+        __atomic_store_n(&context->has_failed, 1, __ATOMIC_RELAXED);
     }
 
-    ucs_list_for_each(listener, &device->events.listeners, list) {
+    ucs_list_for_each(listener, &context->events.listeners, list) {
         news = uct_ccbuf_events_news(event, listener);
         if (news != 0) {
             __atomic_fetch_or(&listener->news, news, __ATOMIC_RELAXED);
@@ -52,22 +52,22 @@ static void uct_ccbuf_events_spread(uct_ccbuf_device_t *device,
 
 static void uct_ccbuf_events_handler(void *arg, uint32_t events)
 {
-    uct_ccbuf_device_t *device = arg;
+    uct_ccbuf_context_t *context = arg;
     struct ibv_async_event event;
 
-    pthread_mutex_lock(&device->events.list_lock);
-    while (ibv_get_async_event(device->context, &event) == 0) {
-        uct_ccbuf_events_spread(device, &event);
+    pthread_mutex_lock(&context->events.list_lock);
+    while (ibv_get_async_event(context->verbs, &event) == 0) {
+        uct_ccbuf_events_spread(context, &event);
         ibv_ack_async_event(&event);
     }
 
     /* The device was removed */
     if (events & (EPOLLERR | EPOLLHUP)) {
         event.event_type = IBV_EVENT_DEVICE_FATAL;
-        uct_ccbuf_events_spread(device, &event);
+        uct_ccbuf_events_spread(context, &event);
     }
 
-    pthread_mutex_unlock(&device->events.list_lock);
+    pthread_mutex_unlock(&context->events.list_lock);
 }
 
 static ucs_status_t uct_ccbuf_events_start(uct_ccbuf_device_t *device)
@@ -78,8 +78,8 @@ static ucs_status_t uct_ccbuf_events_start(uct_ccbuf_device_t *device)
         return uct_ccbuf_device_error(device, "fcntl(O_NONBLOCK)");
     }
 
-    if (uct_ccbuf_thread_add(&device->events.handler, fd, EPOLLIN,
-                             uct_ccbuf_events_handler, device) != 0) {
+    if (uct_ccbuf_thread_add(&device->shared->events.handler, fd, EPOLLIN,
+                             uct_ccbuf_events_handler, device->shared) != 0) {
         return uct_ccbuf_device_error(device, "starting the progress thread");
     }
 
@@ -87,22 +87,22 @@ static ucs_status_t uct_ccbuf_events_start(uct_ccbuf_device_t *device)
 }
 
 /* Returns whether it is the only one, or was */
-static int uct_ccbuf_events_relist(uct_ccbuf_device_t *device,
+static int uct_ccbuf_events_relist(uct_ccbuf_context_t *context,
                                    uct_ccbuf_listener_t *listener, int is_new)
 {
     int is_alone;
 
-    pthread_mutex_lock(&device->events.list_lock);
+    pthread_mutex_lock(&context->events.list_lock);
     if (is_new) {
-        ucs_list_add_tail(&device->events.listeners, &listener->list);
+        ucs_list_add_tail(&context->events.listeners, &listener->list);
     }
 
-    is_alone = ucs_list_is_only(&device->events.listeners, &listener->list);
+    is_alone = ucs_list_is_only(&context->events.listeners, &listener->list);
     if (!is_new) {
         ucs_list_del(&listener->list);
     }
 
-    pthread_mutex_unlock(&device->events.list_lock);
+    pthread_mutex_unlock(&context->events.list_lock);
     return is_alone;
 }
 
@@ -111,26 +111,26 @@ ucs_status_t uct_ccbuf_events_listen(uct_ccbuf_device_t *device,
 {
     ucs_status_t status = UCS_OK;
 
-    pthread_mutex_lock(&device->events.handler_lock);
-    if (uct_ccbuf_events_relist(device, listener, 1)) {
+    pthread_mutex_lock(&device->shared->events.handler_lock);
+    if (uct_ccbuf_events_relist(device->shared, listener, 1)) {
         status = uct_ccbuf_events_start(device);
     }
 
     if (status != UCS_OK) {
-        uct_ccbuf_events_relist(device, listener, 0);
+        uct_ccbuf_events_relist(device->shared, listener, 0);
     }
 
-    pthread_mutex_unlock(&device->events.handler_lock);
+    pthread_mutex_unlock(&device->shared->events.handler_lock);
     return status;
 }
 
 void uct_ccbuf_events_unlisten(uct_ccbuf_device_t *device,
                                uct_ccbuf_listener_t *listener)
 {
-    pthread_mutex_lock(&device->events.handler_lock);
-    if (uct_ccbuf_events_relist(device, listener, 0)) {
-        uct_ccbuf_thread_remove(&device->events.handler);
+    pthread_mutex_lock(&device->shared->events.handler_lock);
+    if (uct_ccbuf_events_relist(device->shared, listener, 0)) {
+        uct_ccbuf_thread_remove(&device->shared->events.handler);
     }
 
-    pthread_mutex_unlock(&device->events.handler_lock);
+    pthread_mutex_unlock(&device->shared->events.handler_lock);
 }

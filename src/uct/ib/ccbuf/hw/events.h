@@ -2,7 +2,8 @@
 
 /*
  * A device's asynchronous events. The progress thread takes them while anyone
- * listens, leaves word, and notifies: the listener acts under its own lock.
+ * listens, leaves word, and notifies: the listener acts under its own lock. The
+ * listeners of all domains are on the one context that those share.
  */
 
 #ifndef UCT_CCBUF_EVENTS_H_

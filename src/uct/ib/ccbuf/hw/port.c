@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "port.h"
+#include "subnet.h"
 
 #include <ucs/sys/math.h>
 
@@ -69,7 +70,10 @@ static int uct_ccbuf_port_select_gid(uct_ccbuf_port_t *port,
     for (; index < end; ++index) {
         if ((ibv_query_gid_ex(port->device->context, port->number, index,
                               &entry, 0) != 0) ||
-            (uct_ccbuf_port_gid_score(&entry) <= best)) {
+            (uct_ccbuf_port_gid_score(&entry) <= best) ||
+            (is_roce &&
+             !uct_ccbuf_subnets_allow(&port->device->addressing.subnets,
+                                      entry.gid.raw))) {
             continue;
         }
 
@@ -135,6 +139,71 @@ static int uct_ccbuf_port_select_pkey(uct_ccbuf_port_t *port,
     return best > 0;
 }
 
+static int uct_ccbuf_port_picks_by_subnet(const uct_ccbuf_port_t *port,
+                                          const struct ibv_port_attr *attr)
+{
+    return (attr->link_layer == IBV_LINK_LAYER_ETHERNET) &&
+           (port->device->addressing.subnets.mode !=
+            UCS_CONFIG_ALLOW_LIST_ALLOW_ALL);
+}
+
+static ucs_status_t uct_ccbuf_port_check_subnets(const uct_ccbuf_port_t *port,
+                                                 ucs_log_level_t level)
+{
+    const uct_ccbuf_addressing_t *wanted = &port->device->addressing;
+    const char *bad = uct_ccbuf_subnets_check(&wanted->subnets);
+
+    if (bad != NULL) {
+        ucs_log(level,
+                "%s: '%s' in UCX_IB_ROCE_SUBNETS is no subnet; write it as in "
+                "192.0.2.0/24",
+                port->name, bad);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    if (wanted->gid_index != UCS_ULUNITS_AUTO) {
+        ucs_log(level,
+                "%s: UCX_IB_GID_INDEX and UCX_IB_ROCE_SUBNETS both choose the "
+                "GID; set only one",
+                port->name);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    return UCS_OK;
+}
+
+/*
+ * Only DEVX tells which service levels have adaptive routing, or sets it on a
+ * RoCE queue pair. Without that, UCX's own transports refuse to guess a level,
+ * and so do we. The protocol is right with it and without.
+ */
+static ucs_status_t uct_ccbuf_port_check_routing(const uct_ccbuf_port_t *port,
+                                                 ucs_log_level_t level)
+{
+    const uct_ccbuf_addressing_t *wanted = &port->device->addressing;
+
+    if ((wanted->adaptive_routing != UCS_YES) &&
+        (wanted->adaptive_routing != UCS_NO)) {
+        return UCS_OK;
+    }
+
+    if (port->addr.fabric != UCT_CCBUF_FABRIC_IB) {
+        ucs_diag("%s: UCX_IB_AR_ENABLE has no effect on RoCE, where the "
+                 "device's own setting applies",
+                 port->name);
+    } else if (port->device->is_mlx5 && (wanted->sl == UCS_ULUNITS_AUTO)) {
+        ucs_log(level,
+                "%s: UCX_IB_AR_ENABLE is set, and ccbuf cannot see which "
+                "service levels have adaptive routing; set UCX_IB_SL to one %s "
+                "it",
+                port->name,
+                (wanted->adaptive_routing == UCS_YES) ? "with" : "without");
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    return UCS_OK;
+}
+
 static ucs_status_t uct_ccbuf_port_select(uct_ccbuf_port_t *port,
                                           const struct ibv_port_attr *attr,
                                           ucs_log_level_t level)
@@ -146,7 +215,20 @@ static ucs_status_t uct_ccbuf_port_select(uct_ccbuf_port_t *port,
         return UCS_ERR_NO_DEVICE;
     }
 
+    if (uct_ccbuf_port_picks_by_subnet(port, attr) &&
+        (uct_ccbuf_port_check_subnets(port, level) != UCS_OK)) {
+        return UCS_ERR_INVALID_PARAM;
+    }
+
     if (!uct_ccbuf_port_select_gid(port, attr)) {
+        if (uct_ccbuf_port_picks_by_subnet(port, attr)) {
+            ucs_log(level,
+                    "%s: the port has no GID that UCX_IB_ROCE_SUBNETS allows; "
+                    "change that, or leave the port out of UCX_NET_DEVICES",
+                    port->name);
+            return UCS_ERR_INVALID_PARAM;
+        }
+
         if (wanted->gid_index != UCS_ULUNITS_AUTO) {
             ucs_log(level,
                     "%s: the port has no GID at index %lu; change "
@@ -191,7 +273,7 @@ static ucs_status_t uct_ccbuf_port_select(uct_ccbuf_port_t *port,
                         ((port->addr.fabric == UCT_CCBUF_FABRIC_IB) ?
                                  UCT_CCBUF_IB_MAX_SL :
                                  UCT_CCBUF_ROCE_MAX_SL));
-    return UCS_OK;
+    return uct_ccbuf_port_check_routing(port, level);
 }
 
 /* NVIDIA's driver lets the administrator set one class for the whole port */

@@ -11,9 +11,10 @@
 
 #define UCT_CCBUF_QP_MAX_READS 16
 
-/* Credits rule out a missing receive, so these only cover a peer's start-up */
+/* Credits rule out a missing receive, so these only cover a peer's start-up.
+ * 7 is for ever; a peer that is gone is found by the other retry count. */
 #define UCT_CCBUF_QP_RNR_TIMER 12
-#define UCT_CCBUF_QP_RNR_RETRY 6
+#define UCT_CCBUF_QP_RNR_RETRY 7
 
 #define UCT_CCBUF_QP_RXE_VENDOR    0xffffff
 #define UCT_CCBUF_QP_RXE_MAX_RETRY 6
@@ -130,42 +131,32 @@ uct_ccbuf_qp_report(const uct_ccbuf_qp_t *qp, ucs_log_level_t level, int error)
             scarce, sizeof(scarce),
             "the device's %d queue pairs, or memory for them, have run out; %s",
             device->attr.max_qp,
-            qp->is_datagram ? "run fewer workers on the node" :
-                              "use ud_ccbuf, which takes one for all peers");
+            (qp->is_datagram || !device->has_ud) ?
+                    "run fewer workers on the node" :
+                    "use ud_ccbuf, which takes one for all peers");
     uct_ccbuf_device_report(device, level, "creating a queue pair", error,
                             scarce);
     return uct_ccbuf_device_status(error);
 }
 
-ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
-                               const uct_ccbuf_qp_params_t *params)
+/* Takes the spare, or else has the provider make one */
+static ucs_status_t
+uct_ccbuf_qp_obtain(uct_ccbuf_qp_t *qp, const uct_ccbuf_qp_params_t *params)
 {
-    uct_ccbuf_device_t *device = cq->port->device;
-    unsigned max_inline        = params->max_inline;
+    unsigned max_inline = params->max_inline;
     ucs_status_t status;
 
-    memset(qp, 0, sizeof(*qp));
-    qp->cq            = cq;
-    qp->is_datagram   = params->is_datagram;
-    qp->tx.length     = params->tx_length;
-    qp->tx.available  = params->tx_length;
-    qp->tx.moderation = params->tx_length / 2;
-    qp->tx.mask       = uct_ccbuf_qp_round_up_pow2(params->tx_length) - 1;
-    qp->rx.mask       = params->rx_length - 1;
-    qp->charge        = uct_ccbuf_qp_charge(device, params);
-    qp->rx.buffers    = params->rx_buffers;
-    qp->rx.stride     = params->rx_stride;
-    qp->rx.lkey       = params->rx_lkey;
-
-    qp->tx.signals = calloc(qp->tx.mask + 1, sizeof(*qp->tx.signals));
-    if (qp->tx.signals == NULL) {
-        return uct_ccbuf_device_error(device, "allocating a send queue");
+    if (params->spare != NULL) {
+        assert(params->spare->charge == qp->charge);
+        qp->verbs         = params->spare->verbs;
+        qp->tx.max_inline = params->spare->max_inline;
+        return UCS_OK;
     }
 
-    status = uct_ccbuf_device_charge(device, qp->charge, params->level,
-                                     "a queue pair");
+    status = uct_ccbuf_device_charge(qp->cq->port->device, qp->charge,
+                                     params->level, "a queue pair");
     if (status != UCS_OK) {
-        goto err_free_signals;
+        return status;
     }
 
     /* Verbs has no query for the inline limit, only a refusal */
@@ -177,7 +168,40 @@ ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
 
     if (qp->verbs == NULL) {
         status = uct_ccbuf_qp_report(qp, params->level, errno);
-        goto err_uncharge;
+        ucs_slab_uncharge(qp->charge);
+    }
+
+    return status;
+}
+
+ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
+                               const uct_ccbuf_qp_params_t *params)
+{
+    ucs_status_t status;
+
+    memset(qp, 0, sizeof(*qp));
+    qp->cq            = cq;
+    qp->is_datagram   = params->is_datagram;
+    qp->tx.length     = params->tx_length;
+    qp->tx.available  = params->tx_length;
+    qp->tx.moderation = params->tx_length / 2;
+    qp->tx.mask       = uct_ccbuf_qp_round_up_pow2(params->tx_length) - 1;
+    qp->rx.mask       = params->rx_length - 1;
+    qp->charge        = uct_ccbuf_qp_charge(qp->cq->port->device, params);
+    qp->rx.buffers    = params->rx_buffers;
+    qp->rx.stride     = params->rx_stride;
+    qp->rx.lkey       = params->rx_lkey;
+
+    status = uct_ccbuf_qp_obtain(qp, params);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    qp->tx.signals = calloc(qp->tx.mask + 1, sizeof(*qp->tx.signals));
+    if (qp->tx.signals == NULL) {
+        status = uct_ccbuf_device_error(cq->port->device,
+                                        "allocating a send queue");
+        goto err_destroy_qp;
     }
 
     qp->qpn = qp->verbs->qp_num;
@@ -194,10 +218,7 @@ ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
     return UCS_OK;
 
 err_destroy_qp:
-    ibv_destroy_qp(qp->verbs);
-err_uncharge:
-    ucs_slab_uncharge(qp->charge);
-err_free_signals:
+    uct_ccbuf_qp_destroy(qp);
     free(qp->tx.signals);
     return status;
 }
@@ -285,11 +306,37 @@ void uct_ccbuf_qp_detach(uct_ccbuf_qp_t *qp)
     ++qp->cq->detached;
 }
 
+static uct_ccbuf_qp_spare_t uct_ccbuf_qp_as_spare(const uct_ccbuf_qp_t *qp)
+{
+    return (uct_ccbuf_qp_spare_t){qp->verbs, qp->charge, qp->tx.max_inline};
+}
+
+int uct_ccbuf_qp_reset(uct_ccbuf_qp_t *qp, uct_ccbuf_qp_spare_t *spare)
+{
+    struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RESET};
+
+    /* The provider also clears the doorbell record, and its own indices */
+    if (ibv_modify_qp(qp->verbs, &attr, IBV_QP_STATE) != 0) {
+        return 0;
+    }
+
+    *spare = uct_ccbuf_qp_as_spare(qp);
+    return 1;
+}
+
+void uct_ccbuf_qp_destroy_spare(const uct_ccbuf_cq_t *cq,
+                                const uct_ccbuf_qp_spare_t *spare)
+{
+    uct_ccbuf_device_check_release(cq->port->device, "ibv_destroy_qp()",
+                                   ibv_destroy_qp(spare->verbs));
+    ucs_slab_uncharge(spare->charge);
+}
+
 void uct_ccbuf_qp_destroy(uct_ccbuf_qp_t *qp)
 {
-    uct_ccbuf_device_check_release(qp->cq->port->device, "ibv_destroy_qp()",
-                                   ibv_destroy_qp(qp->verbs));
-    ucs_slab_uncharge(qp->charge);
+    const uct_ccbuf_qp_spare_t spare = uct_ccbuf_qp_as_spare(qp);
+
+    uct_ccbuf_qp_destroy_spare(qp->cq, &spare);
 }
 
 void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp, void (*release)(void *buffer))

@@ -35,7 +35,9 @@
 
 typedef enum {
     UCT_CCBUF_BACKEND_MLX5,
-    UCT_CCBUF_BACKEND_VERBS
+    UCT_CCBUF_BACKEND_VERBS,
+    UCT_CCBUF_BACKEND_SOCKET /* For datagrams alone; it has none of these queues
+                              */
 } uct_ccbuf_backend_t;
 
 
@@ -191,6 +193,14 @@ typedef struct {
 } uct_ccbuf_wc_t;
 
 
+/* What the device and the provider hold of a queue pair that was reset */
+typedef struct {
+    struct ibv_qp *verbs;
+    size_t charge;
+    uint16_t max_inline;
+} uct_ccbuf_qp_spare_t;
+
+
 typedef struct {
     int is_datagram;
     uint32_t qkey;
@@ -200,6 +210,9 @@ typedef struct {
     uint64_t rx_buffers; /* The NIC's address of rx_length equal buffers */
     uint32_t rx_stride; /* 0 if receives have none */
     uint32_t rx_lkey;
+    /* NULL, or one of these sizes and this completion queue to use in place of
+     * a new one. A failure destroys it. */
+    const uct_ccbuf_qp_spare_t *spare;
     ucs_log_level_t
             level; /* For a lack of queue pairs, descriptors or memory */
 } uct_ccbuf_qp_params_t;
@@ -238,9 +251,9 @@ int uct_ccbuf_cq_take_events(uct_ccbuf_cq_t *cq);
 
 
 /*
- * The life of a queue pair. Init, connect and destroy are kernel commands. They
- * touch no state of the completion queue, so the caller can make them without
- * its lock.
+ * The life of a queue pair. Init, connect, reset and destroy are kernel
+ * commands. They touch no state of the completion queue, so the caller can make
+ * them without its lock.
  *
  * After init a UD queue pair is ready; an RC one may post receives, and
  * connect.
@@ -264,6 +277,16 @@ void uct_ccbuf_qp_detach(uct_ccbuf_qp_t *qp);
 /* Afterwards the device touches none of its buffers. Pause the completion queue
  * for it. */
 void uct_ccbuf_qp_destroy(uct_ccbuf_qp_t *qp);
+
+
+/* The same, but it keeps its number and its rings for another init. Returns 0,
+ * with nothing done, if the device refuses. */
+int uct_ccbuf_qp_reset(uct_ccbuf_qp_t *qp, uct_ccbuf_qp_spare_t *spare);
+
+
+/* As for any destroy, pause the completion queue */
+void uct_ccbuf_qp_destroy_spare(const uct_ccbuf_cq_t *cq,
+                                const uct_ccbuf_qp_spare_t *spare);
 
 
 /* Returns its credits, and passes the buffer of each unfinished request to

@@ -3,6 +3,8 @@
 #include "config.h"
 
 #include "reach.h"
+#include "ip.h"
+#include "subnet.h"
 
 #include <uct/ib/ccbuf/abi/abi.h>
 
@@ -13,12 +15,9 @@
 
 #define UCT_CCBUF_SUBNET_PREFIX_SIZE 8
 
-
-typedef union {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-} uct_ccbuf_ip_t;
+#define UCT_CCBUF_REACH_OUTSIDE \
+    "the peer is outside the port's subnet (UCX_IB_ROCE_REACHABILITY_MODE, " \
+    "UCX_IB_ROCE_LOCAL_SUBNET)"
 
 
 const char *uct_ccbuf_port_check_peer(const uct_ccbuf_port_t *port,
@@ -45,6 +44,14 @@ const char *uct_ccbuf_port_check_peer(const uct_ccbuf_port_t *port,
         return "one port uses IPv4 and the other IPv6; set UCX_IB_GID_INDEX";
     }
 
+    if ((self->fabric == UCT_CCBUF_FABRIC_UDP) &&
+        ((uct_ccbuf_gid_is_ipv4(peer->gid) !=
+          uct_ccbuf_gid_is_ipv4(self->gid)) ||
+         (uct_ccbuf_ip_is_loopback(peer->gid) !=
+          uct_ccbuf_ip_is_loopback(self->gid)))) {
+        return "the interfaces differ in IP version, or only one is loopback";
+    }
+
     if ((peer->pkey ^ self->pkey) & UCT_CCBUF_PKEY_NUMBER) {
         return "the ports use different partition keys; set UCX_IB_PKEY to one "
                "that both have";
@@ -55,20 +62,6 @@ const char *uct_ccbuf_port_check_peer(const uct_ccbuf_port_t *port,
     }
 
     return NULL;
-}
-
-static uct_ccbuf_ip_t uct_ccbuf_reach_ip(const uint8_t *gid)
-{
-    uct_ccbuf_ip_t ip = {.v6 = {.sin6_family = AF_INET6}};
-
-    if (uct_ccbuf_gid_is_ipv4(gid)) {
-        ip.v4.sin_family = AF_INET;
-        memcpy(&ip.v4.sin_addr, gid + 12, sizeof(ip.v4.sin_addr));
-    } else {
-        memcpy(&ip.v6.sin6_addr, gid, sizeof(ip.v6.sin6_addr));
-    }
-
-    return ip;
 }
 
 static const uint8_t *
@@ -111,7 +104,7 @@ static int uct_ccbuf_reach_subnet_holds(const struct ifaddrs *entry,
 static const char *uct_ccbuf_reach_check_subnet(const uct_ccbuf_port_t *port,
                                                 const uct_ccbuf_ip_t *peer)
 {
-    uct_ccbuf_ip_t self = uct_ccbuf_reach_ip(port->addr.gid);
+    uct_ccbuf_ip_t self = uct_ccbuf_ip_from_gid(port->addr.gid, 0);
     struct ifaddrs *list, *entry;
     int is_local = 0;
 
@@ -124,9 +117,7 @@ static const char *uct_ccbuf_reach_check_subnet(const uct_ccbuf_port_t *port,
     }
 
     freeifaddrs(list);
-    return is_local ? NULL :
-                      "the peer is outside the port's subnet "
-                      "(UCX_IB_ROCE_REACHABILITY_MODE)";
+    return is_local ? NULL : UCT_CCBUF_REACH_OUTSIDE;
 }
 
 /* Whether no interface has a longer route. UCX's own function for this has a
@@ -160,11 +151,33 @@ static int uct_ccbuf_reach_is_best_route(int netdev, const uct_ccbuf_ip_t *peer)
 const char *uct_ccbuf_port_check_route(const uct_ccbuf_port_t *port,
                                        const uct_ccbuf_port_addr_t *peer)
 {
-    uct_ccbuf_ip_t ip = uct_ccbuf_reach_ip(peer->gid);
-    unsigned reach    = port->device->addressing.reach;
+    uct_ccbuf_ip_t ip                    = uct_ccbuf_ip_from_gid(peer->gid, 0);
+    const uct_ccbuf_addressing_t *wanted = &port->device->addressing;
+    unsigned reach = wanted->is_local_subnet ? UCT_CCBUF_REACH_LOCAL_SUBNET :
+                                               wanted->reach;
+
+    if (port->addr.fabric == UCT_CCBUF_FABRIC_UDP) {
+        return (uct_ccbuf_ip_is_loopback(peer->gid) ||
+                (memcmp(peer->gid, port->addr.gid, sizeof(peer->gid)) == 0) ||
+                uct_ccbuf_reach_is_best_route(port->netdev, &ip)) ?
+                       NULL :
+                       "no IP route to the peer leaves by this interface";
+    }
 
     if ((port->addr.fabric != UCT_CCBUF_FABRIC_ROCE_V2) ||
-        (port->netdev == 0) || (reach == UCT_CCBUF_REACH_ALL)) {
+        (reach == UCT_CCBUF_REACH_ALL)) {
+        return NULL;
+    }
+
+    if ((reach == UCT_CCBUF_REACH_LOCAL_SUBNET) &&
+        (wanted->prefix_length != UCS_ULUNITS_AUTO)) {
+        return uct_ccbuf_subnet_is_same(port->addr.gid, peer->gid,
+                                        wanted->prefix_length) ?
+                       NULL :
+                       UCT_CCBUF_REACH_OUTSIDE;
+    }
+
+    if (port->netdev == 0) {
         return NULL;
     }
 
@@ -203,18 +216,15 @@ void uct_ccbuf_port_path(const uct_ccbuf_port_t *port,
 const char *uct_ccbuf_port_addr_string(const uct_ccbuf_port_addr_t *addr,
                                        int is_whole, char *buffer, size_t size)
 {
-    uct_ccbuf_ip_t ip = uct_ccbuf_reach_ip(addr->gid);
     char host[INET6_ADDRSTRLEN];
-    size_t length;
 
     if (addr->fabric == UCT_CCBUF_FABRIC_IB) {
         snprintf(host, sizeof(host), "lid %u", addr->lid);
     } else {
-        inet_ntop(ip.any.sa_family, uct_ccbuf_reach_ip_bytes(&ip.any, &length),
-                  host, sizeof(host));
+        uct_ccbuf_ip_string(addr->gid, host);
     }
 
-    if (!is_whole) {
+    if (!is_whole || (addr->fabric == UCT_CCBUF_FABRIC_UDP)) {
         snprintf(buffer, size, "%s", host);
     } else {
         snprintf(buffer, size, "%s %s pkey 0x%04x mtu %u",

@@ -212,6 +212,13 @@ int uct_ccbuf_thread_add(uct_ccbuf_handler_t *handler, int fd, uint32_t events,
     return ret;
 }
 
+void uct_ccbuf_thread_rearm(uct_ccbuf_handler_t *handler, uint32_t events)
+{
+    struct epoll_event event = {.events = events, .data.ptr = handler};
+
+    epoll_ctl(uct_ccbuf_thread.epoll_fd, EPOLL_CTL_MOD, handler->fd, &event);
+}
+
 void uct_ccbuf_thread_remove(uct_ccbuf_handler_t *handler)
 {
     pthread_mutex_lock(&uct_ccbuf_thread.life_lock);

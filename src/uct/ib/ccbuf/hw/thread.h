@@ -35,6 +35,11 @@ int uct_ccbuf_thread_add(uct_ccbuf_handler_t *handler, int fd, uint32_t events,
                          uct_ccbuf_handler_func_t func, void *arg);
 
 
+/* Have a handler with EPOLLONESHOT called again. It must not be removed
+ * meanwhile. */
+void uct_ccbuf_thread_rearm(uct_ccbuf_handler_t *handler, uint32_t events);
+
+
 /* Waits for the handler if it is running, so not for handlers to call */
 void uct_ccbuf_thread_remove(uct_ccbuf_handler_t *handler);
 

@@ -26,8 +26,9 @@ typedef struct {
 static inline void
 uct_ccbuf_alarm_program(const uct_ccbuf_alarm_t *alarm, uct_ccbuf_time_t when)
 {
-    struct itimerspec spec = {
-            .it_value = {when / UCT_CCBUF_SEC, when % UCT_CCBUF_SEC}};
+    struct itimerspec spec = {{0, 0},
+                              {(time_t)(when / UCT_CCBUF_SEC),
+                               (long)(when % UCT_CCBUF_SEC)}};
 
     if (timerfd_settime(alarm->fd, TFD_TIMER_ABSTIME, &spec, NULL) != 0) {
         ucs_error("timerfd_settime() failed: %m");

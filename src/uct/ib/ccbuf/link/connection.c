@@ -3,7 +3,9 @@
 #include "config.h"
 
 #include "connection.h"
+#include "admission.h"
 #include "control_tx.h"
+#include "dgram.h"
 
 #include <ucs/sys/math.h>
 
@@ -138,20 +140,38 @@ void uct_ccbuf_link_violation(uct_ccbuf_link_t *link, const char *what)
 
 void *uct_ccbuf_link_alloc(uct_ccbuf_link_t *link, ucs_mpool_t *mpool)
 {
-void *element = ucs_mpool_get(mpool);
+    void *element = ucs_mpool_get(mpool);
 
-if (ucs_unlikely(element == NULL)) {
-uct_ccbuf_link_fail(link, UCS_ERR_NO_MEMORY, "there is no memory for %s", ucs_mpool_name(mpool));
+    if (ucs_unlikely(element == NULL)) {
+        uct_ccbuf_link_fail(link, UCS_ERR_NO_MEMORY,
+                            "there is no memory for %s", ucs_mpool_name(mpool));
+    }
+
+    return element;
 }
 
-return element;
+static const char *uct_ccbuf_link_describe_path(const uct_ccbuf_link_t *link,
+                                                char *buffer, size_t size)
+{
+    char ours[INET6_ADDRSTRLEN], theirs[INET6_ADDRSTRLEN];
+
+    if (!link->iface->params.has_socket) {
+        return "the fabric reaches it";
+    }
+
+    snprintf(buffer, size, "UDP passes between %s and %s",
+             uct_ccbuf_ip_string(link->iface->dgram.socket.ip, ours),
+             uct_ccbuf_ip_string(link->addr->tail->ip, theirs));
+    return buffer;
 }
 
-static void uct_ccbuf_link_on_timer(uct_ccbuf_timer_t *timer, uct_ccbuf_time_t now)
+static void
+uct_ccbuf_link_on_timer(uct_ccbuf_timer_t *timer, uct_ccbuf_time_t now)
 {
     uct_ccbuf_link_t *link   = ucs_container_of(timer, uct_ccbuf_link_t,
                                                 repeat_timer);
     uct_ccbuf_time_t timeout = link->iface->params.connect_timeout;
+    char path[128];
 
     if (now < (link->requested_at + timeout)) {
         uct_ccbuf_link_repeat(link, now);
@@ -166,9 +186,11 @@ static void uct_ccbuf_link_on_timer(uct_ccbuf_timer_t *timer, uct_ccbuf_time_t n
         uct_ccbuf_link_fail(link, UCS_ERR_ENDPOINT_TIMEOUT,
                             "timed out after %.3g s with no answer; check that "
                             "the peer runs "
-                            "and that the fabric reaches it, or raise "
+                            "and that %s, or raise "
                             "UCX_CCBUF_CONNECT_TIMEOUT",
-                            (double)timeout * 1e-9);
+                            (double)timeout * 1e-9,
+                            uct_ccbuf_link_describe_path(link, path,
+                                                         sizeof(path)));
     }
 }
 
@@ -178,20 +200,42 @@ static void uct_ccbuf_link_free(uct_ccbuf_link_t *link)
         uct_ccbuf_link_keys_destroy(link->keys);
     }
 
-    if (link->ah != NULL) {
-        uct_ccbuf_ah_cache_put(&link->iface->dgram.ah_cache, link->ah);
-    }
-
+    uct_ccbuf_dgram_put_ah(link->iface, link->ah);
     free(link);
 }
 
+/* Those for a request are blank, and change places with its own when it is
+ * handled */
+static ucs_status_t
+uct_ccbuf_link_get_keys(uct_ccbuf_link_t *link,
+                        const uct_ccbuf_link_control_t *hello)
+{
+    uct_ccbuf_link_iface_t *iface = link->iface;
+    int is_own                    = link->addr->iface_id == iface->id;
+
+    link->seal_size = uct_ccbuf_seal_size(iface->params.seal.cipher);
+    link->keys      = uct_ccbuf_link_keys_create(iface->keyring,
+                                            (hello != NULL) ?
+                                                         UCT_CCBUF_KEYS_ANSWERING :
+                                                 is_own ? UCT_CCBUF_KEYS_OWN :
+                                                          UCT_CCBUF_KEYS_OFFERING);
+    if (link->keys == NULL) {
+        return iface->keyring->secrets->is_live ? UCS_ERR_NO_MEMORY :
+                                                  UCS_ERR_REJECTED;
+    }
+
+    return (!is_own || uct_ccbuf_link_keys_start(link->keys, iface->keyring)) ?
+                   UCS_OK :
+                   UCS_ERR_IO_ERROR;
+}
+
 ucs_status_t uct_ccbuf_link_create(uct_ccbuf_link_iface_t *iface,
-                                   const uct_ccbuf_peer_addr_t *addr,
-                                   const uct_ccbuf_job_key_t *job,
+                                   const uct_ccbuf_link_request_t *request,
                                    ucs_log_level_t level,
                                    uct_ccbuf_link_t **link_p)
 {
-    uct_ccbuf_link_t *link = calloc(1, iface->params.ops->size);
+    const uct_ccbuf_peer_addr_t *addr = request->addr;
+    uct_ccbuf_link_t *link            = calloc(1, iface->params.ops->size);
     ucs_status_t status;
 
     if (link == NULL) {
@@ -201,6 +245,7 @@ ucs_status_t uct_ccbuf_link_create(uct_ccbuf_link_iface_t *iface,
 
     link->iface             = iface;
     link->addr              = addr;
+    link->offers_no_credit  = request->offers_no_credit;
     link->repeat_timer.func = uct_ccbuf_link_on_timer;
     link->repeat_interval   = UCT_CCBUF_LINK_OPEN_INTERVAL;
     ucs_list_head_init(&link->in_noticed);
@@ -208,13 +253,9 @@ ucs_status_t uct_ccbuf_link_create(uct_ccbuf_link_iface_t *iface,
     uct_ccbuf_port_addr_string(&addr->port, 0, link->peer_name,
                                sizeof(link->peer_name));
 
-    status = uct_ccbuf_ah_cache_get(&iface->dgram.ah_cache, &iface->lock,
-                                    &addr->port, uct_ccbuf_now(), &link->ah);
-    if ((status == UCS_OK) && (job != NULL)) {
-        link->seal_size = uct_ccbuf_seal_size(iface->params.seal.cipher);
-        status = uct_ccbuf_link_keys_create(&iface->job_keys->link_keys, job,
-                                            iface->id, link->handshake.id,
-                                            &link->keys);
+    status = uct_ccbuf_dgram_get_ah(iface, &addr->port, &link->ah);
+    if ((status == UCS_OK) && (iface->keyring != NULL)) {
+        status = uct_ccbuf_link_get_keys(link, request->hello);
     }
 
     if (status == UCS_OK) {
@@ -274,10 +315,20 @@ static int uct_ccbuf_link_is_settled(uct_ccbuf_link_t *link,
            uct_ccbuf_link_ops(link)->is_quiet(link, 0);
 }
 
+/* The offer, or the answer, has been read */
+static int uct_ccbuf_link_start_keys(uct_ccbuf_link_t *link, uint64_t peer_conn)
+{
+    uct_ccbuf_keys_role_t role = link->keys->role;
+
+    return (role == UCT_CCBUF_KEYS_OWN) ||
+           (((role == UCT_CCBUF_KEYS_OFFERING) ||
+             uct_ccbuf_control_make_greeting(link, peer_conn)) &&
+            uct_ccbuf_link_keys_start(link->keys, link->iface->keyring));
+}
+
 /* Returns whether the link is still alive */
 static int uct_ccbuf_link_bind(uct_ccbuf_link_t *link,
-                               const uct_ccbuf_link_control_t *control,
-                               const uct_ccbuf_job_key_t *job)
+                               const uct_ccbuf_link_control_t *control)
 {
     const uct_ccbuf_offer_t *offer = &control->parsed.offer;
     unsigned caps                  = link->iface->params.caps;
@@ -285,7 +336,7 @@ static int uct_ccbuf_link_bind(uct_ccbuf_link_t *link,
     uct_ccbuf_reject_t reason      = UCT_CCBUF_REJECT_RESOURCES;
 
     memcpy(link->peer_name, control->parsed.name, sizeof(link->peer_name));
-    link->caps = caps & offer->caps;
+    link->caps = (caps | UCT_CCBUF_CAP_RELAXED) & offer->caps;
 
     if ((caps ^ offer->caps) & UCT_CCBUF_CAPS_ATOMICS) {
         /* A word of the peer's could be served by its NIC for others, and by
@@ -293,12 +344,13 @@ static int uct_ccbuf_link_bind(uct_ccbuf_link_t *link,
         reason = UCT_CCBUF_REJECT_ATOMICS;
         status = UCS_ERR_UNREACHABLE;
         uct_ccbuf_link_log(link, status, uct_ccbuf_reject_string(reason));
-    } else if (link->keys != NULL) {
-        status = uct_ccbuf_link_keys_bind(link->keys, &link->iface->params.seal,
-                                          job, &control->bytes);
+    } else if ((link->keys != NULL) &&
+               !uct_ccbuf_link_start_keys(link,
+                                          control->parsed.head.src_conn)) {
+        status = UCS_ERR_IO_ERROR;
     }
 
-    if (status == UCS_OK) {
+    if ((status == UCS_OK) && (link->handshake.state != UCT_CCBUF_STATE_DOWN)) {
         status = uct_ccbuf_link_ops(link)->bind(link, offer);
     }
 
@@ -348,7 +400,7 @@ uct_ccbuf_link_ended_by_peer(uct_ccbuf_link_t *link, unsigned reason)
 
 void uct_ccbuf_link_input(uct_ccbuf_link_t *link,
                           const uct_ccbuf_link_control_t *control,
-                          const uct_ccbuf_job_key_t *job, int awaits_reply)
+                          int awaits_reply)
 {
     const uct_ccbuf_control_head_t *head = &control->parsed.head;
     uct_ccbuf_handshake_t trial          = link->handshake;
@@ -359,7 +411,7 @@ void uct_ccbuf_link_input(uct_ccbuf_link_t *link,
      * up */
     if ((before == UCT_CCBUF_STATE_DOWN) ||
         (uct_ccbuf_handshake_input(&trial, &control->parsed, 0).bind &&
-         !uct_ccbuf_link_bind(link, control, job))) {
+         !uct_ccbuf_link_bind(link, control))) {
         return;
     }
 
@@ -383,6 +435,11 @@ void uct_ccbuf_link_input(uct_ccbuf_link_t *link,
     }
 
     if (link->handshake.state == UCT_CCBUF_STATE_DOWN) {
+        /* This is how a link ends that a replayed offer has made */
+        if (before == UCT_CCBUF_STATE_BOUND) {
+            uct_ccbuf_admission_pause(link->iface, 1);
+        }
+
         uct_ccbuf_link_ended_by_peer(link, head->reason);
         return;
     }

@@ -11,10 +11,9 @@
 
 #include "link.h"
 
-/* Set-up. job is NULL in open mode; level is for a lack of resources. */
+/* Set-up. level is for a lack of resources.  */
 ucs_status_t uct_ccbuf_link_create(uct_ccbuf_link_iface_t *iface,
-                                   const uct_ccbuf_peer_addr_t *addr,
-                                   const uct_ccbuf_job_key_t *job,
+                                   const uct_ccbuf_link_request_t *request,
                                    ucs_log_level_t level,
                                    uct_ccbuf_link_t **link_p);
 
@@ -24,10 +23,9 @@ ucs_status_t uct_ccbuf_link_create(uct_ccbuf_link_iface_t *iface,
 void uct_ccbuf_link_repeat(uct_ccbuf_link_t *link, uct_ccbuf_time_t now);
 
 
-/* Set-up: act on a control datagram that matches the link, and that job has
- * verified */
+/* Set-up: act on a control datagram that matches the link, and was admitted */
 void uct_ccbuf_link_input(uct_ccbuf_link_t *link,
                           const uct_ccbuf_link_control_t *control,
-                          const uct_ccbuf_job_key_t *job, int awaits_reply);
+                          int awaits_reply);
 
 #endif

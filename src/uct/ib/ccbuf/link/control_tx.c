@@ -26,48 +26,53 @@ void uct_ccbuf_control_prepare(const uct_ccbuf_link_iface_t *iface,
     control->head.src_port  = iface->port.addr;
     control->limits         = iface->params.limits;
     memcpy(control->name, iface->name, sizeof(control->name));
+
+    if (iface->keyring != NULL) {
+        control->required_features = UCT_CCBUF_FEATURE_SEALED;
+        control->cipher            = iface->params.seal.cipher;
+    }
 }
 
+/* key signs it, unless that is NULL */
 static int uct_ccbuf_control_post(uct_ccbuf_link_iface_t *iface,
-                                  const uct_ccbuf_ah_t *ah, uint32_t qpn,
-                                  uct_ccbuf_signed_control_t *datagram,
-                                  const uct_ccbuf_job_key_t *job)
+                                  const uct_ccbuf_ah_entry_t *entry,
+                                  const uct_ccbuf_peer_addr_t *to,
+                                  uct_ccbuf_sealed_control_t *datagram,
+                                  const uint8_t *key)
 {
-    if (iface->health.is_dead || !uct_ccbuf_qp_has_room(&iface->dgram.qp, 1) ||
-        !uct_ccbuf_link_iface_has_buffer(iface, UCT_CCBUF_POOL_CELLS)) {
+    int has_socket = iface->params.has_socket;
+
+    if (iface->health.is_dead ||
+        (!has_socket &&
+         (!uct_ccbuf_qp_has_room(&iface->dgram.qp, 1) ||
+          !uct_ccbuf_link_iface_has_buffer(iface, UCT_CCBUF_POOL_CELLS))) ||
+        ((key != NULL) &&
+         (!iface->keyring->secrets->is_live ||
+          !uct_ccbuf_address_sign(key, iface->dgram.socket.ip, datagram)))) {
         return 0;
     }
 
-    if (job != NULL) {
-        datagram->control.required_features |= UCT_CCBUF_FEATURE_SEALED;
-        datagram->cipher = iface->params.seal.cipher;
-        if (uct_ccbuf_job_keys_is_inherited(iface->job_keys) ||
-            !uct_ccbuf_control_sign(job, datagram)) {
-            return 0;
-        }
-    }
-
     uct_ccbuf_trace_control(iface->port.name, "TX", &datagram->control.head);
-    uct_ccbuf_dgram_post(iface, iface->params.backend, ah, qpn, datagram,
-                         (job != NULL) ? sizeof(*datagram) :
+    uct_ccbuf_dgram_post(iface,
+                         has_socket ? UCT_CCBUF_BACKEND_SOCKET :
+                                      iface->params.backend,
+                         entry, to, datagram,
+                         (key != NULL) ? sizeof(*datagram) :
                                          sizeof(datagram->control),
                          UCT_CCBUF_WR_SIGNAL);
     return 1;
 }
 
-int uct_ccbuf_control_send(uct_ccbuf_link_t *link,
-                           uct_ccbuf_control_type_t type, uint32_t serial,
-                           uct_ccbuf_reject_t reason)
+static void uct_ccbuf_control_compose(const uct_ccbuf_link_t *link,
+                                      uct_ccbuf_control_type_t type,
+                                      uint32_t serial,
+                                      uct_ccbuf_control_t *control)
 {
-    uct_ccbuf_signed_control_t datagram = {0};
-    uct_ccbuf_control_t *control        = &datagram.control;
     uint16_t sent, received;
 
     uct_ccbuf_control_prepare(link->iface, type, link->addr->iface_id, control);
     control->head.src_conn = link->handshake.id;
     control->head.dst_conn = link->handshake.peer_id;
-    control->head.reason   = reason;
-    control->serial        = serial;
 
     if ((type == UCT_CCBUF_CONTROL_HELLO) ||
         (type == UCT_CCBUF_CONTROL_READY)) {
@@ -76,46 +81,92 @@ int uct_ccbuf_control_send(uct_ccbuf_link_t *link,
         uct_ccbuf_link_ops(link)->offer(link, &control->offer);
     } else {
         uct_ccbuf_link_ops(link)->count(link, &sent, &received);
+        control->serial   = serial;
         control->sent     = sent;
         control->received = received;
     }
+}
 
-    if (link->keys != NULL) {
-        memcpy(datagram.random, link->keys->self.random,
-               sizeof(datagram.random));
+int uct_ccbuf_control_make_greeting(uct_ccbuf_link_t *link, uint64_t peer_conn)
+{
+    uct_ccbuf_link_iface_t *iface       = link->iface;
+    uct_ccbuf_link_keys_t *keys         = link->keys;
+    uct_ccbuf_sealed_control_t datagram = {0};
+    int is_done;
+
+    uct_ccbuf_control_compose(link, UCT_CCBUF_CONTROL_HELLO, 0,
+                              &datagram.control);
+    datagram.control.head.dst_conn = peer_conn;
+
+    uct_ccbuf_unlock(&iface->lock);
+    is_done = (peer_conn == 0) ?
+                      uct_ccbuf_link_keys_write_offer(keys, iface->keyring,
+                                                      link->addr->tail->key,
+                                                      &datagram) :
+                      uct_ccbuf_link_keys_write_answer(keys, &datagram);
+    uct_ccbuf_lock(&iface->lock);
+
+    keys->greeting     = datagram;
+    keys->has_greeting = is_done;
+    return is_done;
+}
+
+int uct_ccbuf_control_send(uct_ccbuf_link_t *link,
+                           uct_ccbuf_control_type_t type, uint32_t serial,
+                           uct_ccbuf_reject_t reason)
+{
+    const uct_ccbuf_link_keys_t *keys   = link->keys;
+    uct_ccbuf_sealed_control_t datagram = {0};
+    int is_ready;
+
+    if ((keys != NULL) && (type == UCT_CCBUF_CONTROL_HELLO) &&
+        (keys->role != UCT_CCBUF_KEYS_OWN)) {
+        /* A peer that had the answer could send before the link is bound */
+        datagram = keys->greeting;
+        is_ready = keys->has_greeting &&
+                   (datagram.control.head.dst_conn == link->handshake.peer_id);
+    } else {
+        uct_ccbuf_control_compose(link, type, serial, &datagram.control);
+        datagram.control.head.reason = reason;
+        is_ready = (keys == NULL) || uct_ccbuf_link_keys_prove(keys, &datagram);
     }
 
-    return uct_ccbuf_control_post(link->iface, &link->ah->ah, link->addr->qpn,
-                                  &datagram,
-                                  (link->keys != NULL) ? &link->keys->own_job :
-                                                         NULL);
+    return is_ready &&
+           uct_ccbuf_control_post(link->iface, link->ah, link->addr, &datagram,
+                                  (keys != NULL) ? link->addr->tail->key :
+                                                   NULL);
 }
 
 void uct_ccbuf_control_answer(uct_ccbuf_link_iface_t *iface,
-                              const uct_ccbuf_control_head_t *head,
-                              const uct_ccbuf_job_key_t *job,
+                              const uct_ccbuf_link_control_t *control,
                               uct_ccbuf_control_type_t type,
                               uct_ccbuf_reject_t reason)
 {
-    uct_ccbuf_ah_cache_t *cache       = &iface->dgram.ah_cache;
-    uct_ccbuf_signed_control_t answer = {0};
+    uct_ccbuf_peer_addr_t sender         = uct_ccbuf_link_control_sender(iface,
+                                                                         control);
+    const uct_ccbuf_control_head_t *head = &control->parsed.head;
+    uct_ccbuf_ah_cache_t *cache          = &iface->dgram.ah_cache;
+    int is_signed = control->knows_us && (iface->keyring != NULL);
+    uct_ccbuf_sealed_control_t answer = {0};
     uct_ccbuf_ah_entry_t *entry;
 
     if ((type == UCT_CCBUF_CONTROL_LAST) ||
         ((kh_size(&cache->latest) >=
           (iface->num_links + UCT_CCBUF_CONTROL_STRAY_PORTS)) &&
          !uct_ccbuf_ah_cache_has(cache, &head->src_port)) ||
-        (uct_ccbuf_ah_cache_get(cache, &iface->lock, &head->src_port,
-                                uct_ccbuf_now(), &entry) != UCS_OK)) {
+        (uct_ccbuf_dgram_get_ah(iface, &head->src_port, &entry) != UCS_OK)) {
         return;
     }
 
     /* The peer looks its link up by the iface that it meant to reach */
     uct_ccbuf_control_prepare(iface, type, head->src_iface, &answer.control);
-    answer.control.head.src_iface = head->dst_iface;
-    answer.control.head.src_conn  = head->dst_conn;
-    answer.control.head.dst_conn  = head->src_conn;
-    answer.control.head.reason    = reason;
-    uct_ccbuf_control_post(iface, &entry->ah, head->src_qpn, &answer, job);
-    uct_ccbuf_ah_cache_put(cache, entry);
+    answer.control.head.src_iface    = head->dst_iface;
+    answer.control.head.src_conn     = head->dst_conn;
+    answer.control.head.dst_conn     = head->src_conn;
+    answer.control.head.reason       = reason;
+    answer.control.head.is_stray     = 1;
+    answer.control.required_features = is_signed ? UCT_CCBUF_FEATURE_SEALED : 0;
+    uct_ccbuf_control_post(iface, entry, &sender, &answer,
+                           is_signed ? iface->keyring->public_key : NULL);
+    uct_ccbuf_dgram_put_ah(iface, entry);
 }

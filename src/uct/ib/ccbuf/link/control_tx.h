@@ -21,11 +21,14 @@ int uct_ccbuf_control_send(uct_ccbuf_link_t *link,
                            uct_ccbuf_reject_t reason);
 
 
-/* Set-up: answer a datagram for which there is no link. It is signed if job is
- * not NULL. */
+/* Set-up: make the sealed link's offer, or with the peer's connection its
+ * answer. That is its HELLO from then on. Returns whether it succeeded. */
+int uct_ccbuf_control_make_greeting(uct_ccbuf_link_t *link, uint64_t peer_conn);
+
+
+/* Set-up: answer a datagram for which there is no link */
 void uct_ccbuf_control_answer(uct_ccbuf_link_iface_t *iface,
-                              const uct_ccbuf_control_head_t *head,
-                              const uct_ccbuf_job_key_t *job,
+                              const uct_ccbuf_link_control_t *control,
                               uct_ccbuf_control_type_t type,
                               uct_ccbuf_reject_t reason);
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Bytes into and out of an iface's datagram queue pair */
+/* Bytes into and out of an iface's datagram queue pair, or its socket */
 
 #ifndef UCT_CCBUF_DGRAM_INL_
 #define UCT_CCBUF_DGRAM_INL_
 
-#include "link.h"
+#include "dgram.h"
 
 #include <uct/ib/ccbuf/hw/queue.inl>
 #include <ucs/memory/copy.h>
@@ -18,16 +18,24 @@
  */
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_dgram_post(uct_ccbuf_link_iface_t *iface, uct_ccbuf_backend_t backend,
-                     const uct_ccbuf_ah_t *ah, uint32_t qpn, const void *data,
+                     const uct_ccbuf_ah_entry_t *entry,
+                     const uct_ccbuf_peer_addr_t *to, const void *data,
                      size_t length, unsigned flags)
 {
     uct_ccbuf_wr_t wr = {.opcode   = UCT_CCBUF_WR_DATAGRAM,
                          .flags    = flags | UCT_CCBUF_WR_INLINE,
                          .data     = data,
                          .length   = length,
-                         .ah       = ah,
-                         .dest_qpn = qpn};
+                         .dest_qpn = to->qpn};
     uct_ccbuf_buffer_t *buffer;
+
+    if (backend == UCT_CCBUF_BACKEND_SOCKET) {
+        uct_ccbuf_socket_send(&iface->dgram.socket, to->tail->ip, to->qpn, data,
+                              length);
+        return;
+    }
+
+    wr.ah = &entry->ah;
 
     if (length > iface->dgram.qp.tx.max_inline) {
         buffer = uct_ccbuf_link_take_buffer(iface, length);

@@ -69,18 +69,22 @@ static void uct_ccbuf_health_check_port(uct_ccbuf_link_iface_t *iface)
         ucs_diag("%s: the port is back", iface->port.name);
         iface->health.fault         = NULL;
         iface->health.port_deadline = UCT_CCBUF_NEVER;
-    return;
-}
+        return;
+    }
 
-if (was_well) {
-ucs_diag("%s: %s", iface->port.name, fault);
-iface->health.port_deadline = now + iface->params.port_timeout;
-uct_ccbuf_alarm_set(&iface->alarm, &iface->health.timer, iface->health.port_deadline);
-}
+    if (was_well) {
+        ucs_diag("%s: %s", iface->port.name, fault);
+        iface->health.port_deadline = now + iface->params.port_timeout;
+        uct_ccbuf_alarm_set(&iface->alarm, &iface->health.timer,
+                            iface->health.port_deadline);
+    }
 
-if (now >= iface->health.port_deadline) {
-ucs_error("%s: %s, and has not come back in %.3g s (UCX_CCBUF_PORT_TIMEOUT); its endpoints fail", iface->port.name, fault, (double)iface->params.port_timeout * 1e-9);
-uct_ccbuf_health_fail_links(iface, fault);
+    if (now >= iface->health.port_deadline) {
+        ucs_error("%s: %s, and has not come back in %.3g s "
+                  "(UCX_CCBUF_PORT_TIMEOUT); its endpoints fail",
+                  iface->port.name, fault,
+                  (double)iface->params.port_timeout * 1e-9);
+        uct_ccbuf_health_fail_links(iface, fault);
     }
 }
 

@@ -69,12 +69,17 @@ typedef struct {
 } uct_ccbuf_link_tx_t;
 
 
-/* A control datagram that has arrived; free() it */
+/* A control datagram that has arrived */
 typedef struct {
     ucs_list_link_t in_iface;
     uct_ccbuf_control_t parsed;
     uct_ccbuf_reject_t reason; /* Why we cannot take it, if so */
-    uct_ccbuf_signed_control_t bytes; /* As they came, for the signature */
+    int knows_us; /* Its sender has shown that it has our address */
+    int is_verified; /* It is an offer, and authentic */
+    uct_ccbuf_link_keys_t
+            *keys; /* What reading that gave, until a link takes it */
+    uct_ccbuf_addr_tail_t sender;
+    uct_ccbuf_sealed_control_t bytes; /* As they came */
 } uct_ccbuf_link_control_t;
 
 
@@ -212,7 +217,8 @@ struct uct_ccbuf_link {
     uct_ccbuf_timer_t repeat_timer;
     uct_ccbuf_time_t requested_at; /* When we first sent the datagram that is,
                                       or was, repeated */
-    uct_ccbuf_ah_entry_t *ah; /* Leads to the peer's datagram queue pair */
+    uct_ccbuf_ah_entry_t
+            *ah; /* Leads to the peer's datagram queue pair, or NULL */
     ucs_list_link_t in_links; /* The iface's links, or its down list */
     ucs_list_link_t in_noticed;
     STAILQ_ENTRY(uct_ccbuf_link) in_waiters[UCT_CCBUF_RESOURCE_LAST];
@@ -234,13 +240,18 @@ void uct_ccbuf_link_iface_maintain(uct_ccbuf_link_iface_t *iface);
 
 
 /*
- * Set-up: make a link. Unless request->reclaimable is 0, a lack of resources
- * gives UCS_ERR_NO_RESOURCE and no log line. After any other error the peer has
- * been refused.
+ * Set-up: make a link. If request->reclaimable is not 0, or the process has
+ * spare queue pairs, a lack of resources gives UCS_ERR_NO_RESOURCE and no log
+ * line. After any other error the peer has been refused.
  */
 ucs_status_t uct_ccbuf_link_open(uct_ccbuf_link_iface_t *iface,
                                  const uct_ccbuf_link_request_t *request,
                                  uct_ccbuf_link_t **link_p);
+
+/* Set-up: ask the peer for a new link that has its owner. A failure takes it
+ * down. */
+void uct_ccbuf_link_offer(uct_ccbuf_link_t *link);
+
 
 /*
  * Set-up: act on a control datagram. link is the one to its sender, or NULL.
@@ -249,8 +260,26 @@ ucs_status_t uct_ccbuf_link_open(uct_ccbuf_link_iface_t *iface,
  */
 int uct_ccbuf_link_handle_control(uct_ccbuf_link_iface_t *iface,
                                   uct_ccbuf_link_t *link,
-                                  const uct_ccbuf_link_control_t *control,
+                                  uct_ccbuf_link_control_t *control,
                                   int awaits_reply);
+
+
+/* control may be NULL */
+void uct_ccbuf_link_control_free(uct_ccbuf_link_control_t *control);
+
+
+/* It refers to the datagram. Sealed, only a verified one gives the key. */
+static inline uct_ccbuf_peer_addr_t
+uct_ccbuf_link_control_sender(const uct_ccbuf_link_iface_t *iface,
+                              const uct_ccbuf_link_control_t *control)
+{
+    const uct_ccbuf_control_head_t *head = &control->parsed.head;
+
+    return (uct_ccbuf_peer_addr_t){head->src_iface, head->src_qpn,
+                                   head->src_port,
+                                   uct_ccbuf_link_iface_flags(iface),
+                                   &control->sender};
+}
 
 
 /* Set-up, for a link that is down: afterwards the device touches no buffer for

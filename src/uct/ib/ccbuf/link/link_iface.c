@@ -3,7 +3,9 @@
 #include "config.h"
 
 #include "buffers.h"
+#include "dgram.h"
 #include "health.h"
+#include "spares.h"
 
 #include <ucs/sys/math.h>
 
@@ -36,23 +38,35 @@ uct_ccbuf_link_iface_init_identity(uct_ccbuf_link_iface_t *iface)
 static ucs_status_t
 uct_ccbuf_link_iface_init_sealing(uct_ccbuf_link_iface_t *iface)
 {
-    int is_sealed = iface->params.seal.path != NULL;
-    size_t chunk  = is_sealed ? iface->params.limits.chunk_size : 0;
+    int is_sealed = iface->params.seal.is_sealed;
+    size_t chunk  = (is_sealed && (iface->params.staging_chunks > 0)) ?
+                            iface->params.limits.chunk_size :
+                            0;
+    ucs_status_t status;
 
     iface->bounce = malloc(ucs_max(chunk, (size_t)UCT_CCBUF_MAX_FRAME));
     if (iface->bounce == NULL) {
         return uct_ccbuf_device_error(iface->port.device, "allocating a chunk");
     }
 
-    return is_sealed ? uct_ccbuf_job_keys_create(&iface->params.seal,
-                                                 &iface->job_keys) :
-                       UCS_OK;
+    if (!is_sealed) {
+        return UCS_OK;
+    }
+
+    status = uct_ccbuf_keyring_create(&iface->params.seal, &iface->keyring);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    return uct_ccbuf_key_id(iface->keyring->public_key, &iface->id) ?
+                   UCS_OK :
+                   UCS_ERR_IO_ERROR;
 }
 
 static void uct_ccbuf_link_iface_cleanup_sealing(uct_ccbuf_link_iface_t *iface)
 {
-    if (iface->job_keys != NULL) {
-        uct_ccbuf_job_keys_destroy(iface->job_keys);
+    if (iface->keyring != NULL) {
+        uct_ccbuf_keyring_destroy(iface->keyring);
     }
 
     free(iface->bounce);
@@ -81,56 +95,35 @@ static ucs_status_t uct_ccbuf_link_iface_init_cq(uct_ccbuf_link_iface_t *iface)
     return status;
 }
 
-static ucs_status_t
-uct_ccbuf_link_iface_init_dgram(uct_ccbuf_link_iface_t *iface)
+/* Also after a failure of the buffers */
+static void uct_ccbuf_link_iface_cleanup_nic(uct_ccbuf_link_iface_t *iface)
 {
-    /* Links with no queue pair of their own send their packets as datagrams too
-     */
-    int is_for_control = uct_ccbuf_link_iface_is_scarce(iface);
-    unsigned log_size  = is_for_control ? __builtin_ctz(UCT_CCBUF_MAX_CONTROL) :
-                                          iface->port.addr.log_mtu;
-    uct_ccbuf_qp_params_t params = {
-            .is_datagram = 1,
-            .qkey        = UCT_CCBUF_QKEY(log_size),
-            .tx_length   = iface->params.dgram_tx_length,
-            .max_inline  = is_for_control ? 0 : iface->params.max_inline,
-            .rx_length   = iface->params.dgram_rx_length,
-            .rx_stride = (UCT_CCBUF_GRH_SIZE + UCS_BIT(log_size) + 63) & ~63ul,
-            .level     = UCS_LOG_LEVEL_ERROR};
-    ucs_status_t status;
-
-    iface->dgram.max_length = UCS_BIT(log_size);
-    uct_ccbuf_ah_cache_init(&iface->dgram.ah_cache, &iface->dgram.qp,
-                            is_for_control ? log_size : 0);
-
-    status = uct_ccbuf_shmem_alloc(iface->port.device,
-                                   (size_t)params.rx_stride * params.rx_length,
-                                   0, UCS_LOG_LEVEL_ERROR, "datagram buffers",
-                                   &iface->dgram.buffers);
-    if (status != UCS_OK) {
-        return status;
+    if (uct_ccbuf_link_iface_has_nic(iface)) {
+        uct_ccbuf_buffers_cleanup(iface);
+        uct_ccbuf_cq_cleanup(&iface->cq);
     }
-
-    params.rx_buffers = iface->dgram.buffers.nic_address;
-    params.rx_lkey    = iface->dgram.buffers.lkey;
-    status = uct_ccbuf_qp_init(&iface->dgram.qp, &iface->cq, &params);
-    if (status != UCS_OK) {
-        uct_ccbuf_shmem_free(&iface->dgram.buffers);
-        return status;
-    }
-
-    uct_ccbuf_qp_attach(&iface->dgram.qp);
-    uct_ccbuf_qp_post_receives(&iface->dgram.qp, params.rx_length);
-    return UCS_OK;
 }
 
-static void uct_ccbuf_link_iface_cleanup_dgram(uct_ccbuf_link_iface_t *iface)
+static ucs_status_t uct_ccbuf_link_iface_init_nic(uct_ccbuf_link_iface_t *iface)
 {
-    uct_ccbuf_qp_detach(&iface->dgram.qp);
-    uct_ccbuf_qp_destroy(&iface->dgram.qp);
-    uct_ccbuf_qp_cleanup(&iface->dgram.qp, uct_ccbuf_pool_put);
-    uct_ccbuf_shmem_free(&iface->dgram.buffers);
-    uct_ccbuf_ah_cache_cleanup(&iface->dgram.ah_cache);
+    ucs_status_t status;
+
+    if (!uct_ccbuf_link_iface_has_nic(iface)) {
+        iface->cq.tx_credits = 1;
+        return UCS_OK;
+    }
+
+    status = uct_ccbuf_link_iface_init_cq(iface);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_ccbuf_buffers_init(iface, UCT_CCBUF_LINK_TX_CREDITS);
+    if (status != UCS_OK) {
+        uct_ccbuf_link_iface_cleanup_nic(iface);
+    }
+
+    return status;
 }
 
 ucs_status_t uct_ccbuf_link_iface_init(uct_ccbuf_link_iface_t *iface,
@@ -169,19 +162,14 @@ ucs_status_t uct_ccbuf_link_iface_init(uct_ccbuf_link_iface_t *iface,
         goto err_cleanup_sealing;
     }
 
-    status = uct_ccbuf_link_iface_init_cq(iface);
+    status = uct_ccbuf_link_iface_init_nic(iface);
     if (status != UCS_OK) {
         goto err_close_timer;
     }
 
-    status = uct_ccbuf_buffers_init(iface, UCT_CCBUF_LINK_TX_CREDITS);
+    status = uct_ccbuf_dgram_init(iface);
     if (status != UCS_OK) {
-        goto err_cleanup_buffers;
-    }
-
-    status = uct_ccbuf_link_iface_init_dgram(iface);
-    if (status != UCS_OK) {
-        goto err_cleanup_buffers;
+        goto err_cleanup_nic;
     }
 
     status = params->ops->iface_open(iface);
@@ -192,10 +180,9 @@ ucs_status_t uct_ccbuf_link_iface_init(uct_ccbuf_link_iface_t *iface,
     return UCS_OK;
 
 err_cleanup_dgram:
-    uct_ccbuf_link_iface_cleanup_dgram(iface);
-err_cleanup_buffers:
-    uct_ccbuf_buffers_cleanup(iface);
-    uct_ccbuf_cq_cleanup(&iface->cq);
+    uct_ccbuf_dgram_cleanup(iface);
+err_cleanup_nic:
+    uct_ccbuf_link_iface_cleanup_nic(iface);
 err_close_timer:
     close(iface->alarm.fd);
 err_cleanup_sealing:
@@ -210,9 +197,8 @@ void uct_ccbuf_link_iface_cleanup(uct_ccbuf_link_iface_t *iface)
         iface->params.ops->iface_close(iface);
     }
 
-    uct_ccbuf_link_iface_cleanup_dgram(iface);
-    uct_ccbuf_buffers_cleanup(iface);
-    uct_ccbuf_cq_cleanup(&iface->cq);
+    uct_ccbuf_dgram_cleanup(iface);
+    uct_ccbuf_link_iface_cleanup_nic(iface);
     close(iface->alarm.fd);
     uct_ccbuf_link_iface_cleanup_sealing(iface);
 }
@@ -220,5 +206,6 @@ void uct_ccbuf_link_iface_cleanup(uct_ccbuf_link_iface_t *iface)
 void uct_ccbuf_link_iface_maintain(uct_ccbuf_link_iface_t *iface)
 {
     uct_ccbuf_health_check(iface);
+    uct_ccbuf_spares_maintain(iface);
     uct_ccbuf_buffers_maintain(iface);
 }

@@ -2,9 +2,9 @@
 
 /*
  * The part of an iface that its links use: the lock, the timers, the completion
- * queue, the datagram queue pair, the pools of shared memory and the job's
- * keys. proto/iface.h derives the whole iface from it. Here is only the state;
- * link.h has the calls.
+ * queue, the datagram queue pair or socket, the pools of shared memory and the
+ * * keys. proto/iface.h derives the whole iface from it. Here is only the
+ * state; link.h has the calls.
  */
 
 #ifndef UCT_CCBUF_LINK_IFACE_H_
@@ -14,16 +14,19 @@
 #include "alarm.h"
 
 #include <uct/ib/ccbuf/abi/abi.h>
-#include <uct/ib/ccbuf/crypto/job_keys.h>
+#include <uct/ib/ccbuf/crypto/link_keys.h>
 #include <uct/ib/ccbuf/flow/budget.h>
 #include <uct/ib/ccbuf/flow/list.h>
 #include <uct/ib/ccbuf/hw/events.h>
+#include <uct/ib/ccbuf/hw/socket.h>
 #include <uct/ib/ccbuf/mem/pool.h>
 
 #include <sys/queue.h>
 
 /* A cell holds a control datagram, a short frame or the result of an atomic */
 #define UCT_CCBUF_CELL_SIZE UCT_CCBUF_MAX_CONTROL
+
+#define UCT_CCBUF_MAX_SPARES 8
 
 
 typedef struct uct_ccbuf_link uct_ccbuf_link_t;
@@ -57,6 +60,8 @@ typedef STAILQ_HEAD(, uct_ccbuf_link) uct_ccbuf_link_queue_t;
 typedef struct {
     const uct_ccbuf_link_ops_t *ops; /* The kind of its links */
     uct_ccbuf_backend_t backend;
+    int has_socket; /* For its datagrams, in place of a queue pair */
+    uint8_t socket_ip[UCT_CCBUF_IP_SIZE];
     int use_blueflame;
     unsigned caps; /* What its links offer: UCT_CCBUF_CAP_xx */
     unsigned max_inline;
@@ -125,6 +130,13 @@ typedef struct {
     } receives;
 
     struct {
+        uct_ccbuf_qp_spare_t qps[UCT_CCBUF_MAX_SPARES]; /* The oldest first */
+        uct_ccbuf_time_t expiries[UCT_CCBUF_MAX_SPARES];
+        unsigned count;
+        uct_ccbuf_timer_t timer;
+    } spares;
+
+    struct {
         const char *fault; /* Why no link can work just now, or NULL */
         int is_dead; /* The fault is final */
         int is_news; /* The owner has not yet been told of it */
@@ -141,7 +153,9 @@ typedef struct {
 
     uct_ccbuf_link_params_t params;
     uct_ccbuf_alarm_t alarm;
-    uct_ccbuf_job_keys_t *job_keys; /* NULL in open mode */
+    uct_ccbuf_keyring_t *keyring; /* NULL in open mode */
+    uct_ccbuf_time_t
+            deaf_until[2]; /* To answers, and to offers: see admission.c */
     uct_ccbuf_port_t port;
     uint64_t id; /* Random; peers know the iface by it */
     uint64_t next_link_id;
@@ -149,12 +163,30 @@ typedef struct {
     int is_closing;
 
     struct {
-        uct_ccbuf_qp_t qp;
+        uct_ccbuf_qp_t qp; /* With a socket, it only says that there is room */
+        uct_ccbuf_socket_t socket;
         uct_ccbuf_shmem_t buffers; /* Of its receives */
         size_t max_length;
         uct_ccbuf_ah_cache_t ah_cache;
     } dgram;
     uct_ccbuf_cq_t cq;
 } uct_ccbuf_link_iface_t;
+
+
+/* Without one it has no completion queue and no pools, and only a socket */
+static inline int
+uct_ccbuf_link_iface_has_nic(const uct_ccbuf_link_iface_t *iface)
+{
+    return iface->params.backend != UCT_CCBUF_BACKEND_SOCKET;
+}
+
+
+/* Of its address */
+static inline unsigned
+uct_ccbuf_link_iface_flags(const uct_ccbuf_link_iface_t *iface)
+{
+    return (iface->params.seal.is_sealed ? UCT_CCBUF_ADDR_SEALED : 0) |
+           (iface->params.has_socket ? UCT_CCBUF_ADDR_SOCKET : 0);
+}
 
 #endif

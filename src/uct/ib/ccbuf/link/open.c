@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Whether a new link may be made now, with which key, and what the peer is told
+/* Whether a new link may be made now, and what the peer is told
  * if not */
 
 #include "config.h"
 
 #include "buffers.h"
 #include "connection.h"
-#include "control_rx.h"
+
 #include "control_tx.h"
+#include "spares.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -28,7 +29,8 @@ static int uct_ccbuf_link_is_short_of_fds(const uct_ccbuf_link_iface_t *iface,
     rlim_t reserve;
     int fd;
 
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) {
+    /* A spare queue pair has its descriptor already */
+    if ((iface->spares.count > 0) || (getrlimit(RLIMIT_NOFILE, &limit) != 0)) {
         return 0;
     }
 
@@ -46,14 +48,14 @@ static int uct_ccbuf_link_is_short_of_fds(const uct_ccbuf_link_iface_t *iface,
     return (rlim_t)fd >= (limit.rlim_cur - reserve);
 }
 
-static ucs_status_t uct_ccbuf_link_try_create(uct_ccbuf_link_iface_t *iface,
-                                              const uct_ccbuf_peer_addr_t *addr,
-                                              const uct_ccbuf_job_key_t *job,
-                                              unsigned reclaimable,
-                                              uct_ccbuf_link_t **link_p)
+static ucs_status_t
+uct_ccbuf_link_try_create(uct_ccbuf_link_iface_t *iface,
+                          const uct_ccbuf_link_request_t *request,
+                          uct_ccbuf_link_t **link_p)
 {
-    int is_at_limit = iface->num_links >= iface->params.max_links;
-    int may_wait    = reclaimable > 0;
+    unsigned reclaimable = request->reclaimable;
+    int is_at_limit      = iface->num_links >= iface->params.max_links;
+    int may_wait         = reclaimable > 0;
     ucs_status_t status;
 
     if (iface->health.fault != NULL) {
@@ -70,16 +72,18 @@ static ucs_status_t uct_ccbuf_link_try_create(uct_ccbuf_link_iface_t *iface,
     if (is_at_limit) {
         ucs_error("%s: the limit of %u connections is reached, and no peer "
                   "gives one back; raise "
-                  "UCX_RC_CCBUF_MAX_CONNECTIONS, or use ud_ccbuf",
-                  iface->port.name, iface->params.max_links);
+                  "UCX_RC_CCBUF_MAX_CONNECTIONS%s",
+                  iface->port.name, iface->params.max_links,
+                  iface->port.device->has_ud ? ", or use ud_ccbuf" : "");
         return UCS_ERR_EXCEEDS_LIMIT;
     }
 
     if (uct_ccbuf_link_iface_is_scarce(iface)) {
         uct_ccbuf_buffers_make_room(iface);
+        may_wait |= uct_ccbuf_spares_exist();
     }
 
-    status = uct_ccbuf_link_create(iface, addr, job,
+    status = uct_ccbuf_link_create(iface, request,
                                    may_wait ? UCS_LOG_LEVEL_DEBUG :
                                               UCS_LOG_LEVEL_ERROR,
                                    link_p);
@@ -87,38 +91,34 @@ static ucs_status_t uct_ccbuf_link_try_create(uct_ccbuf_link_iface_t *iface,
                                                          status;
 }
 
+void uct_ccbuf_link_offer(uct_ccbuf_link_t *link)
+{
+    int is_sealed = link->addr->flags & UCT_CCBUF_ADDR_SEALED;
+
+    if (is_sealed != (link->keys != NULL)) {
+        uct_ccbuf_link_fail(link, UCS_ERR_UNREACHABLE, "%s",
+                            uct_ccbuf_reject_string(
+                                    is_sealed ? UCT_CCBUF_REJECT_SEALED :
+                                                UCT_CCBUF_REJECT_OPEN));
+    } else if (is_sealed && (link->keys->role == UCT_CCBUF_KEYS_OFFERING) &&
+               !uct_ccbuf_control_make_greeting(link, 0)) {
+        uct_ccbuf_link_fail(link, UCS_ERR_UNREACHABLE,
+                            "no offer can be made to the key in its address");
+    } else if (link->handshake.state != UCT_CCBUF_STATE_DOWN) {
+        uct_ccbuf_link_repeat(link, uct_ccbuf_now());
+    }
+}
+
 ucs_status_t uct_ccbuf_link_open(uct_ccbuf_link_iface_t *iface,
                                  const uct_ccbuf_link_request_t *request,
                                  uct_ccbuf_link_t **link_p)
 {
     const uct_ccbuf_link_control_t *hello = request->hello;
-    const uct_ccbuf_job_key_t *job        = NULL;
-    ucs_status_t status;
+    ucs_status_t status = uct_ccbuf_link_try_create(iface, request, link_p);
 
-    if (iface->job_keys != NULL) {
-        if (hello != NULL) {
-            job = uct_ccbuf_job_keys_find(iface->job_keys, hello->bytes.key_id);
-        } else {
-            uct_ccbuf_control_reload_keys(iface);
-        }
-
-        job = (job != NULL) ? job :
-                              uct_ccbuf_job_keys_find(iface->job_keys, NULL);
-        if (job == NULL) {
-            return UCS_ERR_REJECTED;
-        }
-    }
-
-    status = uct_ccbuf_link_try_create(iface, request->addr, job,
-                                       request->reclaimable, link_p);
-    if (status == UCS_OK) {
-        (*link_p)->offers_no_credit = request->offers_no_credit;
-        if (hello == NULL) {
-            uct_ccbuf_link_repeat(*link_p, uct_ccbuf_now());
-        }
-    } else if ((status != UCS_ERR_NO_RESOURCE) && (hello != NULL)) {
-        uct_ccbuf_control_answer(iface, &hello->parsed.head, job,
-                                 UCT_CCBUF_CONTROL_REJECT,
+    if ((status != UCS_OK) && (status != UCS_ERR_NO_RESOURCE) &&
+        (hello != NULL)) {
+        uct_ccbuf_control_answer(iface, hello, UCT_CCBUF_CONTROL_REJECT,
                                  (status == UCS_ERR_EXCEEDS_LIMIT) ?
                                          UCT_CCBUF_REJECT_LIMIT :
                                          UCT_CCBUF_REJECT_RESOURCES);

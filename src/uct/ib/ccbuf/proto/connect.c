@@ -81,7 +81,7 @@ void uct_ccbuf_connect_request(uct_ccbuf_peer_t *peer)
  * link. */
 static int uct_ccbuf_connect_handle(uct_ccbuf_iface_t *iface,
                                     uct_ccbuf_peer_t *peer,
-                                    const uct_ccbuf_link_control_t *control)
+                                    uct_ccbuf_link_control_t *control)
 {
     uct_ccbuf_link_t *link = (peer != NULL) ? peer->link : NULL;
     int was_unbound        = (link != NULL) &&
@@ -112,9 +112,9 @@ static int uct_ccbuf_connect_receive(uct_ccbuf_iface_t *iface,
                                      uct_ccbuf_link_control_t *control)
 {
     const uct_ccbuf_control_head_t *head = &control->parsed.head;
-    uct_ccbuf_peer_addr_t addr           = {head->src_iface, head->src_qpn,
-                                            head->src_port};
-    uct_ccbuf_peer_t *peer = uct_ccbuf_peer_find(iface, head->src_iface);
+    uct_ccbuf_peer_addr_t addr = uct_ccbuf_link_control_sender(&iface->super,
+                                                               control);
+    uct_ccbuf_peer_t *peer     = uct_ccbuf_peer_find(iface, head->src_iface);
 
     if (((peer != NULL) && (peer->hello != NULL) &&
          (head->type == UCT_CCBUF_CONTROL_HELLO) &&
@@ -133,7 +133,7 @@ static int uct_ccbuf_connect_receive(uct_ccbuf_iface_t *iface,
         uct_ccbuf_connect_line_up(peer, &iface->connect.incoming);
     }
 
-    free(peer->hello);
+    uct_ccbuf_link_control_free(peer->hello);
     peer->hello = control;
     return 1;
 }
@@ -235,6 +235,8 @@ uct_ccbuf_connect_open(uct_ccbuf_iface_t *iface, uct_ccbuf_peer_t *peer)
                                       !ucs_list_is_empty(&peer->waiting));
         if (hello != NULL) {
             uct_ccbuf_connect_handle(iface, peer, hello);
+        } else {
+            uct_ccbuf_link_offer(link);
         }
     } else {
         /* An endpoint that is only idle gets its own try */
@@ -246,7 +248,7 @@ uct_ccbuf_connect_open(uct_ccbuf_iface_t *iface, uct_ccbuf_peer_t *peer)
     }
 
     uct_ccbuf_peer_schedule(peer);
-    free(hello);
+    uct_ccbuf_link_control_free(hello);
 }
 
 static void
@@ -296,7 +298,7 @@ static int uct_ccbuf_connect_step(uct_ccbuf_iface_t *iface)
         control = ucs_list_extract_head(&super->controls,
                                         uct_ccbuf_link_control_t, in_iface);
         if (!uct_ccbuf_connect_receive(iface, control)) {
-            free(control);
+            uct_ccbuf_link_control_free(control);
         }
     } else {
         return 0;

@@ -136,7 +136,7 @@ void uct_ccbuf_describe_iface(const uct_ccbuf_iface_t *iface, int is_whole,
 
     ucs_string_buffer_appendf(text, "%s %s/%s %s", super->name,
                               super->params.ops->name, super->port.name,
-                              (super->job_keys != NULL) ? "sealed" : "open");
+                              (super->keyring != NULL) ? "sealed" : "open");
     uct_ccbuf_describe_counters(iface, counters);
     for (i = 0; i < UCT_CCBUF_NUM_COUNTERS; ++i) {
         ucs_string_buffer_appendf(text, " %s=%" PRIu64, counters[i].name,

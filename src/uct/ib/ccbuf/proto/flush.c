@@ -122,11 +122,37 @@ uct_ccbuf_flush_cancel(uct_ccbuf_ep_t *ep, uct_completion_t *comp)
                                       UCT_CCBUF_MARK_ARRIVED, comp);
 }
 
+/* An op whose mark covers all that the endpoint has sent untracked */
+static ucs_status_t uct_ccbuf_flush_mark_last(uct_ccbuf_ep_t *ep,
+                                              uct_ccbuf_mark_type_t mark,
+                                              uct_completion_t *comp)
+{
+    uct_ccbuf_op_t *op = uct_ccbuf_flush_create(ep, UCT_CCBUF_OP_FLUSH, mark,
+                                                comp);
+
+    if (op == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
+    ep->rdma &= (mark == UCT_CCBUF_MARK_PLACED) ? ~UCT_CCBUF_RDMA_WRITE : ~0;
+    uct_ccbuf_tx_start(op);
+    return UCS_INPROGRESS;
+}
+
+/* A NIC acknowledges a write that is still on its way to memory. One through
+ * another NIC could pass it there, and under a relaxed key so could any. */
+static int uct_ccbuf_flush_needs_read(const uct_ccbuf_ep_t *ep, int is_remote)
+{
+    return (ep->rdma & UCT_CCBUF_RDMA_WRITE) &&
+           uct_ccbuf_peer_is_open(ep->peer) &&
+           (is_remote || (ep->peer->link->caps & UCT_CCBUF_CAP_RELAXED));
+}
+
 ucs_status_t uct_ccbuf_flush_start(uct_ccbuf_ep_t *ep, unsigned flags,
                                    uct_completion_t *comp)
 {
     uct_ccbuf_peer_t *peer = ep->peer;
-    uct_ccbuf_op_t *op;
     int needs_read;
 
     if (flags & UCT_FLUSH_FLAG_CANCEL) {
@@ -145,34 +171,41 @@ ucs_status_t uct_ccbuf_flush_start(uct_ccbuf_ep_t *ep, unsigned flags,
         ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
     }
 
-    /* A NIC acknowledges a write that is still on its way to memory, where one
-     * through another NIC could pass it. UCP's fence rests on this flag. */
-    needs_read = (flags == UCT_FLUSH_FLAG_REMOTE) &&
-                 (ep->rdma & UCT_CCBUF_RDMA_WRITE) &&
-                 uct_ccbuf_peer_is_open(peer);
+    /* UCP's fence rests on this flag */
+    needs_read = uct_ccbuf_flush_needs_read(ep, flags == UCT_FLUSH_FLAG_REMOTE);
     if ((ep->gate & UCT_CCBUF_GATE_CONFIRMED) && !needs_read) {
         return uct_ccbuf_flush_wait_for_ops(ep, comp);
     }
 
-    op = uct_ccbuf_flush_create(ep, UCT_CCBUF_OP_FLUSH,
-                                needs_read ? UCT_CCBUF_MARK_PLACED :
-                                             UCT_CCBUF_MARK_ARRIVED,
-                                comp);
-    if (op == NULL) {
-        return UCS_ERR_NO_MEMORY;
-    }
-
-    ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
-    ep->rdma &= needs_read ? ~UCT_CCBUF_RDMA_WRITE : ~0;
-    uct_ccbuf_tx_start(op);
-    return UCS_INPROGRESS;
+    return uct_ccbuf_flush_mark_last(ep,
+                                     needs_read ? UCT_CCBUF_MARK_PLACED :
+                                                  UCT_CCBUF_MARK_ARRIVED,
+                                     comp);
 }
 
-/* Of what no op tracks, a link keeps writes and frames in order by itself, but
- * not an add */
+/*
+ * Of what no op tracks, a link keeps frames in order by itself, and its fence
+ * holds later work behind an add. But under adaptive routing a write can pass a
+ * write, fenced or not, so an inline write is waited for.
+ */
 void uct_ccbuf_flush_fence(uct_ccbuf_ep_t *ep)
 {
     uct_ccbuf_link_t *link = ep->peer->link;
+    int has_written        = ep->rdma & UCT_CCBUF_RDMA_UNTRACKED;
+    int needs_read         = !(ep->gate & UCT_CCBUF_GATE_FAILED) &&
+                     uct_ccbuf_flush_needs_read(ep, 0);
+
+    ep->rdma &= ~UCT_CCBUF_RDMA_UNTRACKED;
+    if ((needs_read ||
+         (has_written && !(ep->gate & UCT_CCBUF_GATE_CONFIRMED))) &&
+        (uct_ccbuf_flush_mark_last(ep,
+                                   needs_read ? UCT_CCBUF_MARK_PLACED :
+                                                UCT_CCBUF_MARK_ARRIVED,
+                                   NULL) != UCS_INPROGRESS)) {
+        uct_ccbuf_ep_fail(ep, UCS_ERR_NO_MEMORY,
+                          "there is no memory for a fence");
+        return;
+    }
 
     if (!ucs_list_is_empty(&ep->ops)) {
         ep->gate |= UCT_CCBUF_GATE_FENCE;

@@ -18,6 +18,7 @@ ucs_status_t uct_ccbuf_flush_start(uct_ccbuf_ep_t *ep, unsigned flags,
                                    uct_completion_t *comp);
 
 
+/* Later operations wait for earlier ones. Without memory the endpoint fails. */
 void uct_ccbuf_flush_fence(uct_ccbuf_ep_t *ep);
 
 

@@ -13,7 +13,8 @@ void uct_ccbuf_frame_end_any(uct_ccbuf_peer_t *peer, uint8_t arg,
 {
     uct_ccbuf_frame_end(UCT_CCBUF_KIND_ANY, peer, peer->link, arg, fixed,
                         (peer->batched != 0) ? UCT_CCBUF_LINK_BATCH : 0, draft);
-    if ((peer->batched != 0) && (peer->batched++ == UCT_CCBUF_FRAME_BATCH)) {
+    peer->batched += peer->batched != 0;
+    if (peer->batched > UCT_CCBUF_FRAME_BATCH) {
         uct_ccbuf_frame_end_batch(peer);
         uct_ccbuf_frame_begin_batch(peer);
     }

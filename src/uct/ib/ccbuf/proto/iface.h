@@ -113,7 +113,7 @@ struct uct_ccbuf_iface {
     } connect;
 
     struct {
-        uct_ccbuf_handler_t on_timer, on_completion;
+        uct_ccbuf_handler_t on_timer, on_completion, on_socket;
         int event_fd;
         int is_armed; /* The completion queue is */
         int wants_signal; /* The owner has armed event_fd */

@@ -125,8 +125,9 @@ uct_ccbuf_keepalive_on_timer(uct_ccbuf_timer_t *timer, uct_ccbuf_time_t now)
         }
 
         peer->watch = (uct_ccbuf_peer_watch_t){0};
-        if ((peer->gate & UCT_CCBUF_GATE_DRAINING) ||
-            ((peer->grants != NULL) && (peer->grants->granted != 0))) {
+        if ((peer->link != NULL) &&
+            ((peer->gate & UCT_CCBUF_GATE_DRAINING) ||
+             ((peer->grants != NULL) && (peer->grants->granted != 0)))) {
             uct_ccbuf_keepalive_probe_idle(peer, 0);
         } else {
             uct_ccbuf_unlist(&peer->in_watch);

@@ -17,18 +17,33 @@ uct_ccbuf_peer_find(const uct_ccbuf_iface_t *iface, uint64_t iface_id)
                                              NULL;
 }
 
+/* An id is only 8 bytes of the key's hash */
+static int uct_ccbuf_peer_has_key(const uct_ccbuf_peer_t *peer,
+                                  const uct_ccbuf_peer_addr_t *addr)
+{
+    return (peer->addr.flags == addr->flags) &&
+           (!(addr->flags & UCT_CCBUF_ADDR_SEALED) ||
+            (memcmp(peer->addr.tail->key, addr->tail->key,
+                    sizeof(addr->tail->key)) == 0));
+}
+
 uct_ccbuf_peer_t *
 uct_ccbuf_peer_get(uct_ccbuf_iface_t *iface, const uct_ccbuf_peer_addr_t *addr)
 {
     uct_ccbuf_peer_t *peer = uct_ccbuf_peer_find(iface, addr->iface_id);
+    size_t tail_size       = uct_ccbuf_addr_tail_size(addr->flags);
     int ret                = UCS_KH_PUT_FAILED;
     khiter_t iter          = 0;
 
-    if (peer != NULL) {
+    if ((peer != NULL) && !uct_ccbuf_peer_has_key(peer, addr)) {
+        ucs_error("%s: two peers have one id and different keys",
+                  iface->super.port.name);
+        return NULL;
+    } else if (peer != NULL) {
         return peer;
     }
 
-    peer = calloc(1, sizeof(*peer));
+    peer = calloc(1, sizeof(*peer) + tail_size);
     if (peer != NULL) {
         iter = kh_put(uct_ccbuf_peers, &iface->peers, addr->iface_id, &ret);
     }
@@ -39,9 +54,12 @@ uct_ccbuf_peer_get(uct_ccbuf_iface_t *iface, const uct_ccbuf_peer_addr_t *addr)
         return NULL;
     }
 
-    peer->iface = iface;
-    peer->addr  = *addr;
-    peer->gate  = UCT_CCBUF_GATE_NO_LINK;
+    peer->iface     = iface;
+    peer->addr      = *addr;
+    peer->addr.tail = (tail_size > 0) ?
+                              memcpy(peer + 1, addr->tail, tail_size) :
+                              NULL;
+    peer->gate      = UCT_CCBUF_GATE_NO_LINK;
     ucs_list_head_init(&peer->queue);
     ucs_list_head_init(&peer->marks);
     ucs_list_head_init(&peer->posted);

@@ -145,7 +145,8 @@ uct_ccbuf_peer_t *
 uct_ccbuf_peer_find(const uct_ccbuf_iface_t *iface, uint64_t iface_id);
 
 
-/* Find or make it. NULL, with a log line, if there is no memory. */
+/* Find or make it. NULL, with a log line, if there is no memory, or its id is
+ * taken. */
 uct_ccbuf_peer_t *
 uct_ccbuf_peer_get(uct_ccbuf_iface_t *iface, const uct_ccbuf_peer_addr_t *addr);
 

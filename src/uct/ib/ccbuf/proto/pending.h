@@ -19,8 +19,10 @@
 
 /* What an endpoint has had the NIC do to the peer's registered memory */
 enum {
-    UCT_CCBUF_RDMA_ANY   = 1 << 0, /* Since it was last cancelled */
-    UCT_CCBUF_RDMA_WRITE = 1 << 1 /* Since its last remote flush */
+    UCT_CCBUF_RDMA_ANY       = 1 << 0, /* Since it was last cancelled */
+    UCT_CCBUF_RDMA_WRITE     = 1 << 1, /* Since its last remote flush */
+    UCT_CCBUF_RDMA_UNTRACKED = 1
+                               << 2 /* An inline write, since its last fence */
 };
 
 

@@ -279,7 +279,7 @@ uct_ccbuf_tx_chunk(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op, size_t frag_size)
 
     frag->local         = local;
     frag->lease         = uct_ccbuf_lease_client_take(peer);
-    request.chunk.lease = frag->lease;
+    request.chunk.lease = (uint8_t)frag->lease;
     chunk               = &peer->leases->chunks[frag->lease];
     peer->iface->counters.by_rdma[uct_ccbuf_seg_nic_reaches(&local)][0] +=
             local.length;

@@ -103,7 +103,8 @@ uct_ccbuf_tx_try_put(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
         return 0;
     }
 
-    ep->rdma = UCT_CCBUF_RDMA_ANY | UCT_CCBUF_RDMA_WRITE;
+    ep->rdma = UCT_CCBUF_RDMA_ANY | UCT_CCBUF_RDMA_WRITE |
+               UCT_CCBUF_RDMA_UNTRACKED;
     iface->counters.by_rdma[0][1] += length;
     uct_ccbuf_link_call_rdma(kind, &iface->super, post, link, &wr);
     return 1;

@@ -114,6 +114,7 @@ static int uct_ccbuf_tx_comp_answer(uct_ccbuf_peer_t *peer,
             return 0;
         }
 
+        assert(peer->leases != NULL);
         memcpy(frag->seal, frame->payload, length);
         ++peer->tx.answered;
         ucs_list_del(&frag->in_peer);

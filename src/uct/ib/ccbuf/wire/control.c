@@ -35,7 +35,8 @@ int uct_ccbuf_control_parse(const void *data, size_t length,
                             uct_ccbuf_control_t *control,
                             uct_ccbuf_reject_t *reason_p)
 {
-    UCS_STATIC_ASSERT(sizeof(*control) <= UCT_CCBUF_MAX_CONTROL);
+    UCS_STATIC_ASSERT(sizeof(uct_ccbuf_sealed_control_t) <=
+                      UCT_CCBUF_MAX_CONTROL);
 
     if (length < sizeof(control->head)) {
         return 0;
@@ -95,13 +96,13 @@ const char *uct_ccbuf_reject_string(unsigned reason)
                "unknown, deregistered, or lacks the range or the rights";
     case UCT_CCBUF_REJECT_OPEN:
         return "the modes differ: we are sealed and it is open; give both the "
-               "same UCX_CCBUF_KEY_FILE";
+               "same UCX_CCBUF_SEAL";
     case UCT_CCBUF_REJECT_SEALED:
         return "the modes differ: it is sealed and we are open; give both the "
-               "same UCX_CCBUF_KEY_FILE";
+               "same UCX_CCBUF_SEAL";
     case UCT_CCBUF_REJECT_KEY:
-        return "it has another job key; compare the files that "
-               "UCX_CCBUF_KEY_FILE names";
+        return "it has another job key, or only one side has any; compare the "
+               "files that UCX_CCBUF_KEY_FILE names";
     case UCT_CCBUF_REJECT_CIPHER:
         return "it uses another cipher; give both the same UCX_CCBUF_CIPHER";
     case UCT_CCBUF_REJECT_ATOMICS:

@@ -17,12 +17,8 @@
 
 #define UCT_CCBUF_NAME_SIZE 32
 
-/* A required feature: the datagram is a uct_ccbuf_signed_control_t */
+/* A required feature: the datagram is a uct_ccbuf_sealed_control_t */
 #define UCT_CCBUF_FEATURE_SEALED 1
-
-#define UCT_CCBUF_KEY_ID_SIZE 8
-#define UCT_CCBUF_RANDOM_SIZE 32
-#define UCT_CCBUF_MAC_SIZE    32
 
 
 typedef enum {
@@ -46,8 +42,8 @@ typedef enum {
     UCT_CCBUF_REJECT_RESOURCES,
     UCT_CCBUF_REJECT_OFFER,
     UCT_CCBUF_REJECT_ACCESS, /* In CLOSED: my NIC has stopped the queue pair */
-    UCT_CCBUF_REJECT_OPEN, /* I do not seal */
-    UCT_CCBUF_REJECT_SEALED, /* I do */
+    UCT_CCBUF_REJECT_OPEN, /* This and the next are found from the address */
+    UCT_CCBUF_REJECT_SEALED,
     UCT_CCBUF_REJECT_KEY,
     UCT_CCBUF_REJECT_CIPHER,
     UCT_CCBUF_REJECT_ATOMICS
@@ -64,7 +60,8 @@ typedef struct {
     uint64_t src_conn, dst_conn; /* dst_conn is 0 until it is known */
     uint32_t src_qpn;
     uct_ccbuf_port_addr_t src_port;
-    uint8_t reserved;
+    uint8_t is_stray; /* It answers a datagram for which there is no connection
+                       */
 } UCS_S_PACKED uct_ccbuf_control_head_t;
 
 
@@ -91,6 +88,9 @@ enum {
     UCT_CCBUF_CAP_ORDERED_COMPLETIONS = 1 << 5,
     /* RDMA may touch the user's shared memory, and not only staging */
     UCT_CCBUF_CAP_DIRECT = 1 << 6,
+    /* A write into this end may pass one that its NIC has acknowledged. It is
+     * enough that the peer says so. */
+    UCT_CCBUF_CAP_RELAXED = 1 << 7,
 
     UCT_CCBUF_CAPS_ATOMICS = UCT_CCBUF_CAP_FETCH_ADD |
                              UCT_CCBUF_CAP_COMPARE_SWAP
@@ -113,10 +113,15 @@ typedef struct {
 typedef struct {
     uct_ccbuf_control_head_t head;
     uint16_t required_features; /* A peer that lacks one must refuse */
-    uint16_t optional_features;
-    uint32_t serial; /* CLOSE, KEEP: which attempt */
-    uint16_t sent, received; /* CLOSE, BYE: frames on the link so far */
-    uct_ccbuf_offer_t offer;
+    uint8_t optional_features;
+    uint8_t cipher;
+    union {
+        uct_ccbuf_offer_t offer; /* HELLO, READY */
+        struct {
+            uint32_t serial; /* CLOSE, KEEP: which attempt */
+            uint16_t sent, received; /* CLOSE, BYE: frames on the link so far */
+        } UCS_S_PACKED;
+    };
     uct_ccbuf_limits_t limits;
     char name[UCT_CCBUF_NAME_SIZE]; /* host:pid, for messages */
 } UCS_S_PACKED uct_ccbuf_control_t;
@@ -124,12 +129,10 @@ typedef struct {
 
 typedef struct {
     uct_ccbuf_control_t control;
-    uint8_t cipher;
-    uint8_t reserved[3];
-    uint8_t key_id[UCT_CCBUF_KEY_ID_SIZE];
-    uint8_t random[UCT_CCBUF_RANDOM_SIZE]; /* The sender's, for this link */
-    uint8_t mac[UCT_CCBUF_MAC_SIZE]; /* Of all before it */
-} UCS_S_PACKED uct_ccbuf_signed_control_t;
+    uint8_t proof[96]; /* A message of the handshake, or a MAC by its keys */
+    uint8_t mac[16]; /* By the receiver's address, or a stray's by the sender's
+                      */
+} UCS_S_PACKED uct_ccbuf_sealed_control_t;
 
 
 /*

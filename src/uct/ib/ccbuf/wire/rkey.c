@@ -10,15 +10,16 @@
 
 void uct_ccbuf_rkey_pack(const uct_ccbuf_rkey_t *key, void *buffer)
 {
-    uct_ccbuf_packed_rkey_t packed = {
-            .version     = UCT_CCBUF_WIRE_VERSION,
-            .flags       = key->is_shared ? UCT_CCBUF_RKEY_SHARED : 0,
-            .rights      = key->region.rights,
-            .rkey        = key->rkey,
-            .token       = key->region.token,
-            .address     = key->region.address,
-            .length      = key->region.length,
-            .nic_offset = key->nic_offset};
+    uct_ccbuf_packed_rkey_t packed = {.version    = UCT_CCBUF_WIRE_VERSION,
+                                      .flags      = key->is_shared ?
+                                                            UCT_CCBUF_RKEY_SHARED :
+                                                            0,
+                                      .rights     = key->region.rights,
+                                      .rkey       = key->rkey,
+                                      .token      = key->region.token,
+                                      .address    = key->region.address,
+                                      .length     = key->region.length,
+                                      .nic_offset = key->nic_offset};
 
     memcpy(buffer, &packed, sizeof(packed));
 }

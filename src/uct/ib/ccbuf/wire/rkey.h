@@ -34,7 +34,7 @@ typedef struct {
     uint64_t token;
     uint64_t address;
     uint64_t length;
- uint64_t nic_offset;
+    uint64_t nic_offset;
 } UCS_S_PACKED uct_ccbuf_packed_rkey_t;
 
 

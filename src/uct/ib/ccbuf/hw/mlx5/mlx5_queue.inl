@@ -194,7 +194,9 @@ uct_ccbuf_mlx5_ring(uct_ccbuf_qp_t *qp, const char *wqe, unsigned blocks,
 
     /* BlueFlame hands over the request itself, which saves the device a read */
     if (ucs_unlikely(!is_alone || (blocks > cq->mlx5.bf_max))) {
-        *(volatile uct_ccbuf_mlx5_word_t *)doorbell = first_word;
+        /* A device without it has one register for all ifaces, and no lock */
+        __atomic_store_n((volatile uct_ccbuf_mlx5_word_t *)doorbell, first_word,
+                         __ATOMIC_RELAXED);
     } else {
         uct_ccbuf_mlx5_write_block(doorbell, wqe);
         while (ucs_unlikely(--blocks > 0)) {

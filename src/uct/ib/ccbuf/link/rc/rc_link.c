@@ -5,6 +5,7 @@
 #include "rc_link.inl"
 
 #include <uct/ib/ccbuf/link/control_rx.h>
+#include <uct/ib/ccbuf/link/spares.h>
 #include <ucs/sys/math.h>
 
 #define UCT_CCBUF_RC_PSN_MASK 0xffffffu
@@ -70,6 +71,14 @@ void uct_ccbuf_rc_refill(uct_ccbuf_rc_link_t *rc, int is_busy)
     uct_ccbuf_link_notice(&rc->super);
 }
 
+/* Set-up, as is the next */
+static void uct_ccbuf_rc_free_ring(uct_ccbuf_rc_link_t *rc)
+{
+    uct_ccbuf_unlock(&rc->super.iface->lock);
+    uct_ccbuf_shmem_free(&rc->ring);
+    uct_ccbuf_lock(&rc->super.iface->lock);
+}
+
 static ucs_status_t
 uct_ccbuf_rc_create_queues(uct_ccbuf_rc_link_t *rc, ucs_log_level_t level)
 {
@@ -80,18 +89,22 @@ uct_ccbuf_rc_create_queues(uct_ccbuf_rc_link_t *rc, ucs_log_level_t level)
                                      .level      = level};
     ucs_status_t status;
 
+    uct_ccbuf_unlock(&iface->lock);
     status = uct_ccbuf_shmem_alloc(iface->port.device, iface->params.ring_size,
                                    UCS_REGION_PUT | ((rc->super.keys == NULL) ?
                                                              UCS_REGION_GET :
                                                              0),
                                    level, "a connection's ring", &rc->ring);
+    uct_ccbuf_lock(&iface->lock);
     if (status != UCS_OK) {
+        /* Their rings count against the same limit */
+        uct_ccbuf_spares_recall(iface);
         return status;
     }
 
-    status = uct_ccbuf_qp_init(&rc->qp, &iface->cq, &params);
+    status = uct_ccbuf_spares_get(iface, params, &rc->qp);
     if (status != UCS_OK) {
-        uct_ccbuf_shmem_free(&rc->ring);
+        uct_ccbuf_rc_free_ring(rc);
     }
 
     return status;
@@ -104,9 +117,7 @@ uct_ccbuf_rc_open(uct_ccbuf_link_t *link, ucs_log_level_t level)
     uct_ccbuf_rc_link_t *rc       = uct_ccbuf_rc(link);
     ucs_status_t status;
 
-    uct_ccbuf_unlock(&iface->lock);
     status = uct_ccbuf_rc_create_queues(rc, level);
-    uct_ccbuf_lock(&iface->lock);
     if (status != UCS_OK) {
         return status;
     }
@@ -188,24 +199,28 @@ static void uct_ccbuf_rc_stop(uct_ccbuf_link_t *link)
     uct_ccbuf_qp_detach(&uct_ccbuf_rc(link)->qp);
 }
 
+/*
+ * A queue pair keeps its number when it is reused, and a packet does not name
+ * the one that sent it. So it is reused only if the peer has agreed to close,
+ * which it does with no data in flight. What the fabric may still hold of the
+ * old link has the wrong sequence numbers, and the key of a ring that is gone.
+ */
+static int uct_ccbuf_rc_peer_is_done(const uct_ccbuf_rc_link_t *rc)
+{
+    int was_bound = rc->tx.size != 0;
+
+    return was_bound && !rc->has_failed && (rc->super.status == UCS_OK);
+}
+
 static void uct_ccbuf_rc_close(uct_ccbuf_link_t *link)
 {
     uct_ccbuf_link_iface_t *iface = link->iface;
     uct_ccbuf_rc_link_t *rc       = uct_ccbuf_rc(link);
 
-    iface->cq.is_paused = 1;
-    uct_ccbuf_unlock(&iface->lock);
-    uct_ccbuf_qp_destroy(&rc->qp);
-    uct_ccbuf_shmem_free(&rc->ring);
-    uct_ccbuf_lock(&iface->lock);
-
-    /* The progress thread may have found the paused queue empty, and gone to
-     * sleep */
-    iface->cq.is_paused = 0;
-    uct_ccbuf_alarm_wake_by(&iface->alarm, uct_ccbuf_now());
-
+    uct_ccbuf_spares_put(iface, &rc->qp, uct_ccbuf_rc_peer_is_done(rc));
     uct_ccbuf_qp_cleanup(&rc->qp, uct_ccbuf_pool_put);
     uct_ccbuf_budget_leave(&iface->receives.budget, &rc->receives);
+    uct_ccbuf_rc_free_ring(rc);
 }
 
 static void uct_ccbuf_rc_count(const uct_ccbuf_link_t *link, uint16_t *sent_p,
@@ -300,6 +315,9 @@ uct_ccbuf_rc_post_own(uct_ccbuf_link_t *link, uct_ccbuf_wr_opcode_t opcode)
         return 0;
     }
 
+    /* As in UCX's own transports, a mark does not rest on the order of
+     * completions alone */
+    rc->qp.tx.needs_fence |= opcode == UCT_CCBUF_WR_MARK;
     rc->has_direct = 0;
     uct_ccbuf_qp_post(&rc->qp, link->iface->params.backend, &wr);
     return 1;
@@ -415,6 +433,9 @@ static int uct_ccbuf_rc_send_own(uct_ccbuf_link_t *link)
 
 static void uct_ccbuf_rc_fail(uct_ccbuf_link_t *link, enum ibv_wc_status cause)
 {
+    /* To a link that was closing anyway, this is no failure */
+    uct_ccbuf_rc(link)->has_failed = 1;
+
     switch (cause) {
     case IBV_WC_RETRY_EXC_ERR:
     case IBV_WC_RNR_RETRY_EXC_ERR:
@@ -449,6 +470,21 @@ void uct_ccbuf_rc_complete_other(uct_ccbuf_link_iface_t *iface,
                 &ucs_container_of(wc.qp, uct_ccbuf_rc_link_t, qp)->super,
                 wc.status);
     }
+}
+
+/* The hot entry points do without the socket, which the progress thread reads
+ */
+static uct_ccbuf_event_type_t
+uct_ccbuf_rc_poll_all(uct_ccbuf_backend_t backend,
+                      uct_ccbuf_link_iface_t *iface, void *buffer,
+                      uct_ccbuf_event_t *event)
+{
+    uct_ccbuf_event_type_t type = uct_ccbuf_rc_poll(backend, iface, buffer,
+                                                    event);
+
+    return ((type == UCT_CCBUF_EVENT_NONE) && uct_ccbuf_control_poll(iface)) ?
+                   UCT_CCBUF_EVENT_INTERNAL :
+                   type;
 }
 
 static void uct_ccbuf_rc_push(uct_ccbuf_link_t *link)
@@ -493,13 +529,14 @@ const uct_ccbuf_link_ops_t uct_ccbuf_rc_link_ops = {
         .has_passed   = uct_ccbuf_rc_has_passed,
         .has_arrived  = uct_ccbuf_rc_has_arrived,
         .is_quiet     = uct_ccbuf_rc_is_quiet,
-        .poll         = uct_ccbuf_rc_poll,
+        .poll         = uct_ccbuf_rc_poll_all,
         .owe_ack      = uct_ccbuf_rc_owe_ack,
         .send_own     = uct_ccbuf_rc_send_own,
         .probe        = uct_ccbuf_rc_probe,
         .count        = uct_ccbuf_rc_count,
         .describe     = uct_ccbuf_rc_describe,
         .iface_open   = uct_ccbuf_rc_iface_open,
+        .iface_close  = uct_ccbuf_spares_cleanup,
         .open         = uct_ccbuf_rc_open,
         .offer        = uct_ccbuf_rc_offer,
         .bind         = uct_ccbuf_rc_bind,

@@ -39,6 +39,7 @@ typedef struct {
     uint16_t awaited; /* Sealed: the unit of the ring past the last packet to
                          confirm */
     uint8_t has_direct; /* An unsignalled request may be RDMA */
+    uint8_t has_failed; /* Its queue pair has reported an error */
     uint8_t owes_ack;
     uint8_t owes_recall; /* We want the peer to use up its receives */
     uint8_t has_recalled; /* We have asked it to, and it has not been busy since

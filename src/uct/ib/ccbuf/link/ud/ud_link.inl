@@ -81,8 +81,8 @@ uct_ccbuf_ud_transmit(uct_ccbuf_ud_link_t *ud, uct_ccbuf_backend_t backend,
         hdr    = ud->super.iface->bounce;
     }
 
-    uct_ccbuf_dgram_post(ud->super.iface, backend, &ud->super.ah->ah,
-                         ud->super.addr->qpn, hdr, length, flags);
+    uct_ccbuf_dgram_post(ud->super.iface, backend, ud->super.ah, ud->super.addr,
+                         hdr, length, flags);
 }
 
 static UCS_F_ALWAYS_INLINE void *
@@ -215,6 +215,7 @@ uct_ccbuf_ud_poll(uct_ccbuf_backend_t backend, uct_ccbuf_link_iface_t *iface,
 {
     uct_ccbuf_ud_hdr_t *hdr = (uct_ccbuf_ud_hdr_t *)((uint64_t *)buffer + 2) -
                               1;
+    uint8_t ip[UCT_CCBUF_IP_SIZE];
     uct_ccbuf_wc_t wc;
     uct_ccbuf_wc_type_t type;
     size_t length;
@@ -223,19 +224,29 @@ uct_ccbuf_ud_poll(uct_ccbuf_backend_t backend, uct_ccbuf_link_iface_t *iface,
         return uct_ccbuf_ud_poll_ready(iface, hdr, event);
     }
 
-    type = uct_ccbuf_cq_poll(&iface->cq, backend, &wc);
-    if (type == UCT_CCBUF_WC_EMPTY) {
-        return UCT_CCBUF_EVENT_NONE;
+    if (backend == UCT_CCBUF_BACKEND_SOCKET) {
+        if (!uct_ccbuf_socket_read(&iface->dgram.socket, hdr,
+                                   iface->dgram.max_length, &length, ip)) {
+            return UCT_CCBUF_EVENT_NONE;
+        }
+    } else {
+        type = uct_ccbuf_cq_poll(&iface->cq, backend, &wc);
+        if (type == UCT_CCBUF_WC_EMPTY) {
+            return UCT_CCBUF_EVENT_NONE;
+        }
+
+        if (type != UCT_CCBUF_WC_RECEIVED) {
+            uct_ccbuf_control_complete(iface, type, wc);
+            return UCT_CCBUF_EVENT_INTERNAL;
+        }
+
+        length = uct_ccbuf_dgram_read(iface, wc.length, hdr);
     }
 
-    if (type != UCT_CCBUF_WC_RECEIVED) {
-        uct_ccbuf_control_complete(iface, type, wc);
-        return UCT_CCBUF_EVENT_INTERNAL;
-    }
-
-    length = uct_ccbuf_dgram_read(iface, wc.length, hdr);
     if (ucs_unlikely((length < sizeof(*hdr)) || (hdr->word == 0))) {
-        uct_ccbuf_control_receive(iface, hdr, length);
+        uct_ccbuf_control_receive(iface, hdr, length,
+                                  (backend == UCT_CCBUF_BACKEND_SOCKET) ? ip :
+                                                                          NULL);
         return UCT_CCBUF_EVENT_INTERNAL;
     }
 
