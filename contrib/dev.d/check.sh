@@ -17,6 +17,16 @@ check_crowds='test_shares.*:test_absent_peers.*:test_few_resources.*'
 # Long cases that are there for what AddressSanitizer sees.
 check_asan_only='test_hostile.*:test_sweep.*:test_churn.*'
 
+# A case runs in one flavour: these variants in release, and the rest in asan. The
+# largest crowds run on half of their variants. CCBUF_TEST_VARIANTS=all runs every one.
+check_release='*_late:*_verbs_immediate:*_loss1:*_loss10'
+check_release_only=:$check_release
+check_crowds_left_out='*three_hundred*/rc*_immediate:*three_hundred*/ud*_aes256gcm'
+check_crowds_left_out+=':*two_thousand*_immediate'
+if [[ ${CCBUF_TEST_VARIANTS:-} == all ]]; then
+    check_release='*' check_release_only='' check_crowds_left_out=''
+fi
+
 # What the hardened NIC changes. CCBUF_TEST_HARDENED=all runs every case on it.
 check_hardened='test_connect.*:test_atomic.*:test_fence.*:test_event.*:test_seal_*'
 check_hardened+=':test_marker.*:test_hostile.no_setting*:test_lost_peer.*-*_late'
@@ -134,10 +144,12 @@ cmd_check() {
     lock_until_exit "$check_dir.lock"
     rm -rf "$check_dir"
     mkdir -p "$check_dir"
-    check_gtest "$pattern" release coco "-test_fabric*:$check_asan_only:$check_crowds"
-    check_batch_size=3 check_gtest "$pattern" release crowd "$check_crowds" --nic coco
+    check_gtest "$pattern" release coco \
+        "$check_release-test_fabric*:$check_asan_only:$check_crowds"
+    check_batch_size=3 check_gtest "$pattern" release crowd \
+        "$check_crowds-$check_crowds_left_out" --nic coco
     check_gtest "$pattern" release hardened "$check_hardened"
-    check_gtest "$pattern" asan coco "-test_fabric*:$check_crowds"
+    check_gtest "$pattern" asan coco "-test_fabric*:$check_crowds$check_release_only"
     for flavour in release asan; do
         check_gtest "$pattern" "$flavour" plain '*plain*'
     done

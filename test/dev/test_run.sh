@@ -46,7 +46,7 @@ sets_environment() {
 lists_transports() {
     dev run --nic "$1" -- ucx_info -d >devices
     expect_equal "the transports of ccbuf" \
-        "$(awk '/Component:/ { ours = $3 == "ccbuf" } ours && /Transport:/' devices | wc -l)" \
+        "$(awk '/Component:/ { ours = $3 == "ccbuf" } ours && /Device: mlx5/' devices | wc -l)" \
         "${#transports[@]}"
 }
 

@@ -12,6 +12,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Only a build with LeakSanitizer has it */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void __lsan_register_root_region(const void *start, size_t size)
+        __attribute__((weak));
+
 #define MAX_RESET_ROUNDS 10000
 
 /* The module is linked in, so that it is instrumented */
@@ -72,6 +77,13 @@ static void adopt(node_t *node, const side_t *side)
     node->proto = uct_ccbuf_iface(side->iface);
     node->links = &node->proto->super;
     uct_ccbuf_async_stop(node->proto);
+
+    /* The iface stays open, and its secret pages point into the heap */
+    if ((__lsan_register_root_region != NULL) &&
+        (node->links->keyring != NULL)) {
+        __lsan_register_root_region(node->links->keyring->secrets,
+                                    sizeof(*node->links->keyring->secrets));
+    }
 
     node->tx_credits = tx_credits(node->links);
 

@@ -29,3 +29,14 @@ test_case "ud_ccbuf ${ciphers[-1]}, ${faults[*]}, frequent renewal" \
 test_case "the job fails without the module" without_module \
     'No components were able to be opened in the pml' \
     mpi_job 2 rc_ccbuf "$program" -m 1 p2p
+
+# One rank's NIC takes no handshake on UD, so the two have only IP in common.
+falls_to_ip() {
+    # shellcheck disable=SC2016
+    device=all check_job 2 rc_ccbuf UCX_CCBUF_SEAL=auto sh -c \
+        '[ "$PMIX_RANK" = 0 ] || export UCX_CCBUF_HANDSHAKE_DEVICE=lo; exec "$@"' sh \
+        "$program" -m 1 p2p
+    expect_at_most "the NIC's byte count" "$(nic_counter bytes)" 100000
+}
+
+test_case "a peer that the NIC cannot reach is reached over IP" falls_to_ip

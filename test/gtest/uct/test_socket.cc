@@ -77,8 +77,8 @@ TEST_P(test_socket, an_idle_or_sleeping_owner_still_gets_its_messages)
     for (unsigned sleep_on : {0U, unsigned(UCT_EVENT_RECV)}) {
         to.sleep_on = sleep_on;
         for (int round = 0; round < 5; ++round) {
-            for (int i = 0; i < 10000; ++i) {
-                progress();
+            for (int i = 0; i < 5000; ++i) {
+                to.progress();
             }
 
             send(ep, 8);

@@ -172,21 +172,4 @@ typedef struct {
     uct_ccbuf_cq_t cq;
 } uct_ccbuf_link_iface_t;
 
-
-/* Without one it has no completion queue and no pools, and only a socket */
-static inline int
-uct_ccbuf_link_iface_has_nic(const uct_ccbuf_link_iface_t *iface)
-{
-    return iface->params.backend != UCT_CCBUF_BACKEND_SOCKET;
-}
-
-
-/* Of its address */
-static inline unsigned
-uct_ccbuf_link_iface_flags(const uct_ccbuf_link_iface_t *iface)
-{
-    return (iface->params.seal.is_sealed ? UCT_CCBUF_ADDR_SEALED : 0) |
-           (iface->params.has_socket ? UCT_CCBUF_ADDR_SOCKET : 0);
-}
-
 #endif

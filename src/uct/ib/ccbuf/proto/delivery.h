@@ -40,8 +40,8 @@ uct_ccbuf_delivery_invoke_am(uct_ccbuf_iface_t *iface, unsigned id, void *data,
                              size_t length, unsigned flags)
 {
     assert(id < UCT_AM_ID_MAX);
-    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): inbox_admit() checks
-     * id */
+    /* The inbox has checked the id */
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound) */
     return iface->super.super.am[id].cb(iface->super.super.am[id].arg, data,
                                         length, flags);
 }

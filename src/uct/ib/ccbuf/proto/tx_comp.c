@@ -110,11 +110,10 @@ static int uct_ccbuf_tx_comp_answer(uct_ccbuf_peer_t *peer,
             uct_ccbuf_tx_comp_refusal(peer, frag->op, result);
         }
     } else if (frag->type == UCT_CCBUF_FRAG_GET_CHUNK) {
-        if (length != peer->link->seal_size) {
+        if ((length != peer->link->seal_size) || (peer->leases == NULL)) {
             return 0;
         }
 
-        assert(peer->leases != NULL);
         memcpy(frag->seal, frame->payload, length);
         ++peer->tx.answered;
         ucs_list_del(&frag->in_peer);

@@ -464,6 +464,8 @@ void uct_ccbuf_rc_complete_other(uct_ccbuf_link_iface_t *iface,
                                  uct_ccbuf_wc_type_t type, uct_ccbuf_wc_t wc)
 {
     if ((type == UCT_CCBUF_WC_IGNORED) || wc.qp->is_datagram) {
+        /* Each type of completion sets, and reads, only its own fields */
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage) */
         uct_ccbuf_control_complete(iface, type, wc);
     } else {
         uct_ccbuf_rc_fail(
