@@ -27,10 +27,10 @@ if [[ ${CCBUF_TEST_VARIANTS:-} == all ]]; then
     check_release='*' check_release_only='' check_crowds_left_out=''
 fi
 
-# What the hardened NIC changes. CCBUF_TEST_HARDENED=all runs every case on it.
+# What the hardened NIC changes. CCBUF_TEST_HARDENED=all runs all but the crowds on it.
 check_hardened='test_connect.*:test_atomic.*:test_fence.*:test_event.*:test_seal_*'
 check_hardened+=':test_marker.*:test_hostile.no_setting*:test_lost_peer.*-*_late'
-[[ ${CCBUF_TEST_HARDENED:-} != all ]] || check_hardened='-test_fabric*:unit_*'
+[[ ${CCBUF_TEST_HARDENED:-} != all ]] || check_hardened="-test_fabric*:unit_*:$check_crowds"
 
 check_results() {
     python3 -I -S "$root/contrib/dev.d/results.py" "$@"

@@ -219,13 +219,16 @@ TEST_P(test_stopped_peer, one_that_holds_the_last_link_is_named_as_the_limit)
         return operation::am(method::SHORT, {e.alloc(memory::PRIVATE, 8)});
     };
 
+    const char *own_limit = nic::has_ud() ?
+                                    "limit of 1 .*MAX_CONNECTIONS.*ud_ccbuf" :
+                                    "limit of 1 .*MAX_CONNECTIONS$";
+
     run(first, increment);
     peer.process.stop();
     expect_refused(late, full, message_from(late),
                    "refused.*MAX_CONNECTIONS.*ud_ccbuf");
-    m_log.expect("limit of 1 .*MAX_CONNECTIONS.*ud_ccbuf");
-    expect_refused(full, late, message_from(full),
-                   "limit of 1 .*MAX_CONNECTIONS.*ud_ccbuf");
+    m_log.expect(own_limit);
+    expect_refused(full, late, message_from(full), own_limit);
 
     peer.process.resume();
     check_works(late.connect(full), full);
