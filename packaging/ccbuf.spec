@@ -29,7 +29,7 @@ Requires:       libibverbs%{?_isa} >= 65
 %description
 In a confidential guest the NIC reaches only memory that is shared with the
 host, so UCX's own InfiniBand transports fail. This plugin adds the transports
-rc_ccbuf and ud_ccbuf, which move ordinary buffers through such memory and can
+rc_ccbuf and ud_ccbuf, which move ordinary buffers through such memory and
 seal them against the host.
 
 %prep

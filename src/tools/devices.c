@@ -83,7 +83,9 @@ static unsigned info_devices_show_port(const info_check_t *check,
     info_output_list("transports");
     if ((status == UCS_OK) && (check->module.component != NULL)) {
         passed += info_devices_transfer(check, &port, UCT_CCBUF_RC_NAME);
-        passed += info_devices_transfer(check, &port, UCT_CCBUF_UD_NAME);
+        if (port.device->has_ud) {
+            passed += info_devices_transfer(check, &port, UCT_CCBUF_UD_NAME);
+        }
     }
 
     info_output_close();

@@ -230,14 +230,34 @@ static void info_plan_check_cm_devices(const info_site_t *site)
     }
 }
 
+static void
+info_plan_find_lack_of_ud(const char *name, int is_bounce, void *arg)
+{
+    uct_ccbuf_device_t *device;
+
+    if (uct_ccbuf_device_open(name, UCS_LOG_LEVEL_DEBUG, &device) == UCS_OK) {
+        *(int *)arg |= !device->has_ud;
+        uct_ccbuf_device_put(device);
+    }
+}
+
+static int info_plan_lacks_ud(void)
+{
+    int lacks_ud = 0;
+
+    uct_ccbuf_device_for_each(info_plan_find_lack_of_ud, &lacks_ud);
+    return lacks_ud;
+}
+
 /* A UCX_TLS that allows neither transport is taken to be unset for the job */
 void info_plan_run(const info_site_t *site, const info_plan_t *plan)
 {
     unsigned names = (site->role.in_use != 0) ? site->role.in_use :
                                                 site->role.tls.chosen;
     int has_rc     = (names & UCT_CCBUF_NAMES_RC) || (names == 0);
-    int has_ud     = (names & UCT_CCBUF_NAMES_UD) || (names == 0);
-    int is_rc      = has_rc &&
+    int has_ud     = ((names & UCT_CCBUF_NAMES_UD) || (names == 0)) &&
+                 !info_plan_lacks_ud();
+    int is_rc = has_rc &&
                 (!has_ud || (plan->ranks <= site->rc.super.super.max_num_eps));
     info_needs_t rc, ud, unused, job;
 

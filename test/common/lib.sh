@@ -16,7 +16,7 @@ device=mlx5_0:1
 launcher_link=lo
 guest_nic=coco
 
-# Open mode by choice, which spares the warning that the host can read it.
+# A case that is about sealing says so.
 export UCX_CCBUF_SEAL=off
 
 # UCX otherwise spends 0.4 s at start-up waiting for other threads to leave the

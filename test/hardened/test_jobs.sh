@@ -43,3 +43,14 @@ for j in "${!setups[@]}"; do
         "$program" -m 1 "${parts[@]}"
     test_case "$label, io_demo with killed peers" within "$setup" survives_kills
 done
+
+# The tool neither tries UD nor plans on it.
+info_does_without_ud() {
+    on_nic hardened ccbuf_info >report
+    expect_match report 'loopback: +passed'
+    ! grep -E 'ud_ccbuf|^(warning|error)' report || fail "$(<report)"
+    simnic --nic hardened -- ccbuf_info --plan 1024 >plan || true
+    expect_match plan 'transport: +rc_ccbuf'
+}
+
+test_case "ccbuf_info" info_does_without_ud

@@ -22,7 +22,7 @@ TIME_LIMIT: Command = ("timeout", "--verbose", "--foreground", "--kill-after=5",
 COMMON_SETTINGS: Settings = {
     # The module lists a device on the plain NIC too.
     "UCX_CCBUF_ENABLE": "y",
-    # Open by choice, which spares the warning that the host can read it.
+    # The default is to seal, which has tables of its own.
     "UCX_CCBUF_SEAL": "off",
     # UCX's log stays out of the figures.
     "UCX_LOG_FILE": "stderr",
