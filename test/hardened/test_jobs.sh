@@ -49,7 +49,7 @@ info_does_without_ud() {
     on_nic hardened ccbuf_info >report
     expect_match report 'loopback: +passed'
     ! grep -E 'ud_ccbuf|^(warning|error)' report || fail "$(<report)"
-    simnic --nic hardened -- ccbuf_info --plan 1024 >plan || true
+    simnic --nic hardened -- ccbuf_info --plan 1024 --per-node 8 >plan
     expect_match plan 'transport: +rc_ccbuf'
 }
 
