@@ -19,6 +19,7 @@ libccbuf_la_LIBADD   = $(UCX_LIBS) $(VERBS_LIBS) $(MLX5_LIBS) $(CRYPTO_LIBS) \
 	-ldl -lpthread
 
 libccbuf_la_SOURCES = \
+	ucs/memory/access_lock.h \
 	ucs/memory/copy.h \
 	ucs/memory/guard.c \
 	ucs/memory/guard.h \
@@ -29,6 +30,7 @@ libccbuf_la_SOURCES = \
 	ucs/memory/region.h \
 	ucs/memory/slab.c \
 	ucs/memory/slab.h \
+	ucs/memory/spin.h \
 	uct/ib/ccbuf/abi/abi.c \
 	uct/ib/ccbuf/abi/abi.h \
 	uct/ib/ccbuf/abi/neighbours.c \
@@ -87,8 +89,13 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/base/vfs.h \
 	uct/ib/ccbuf/crypto/channel.c \
 	uct/ib/ccbuf/crypto/channel.h \
+	uct/ib/ccbuf/crypto/channel_cost.c \
+	uct/ib/ccbuf/crypto/chunk_contexts.c \
+	uct/ib/ccbuf/crypto/chunk_contexts.h \
 	uct/ib/ccbuf/crypto/cipher.c \
 	uct/ib/ccbuf/crypto/cipher.h \
+	uct/ib/ccbuf/crypto/ipsec_mb.c \
+	uct/ib/ccbuf/crypto/ipsec_mb.h \
 	uct/ib/ccbuf/crypto/job_keys.c \
 	uct/ib/ccbuf/crypto/job_keys.h \
 	uct/ib/ccbuf/crypto/keyfile.c \
@@ -190,6 +197,10 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/link/ud/ud_link.inl \
 	uct/ib/ccbuf/mem/copy_job.c \
 	uct/ib/ccbuf/mem/copy_job.h \
+	uct/ib/ccbuf/mem/copy_queue.c \
+	uct/ib/ccbuf/mem/copy_queue.h \
+	uct/ib/ccbuf/mem/copy_threads.c \
+	uct/ib/ccbuf/mem/copy_threads.h \
 	uct/ib/ccbuf/mem/mpool.h \
 	uct/ib/ccbuf/mem/pool.c \
 	uct/ib/ccbuf/mem/pool.h \
@@ -198,6 +209,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/mem/shmem.h \
 	uct/ib/ccbuf/proto/attach.c \
 	uct/ib/ccbuf/proto/attach.h \
+	uct/ib/ccbuf/proto/chunk.c \
+	uct/ib/ccbuf/proto/chunk.h \
 	uct/ib/ccbuf/proto/connect.c \
 	uct/ib/ccbuf/proto/connect.h \
 	uct/ib/ccbuf/proto/delivery.c \
@@ -237,21 +250,26 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/proto/progress.h \
 	uct/ib/ccbuf/proto/reclaim.c \
 	uct/ib/ccbuf/proto/reclaim.h \
+	uct/ib/ccbuf/proto/reply.h \
+	uct/ib/ccbuf/proto/request.h \
 	uct/ib/ccbuf/proto/rx.c \
 	uct/ib/ccbuf/proto/rx.h \
 	uct/ib/ccbuf/proto/silent.c \
 	uct/ib/ccbuf/proto/silent.h \
 	uct/ib/ccbuf/proto/target.c \
 	uct/ib/ccbuf/proto/target.h \
+	uct/ib/ccbuf/proto/target_bulk.c \
+	uct/ib/ccbuf/proto/target_bulk.h \
 	uct/ib/ccbuf/proto/tx.c \
 	uct/ib/ccbuf/proto/tx.h \
+	uct/ib/ccbuf/proto/tx_bulk.c \
+	uct/ib/ccbuf/proto/tx_bulk.h \
 	uct/ib/ccbuf/proto/tx_comp.c \
 	uct/ib/ccbuf/proto/tx_comp.h \
 	uct/ib/ccbuf/wire/address.h \
 	uct/ib/ccbuf/wire/control.c \
 	uct/ib/ccbuf/wire/control.h \
 	uct/ib/ccbuf/wire/dump_socket.h \
-	uct/ib/ccbuf/wire/frame.c \
 	uct/ib/ccbuf/wire/frame.h \
 	uct/ib/ccbuf/wire/link_hdr.h \
 	uct/ib/ccbuf/wire/rkey.c \

@@ -16,6 +16,8 @@ clang_flags() {
 build_options() {
     # Only gtest cases are C++, and they take longer to optimize than to run.
     local flags cxx_flags='-Og -g1' compiler=gcc
+    local ipsec_mb=${env_ipsec_mb:?}/usr
+    local libraries=$ipsec_mb/lib/x86_64-linux-gnu
 
     case $1 in
     release) flags='-O2 -g' ;;
@@ -37,7 +39,13 @@ build_options() {
     printf '%s\n' "--with-ucx=${env_dir:?}" --enable-tests --enable-werror \
         --with-mlx5dv --with-gtest --with-openmpi --with-valgrind \
         "CC=$compiler" CXX=g++ \
-        "CFLAGS=$flags" "CXXFLAGS=$cxx_flags" CPPFLAGS= LDFLAGS=
+        "CFLAGS=$flags" "CXXFLAGS=$cxx_flags"
+    if [[ -d $libraries ]]; then
+        printf '%s\n' --with-ipsec-mb "CPPFLAGS=-isystem $ipsec_mb/include" \
+            "LDFLAGS=-L$libraries -Wl,-rpath,$libraries"
+    else
+        printf '%s\n' CPPFLAGS= LDFLAGS=
+    fi
 }
 
 build_locked() {
@@ -80,6 +88,7 @@ build_locked() {
 build() {
     env_enter
     build_options "$1" >/dev/null
+    env_add_ipsec_mb
     # One lock for all flavours, since they share the generated Makefile.in.
     locked "$build_root.lock" build_locked "$@"
 }

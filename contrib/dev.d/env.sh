@@ -68,10 +68,10 @@ env_add_mpich() {
     locked "$CCBUF_MPICH.lock" env_install_mpich
 }
 
-# env_unpack_spin FOLDER: apt gets lists of its own, so that it needs no root and
-# leaves the host's alone.
-env_unpack_spin() {
-    local work=$1/work apt
+# env_unpack FOLDER PACKAGE...: apt gets lists of its own, so that it needs no root
+# and leaves the host's alone.
+env_unpack() {
+    local work=$1/work apt file
 
     mkdir -p "$work/lists/partial"
     cat >"$work/apt.conf" <<END
@@ -87,8 +87,11 @@ END
     apt=(timeout --verbose 300 apt-get --config-file "$work/apt.conf")
     # A source that we do not need may be broken.
     "${apt[@]}" update || true
-    (cd "$work" && "${apt[@]}" download spin) &&
-        dpkg-deb --extract "$work"/spin_*.deb "$1" && rm -rf "$work"
+    (cd "$work" && "${apt[@]}" download "${@:2}") || return
+    for file in "$work"/*.deb; do
+        dpkg-deb --extract "$file" "$1" || return
+    done
+    rm -rf "$work"
 }
 
 env_install_spin() {
@@ -96,7 +99,7 @@ env_install_spin() {
 
     note "unpacking Debian's SPIN in $1"
     rm -rf "$1"
-    quietly "$1.log" env_unpack_spin "$1" </dev/null
+    quietly "$1.log" env_unpack "$1" spin </dev/null
 }
 
 # The model checker is Debian's; conda-forge's "spin" is another program.
@@ -107,6 +110,29 @@ env_add_spin() {
     if [[ -z ${CCBUF_SPIN:-} ]] && type -P apt-get >/dev/null; then
         locked "$dir.lock" env_install_spin "$dir"
         export CCBUF_SPIN=$dir/usr/bin/spin
+    fi
+}
+
+env_ipsec_mb=$env_dir-ipsec-mb
+
+env_install_ipsec_mb() {
+    local library
+
+    stamp_is "$env_ipsec_mb/unpacked" yes && return
+
+    note "unpacking Debian's intel-ipsec-mb in $env_ipsec_mb"
+    rm -rf "$env_ipsec_mb"
+    # The library's own package is named for its major version.
+    library='?name(^libipsec-mb[0-9]+$)?architecture(amd64)'
+    quietly "$env_ipsec_mb.log" env_unpack "$env_ipsec_mb" libipsec-mb-dev \
+        "$library" </dev/null
+    echo yes >"$env_ipsec_mb/unpacked"
+}
+
+# conda-forge has no intel-ipsec-mb. A host without Debian's builds without it.
+env_add_ipsec_mb() {
+    if [[ $HOSTTYPE == x86_64 ]] && type -P apt-get >/dev/null; then
+        locked "$env_ipsec_mb.lock" env_install_ipsec_mb
     fi
 }
 

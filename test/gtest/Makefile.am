@@ -123,17 +123,20 @@ libcases_a_SOURCES = \
 	uct/test_socket.cc \
 	uct/test_trace.cc
 
-# Those of the files above that have cases in which threads meet
+# Those of the files here that have cases in which threads meet
 libthreads_a_SOURCES = \
 	survival/test_threads.cc \
 	ucp/test_ucp.cc \
 	uct/test_async.cc \
-	uct/test_event.cc
+	uct/test_event.cc \
+	unit/test_copy.cc \
+	unit/test_region.cc
 
 # The cases that call the module's own functions
 libunit_a_SOURCES = \
 	unit/test_abi.cc \
 	unit/test_ah_cache.cc \
+	unit/test_copy.cc \
 	unit/test_device.cc \
 	unit/test_handshake.cc \
 	unit/test_keyfile.cc \

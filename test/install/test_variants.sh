@@ -50,7 +50,7 @@ builds_a_lean_clone() {
     rm rdma/include/infiniband/mlx5dv.h
     cp -s "$tools"/lib/lib{ibverbs,jansson}.so* rdma/lib
 
-    options=(--enable-werror --without-sodium CFLAGS=-O1 CXX=false
+    options=(--enable-werror --without-sodium --without-ipsec-mb CFLAGS=-O1 CXX=false
         "CPPFLAGS=-I$PWD/rdma/include"
         "LDFLAGS=-L$PWD/rdma/lib -Wl,-rpath-link,$tools/lib")
 
@@ -76,7 +76,7 @@ builds_a_lean_clone() {
     expect_equal "the simulator" "$(type -P simnic)" "$ucx/bin/simnic"
     readelf --dynamic "$ucx/lib/ucx/libuct_ccbuf-site.so.0" >needed
     expect_match needed 'libuct-site\.so\.0'
-    ! grep -E 'libuc.\.so|libmlx5|libsodium' needed || fail "it needs too much"
+    ! grep -E 'libuc.\.so|libmlx5|libsodium|libIPSec' needed || fail "it needs too much"
     expect_transfer "$ucx" UCX_TLS=rc_ccbuf
     step info.log simnic -- ccbuf_info
 

@@ -23,6 +23,7 @@ proto_SOURCES = \
 	../../src/uct/ib/ccbuf/mem/copy_job.c \
 	../../src/uct/ib/ccbuf/mem/pool.c \
 	../../src/uct/ib/ccbuf/proto/attach.c \
+	../../src/uct/ib/ccbuf/proto/chunk.c \
 	../../src/uct/ib/ccbuf/proto/connect.c \
 	../../src/uct/ib/ccbuf/proto/delivery.c \
 	../../src/uct/ib/ccbuf/proto/describe.c \
@@ -45,10 +46,11 @@ proto_SOURCES = \
 	../../src/uct/ib/ccbuf/proto/rx.c \
 	../../src/uct/ib/ccbuf/proto/silent.c \
 	../../src/uct/ib/ccbuf/proto/target.c \
+	../../src/uct/ib/ccbuf/proto/target_bulk.c \
 	../../src/uct/ib/ccbuf/proto/tx.c \
+	../../src/uct/ib/ccbuf/proto/tx_bulk.c \
 	../../src/uct/ib/ccbuf/proto/tx_comp.c \
 	../../src/uct/ib/ccbuf/wire/control.c \
-	../../src/uct/ib/ccbuf/wire/frame.c \
 	../../src/uct/ib/ccbuf/wire/trace.c \
 	../gtest/common/helpers.cc \
 	../gtest/common/log_catcher.cc \
@@ -58,6 +60,7 @@ proto_SOURCES = \
 	fixture.cc \
 	fixture.h \
 	memory_connection.c \
+	memory_copies.c \
 	memory_iface.c \
 	memory_link.c \
 	memory_link.h \
@@ -68,11 +71,13 @@ proto_SOURCES = \
 	node.h \
 	node_ep.c \
 	test_budget.cc \
+	test_copies.cc \
 	test_credit.cc \
 	test_flush.cc \
 	test_leases.cc \
 	test_links.cc \
 	test_messages.cc \
+	test_packets.cc \
 	test_pool.cc \
 	test_random.cc \
 	test_rma.cc \

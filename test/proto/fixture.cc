@@ -70,6 +70,7 @@ proto_test::proto_test() : m_random(run_seed()), m_config()
     m_config.am_window         = 4096;
     m_config.am_backlog        = 16384;
     m_config.shuffles          = kind.is_awkward;
+    m_config.copy_threads      = kind.has_threads;
     m_config.merges            = kind.is_awkward;
 }
 

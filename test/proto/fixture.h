@@ -34,6 +34,7 @@ struct link_kind {
     unsigned caps;
     bool is_sealed;
     bool is_awkward; /* Little room, shuffled completions, merged packets */
+    bool has_threads = false;
 };
 
 inline std::ostream &operator<<(std::ostream &out, const link_kind &kind)
@@ -41,19 +42,23 @@ inline std::ostream &operator<<(std::ostream &out, const link_kind &kind)
     return out << kind.name;
 }
 
-constexpr link_kind LIKE_UD   = {"like_ud", 0, false, false};
-constexpr link_kind LIKE_RC   = {"like_rc", ALL_CAPS, false, false};
-constexpr link_kind SEALED    = {"sealed", LEASE_CAPS, true, false};
-constexpr link_kind AWKWARD   = {"awkward", ALL_CAPS, false, true};
-constexpr link_kind UNORDERED = {"unordered",
-                                 ALL_CAPS & ~UCT_CCBUF_CAP_ORDERED_WRITES,
-                                 false, true};
+constexpr link_kind LIKE_UD  = {"like_ud", 0, false, false};
+constexpr link_kind LIKE_RC  = {"like_rc", ALL_CAPS, false, false};
+constexpr link_kind SEALED   = {"sealed", LEASE_CAPS, true, false};
+constexpr link_kind AWKWARD  = {"awkward", ALL_CAPS, false, true};
+constexpr link_kind THREADED = {"threaded", LEASE_CAPS, true, false, true};
+constexpr link_kind THREADED_AWKWARD = {"threaded_awkward", ALL_CAPS, false,
+                                        true, true};
+constexpr link_kind UNORDERED        = {"unordered",
+                                        ALL_CAPS & ~UCT_CCBUF_CAP_ORDERED_WRITES,
+                                        false, true};
 
 #define CCBUF_ON_LINKS(_suite, ...) \
     INSTANTIATE_TEST_SUITE_P(, _suite, testing::Values(__VA_ARGS__), \
                              testing::PrintToStringParamName())
 #define CCBUF_ON_ALL_LINKS(_suite) \
-    CCBUF_ON_LINKS(_suite, LIKE_UD, LIKE_RC, SEALED, AWKWARD, UNORDERED)
+    CCBUF_ON_LINKS(_suite, LIKE_UD, LIKE_RC, SEALED, AWKWARD, UNORDERED, \
+                   THREADED, THREADED_AWKWARD)
 
 struct completion : uct_completion_t {
     completion();

@@ -48,7 +48,6 @@ ucs_status_t uct_ccbuf_link_iface_init(uct_ccbuf_link_iface_t *iface,
     iface->port            = *port;
     iface->params          = *params;
     iface->id              = fabric_next_id();
-    iface->bounce          = fabric_alloc(params->limits.chunk_size);
     iface->alarm.is_polled = 1;
     ucs_list_head_init(&iface->links);
     ucs_list_head_init(&iface->noticed);
@@ -85,8 +84,6 @@ void uct_ccbuf_link_iface_cleanup(uct_ccbuf_link_iface_t *iface)
     for (i = 0; i < UCT_CCBUF_POOL_LAST; ++i) {
         uct_ccbuf_pool_free_blocks(iface->pools[i].blocks);
     }
-
-    free(iface->bounce);
 }
 
 void uct_ccbuf_link_iface_maintain(uct_ccbuf_link_iface_t *iface)

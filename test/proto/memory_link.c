@@ -6,6 +6,8 @@
 
 #include "memory_link.h"
 
+#include <uct/ib/ccbuf/link/dispatch.h>
+
 
 memory_link_t *memory_link_find(node_t *node, uint64_t iface_id)
 {
@@ -41,6 +43,7 @@ static int memory_has_room(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
     assert(link->iface->lock.is_held && (length <= link->max_packet));
     assert(link->handshake.state >= UCT_CCBUF_STATE_UP);
     return (link->handshake.state != UCT_CCBUF_STATE_DOWN) &&
+           !node_of(link->iface)->faults.lacks_room &&
            ((memory_link(link)->num_work + posts) <
             node_of(link->iface)->config.room);
 }
@@ -91,11 +94,20 @@ static void memory_commit(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
                           size_t length, unsigned flags,
                           const uct_ccbuf_link_tx_t *tx)
 {
-    const uct_ccbuf_frame_hdr_t *hdr = tx->data;
-    node_t *node                     = node_of(link->iface);
+    node_t *node = node_of(link->iface);
+    uct_ccbuf_frame_t frame;
+    size_t offset, size;
+    const char *start;
 
-    node->callbacks.on_frame(node->callbacks.arg, hdr, length);
-    ++node->stats.frames[hdr->type];
+    for (offset = 0; offset < length; offset += size) {
+        start = UCS_PTR_BYTE_OFFSET(tx->data, offset);
+        size  = uct_ccbuf_frame_parse(start, length - offset, &frame);
+        assert(size > 0);
+        node->callbacks.on_frame(node->callbacks.arg, start, size);
+        ++node->stats.frames[frame.hdr.type];
+    }
+
+    ++node->stats.packets;
     ++memory_link(link)->sent;
     memory_queue(link, WORK_PACKET,
                  &(uct_ccbuf_wr_t){.flags = UCT_CCBUF_WR_INLINE |
@@ -240,6 +252,14 @@ memory_poll(uct_ccbuf_backend_t backend, uct_ccbuf_link_iface_t *iface,
     free(work);
     uct_ccbuf_link_iface_resume(iface);
     return UCT_CCBUF_EVENT_SENT;
+}
+
+int memory_link_peek(const uct_ccbuf_link_iface_t *iface)
+{
+    uct_ccbuf_link_t *link;
+
+    return !ucs_list_is_empty(&node_of(iface)->arrivals) ||
+           (memory_next_completion(node_of(iface), &link) != NULL);
 }
 
 /* A poll acknowledges at once, so nothing is ever owed */

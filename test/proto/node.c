@@ -41,6 +41,7 @@ node_open(const node_config_t *config, const node_callbacks_t *callbacks)
                                            .peer_timeout    = NODE_TIMEOUT,
                                            .failure_level = UCS_LOG_LEVEL_DIAG};
     uct_ccbuf_iface_params_t params     = {.max_bcopy      = config->max_bcopy,
+                                           .copy_threads   = config->copy_threads,
                                            .am_window      = config->am_window,
                                            .am_backlog     = config->am_backlog,
                                            .linger         = NODE_TIMEOUT / 10,
@@ -106,6 +107,7 @@ node_stats_t node_stats(node_t *node)
 
     stats.links       = iface->super.num_links;
     stats.peers       = kh_size(&iface->peers);
+    stats.copies      = ucs_list_length(&iface->copies.chunks);
     stats.in_frames   = iface->counters.in_frames;
     stats.credit_used = iface->inbox.budget.used;
     stats.leases_used = iface->leases.budget.used;
@@ -127,6 +129,12 @@ node_stats_t node_stats(node_t *node)
     return stats;
 }
 
+static void node_on_packet(uct_ccbuf_iface_t *iface, uct_ccbuf_link_t *link,
+                           void *data, size_t length)
+{
+    uct_ccbuf_delivery_packet(UCT_CCBUF_KIND_MEMORY, iface, link, data, length);
+}
+
 /* The module reads the clock only in some calls; here one call does it all */
 int node_progress(node_t *node)
 {
@@ -134,7 +142,8 @@ int node_progress(node_t *node)
     unsigned count           = 0;
 
     if (!uct_ccbuf_delivery_is_idle(UCT_CCBUF_KIND_MEMORY, iface)) {
-        count = uct_ccbuf_delivery_progress(UCT_CCBUF_KIND_MEMORY, iface);
+        count = uct_ccbuf_delivery_progress(UCT_CCBUF_KIND_MEMORY, iface,
+                                            node_on_packet);
     }
 
     if (uct_ccbuf_timers_deadline(&iface->super.alarm.timers) <=
@@ -143,7 +152,8 @@ int node_progress(node_t *node)
         count += 1 + uct_ccbuf_delivery_run(iface);
     }
 
-    return count > 0;
+    return (count > 0) ||
+           (uct_ccbuf_progress_is_copying(iface) && !node->faults.holds_copies);
 }
 
 int node_serve(node_t *node)
@@ -152,6 +162,8 @@ int node_serve(node_t *node)
 
     uct_ccbuf_iface_lock(&node->iface);
     count = uct_ccbuf_progress_poll(&node->iface);
+    count -= uct_ccbuf_progress_is_copying(&node->iface) &&
+             node->faults.holds_copies;
     uct_ccbuf_iface_unlock(&node->iface);
     return count > 0;
 }

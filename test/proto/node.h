@@ -40,6 +40,7 @@ typedef struct {
     size_t am_backlog;
     int shuffles; /* Completions come in a random order */
     int merges; /* Packets that wait at the receiver are joined */
+    unsigned copy_threads; /* With any, copies may finish later */
     unsigned control_loss; /* Percent */
 } node_config_t;
 
@@ -48,6 +49,8 @@ typedef struct {
 typedef struct {
     int holds_sends; /* Its NIC carries nothing out */
     int holds_completions;
+    int holds_copies; /* Those of other threads finish only if it waits */
+    int lacks_room; /* Its links take nothing */
     int is_dead; /* Its NIC answers nothing */
     int corrupts; /* Its next RDMA read or write flips a bit */
 } node_faults_t;
@@ -64,6 +67,9 @@ typedef struct {
 
 typedef struct {
     unsigned frames[UCT_CCBUF_FRAME_LAST]; /* Sent, by type */
+    unsigned packets; /* Sent */
+    unsigned copies_shared; /* Given to other threads */
+    unsigned copies; /* Of those, the ones that progress has not seen done */
     unsigned merged; /* Packets that were joined to the one before */
     unsigned nic_atomics;
     unsigned links, links_made, most_links, peers;
@@ -142,6 +148,10 @@ ucs_status_t ep_zcopy(uct_ep_h ep, int is_put, void *local,
 
 ucs_status_t ep_put_short(uct_ep_h ep, const void *data, size_t length,
                           void *remote, const uct_ccbuf_rkey_t *key);
+
+/* Into local, through an unpack callback */
+ucs_status_t ep_get_bcopy(uct_ep_h ep, void *local, size_t length, void *remote,
+                          const uct_ccbuf_rkey_t *key, uct_completion_t *comp);
 
 /* result is NULL for a post */
 ucs_status_t ep_atomic(uct_ep_h ep, unsigned opcode, size_t width,

@@ -26,6 +26,13 @@ static int ep_is_direct(const uct_ccbuf_ep_t *ep, const uct_ccbuf_rkey_t *key)
            (uct_ccbuf_ep_iface(ep)->super.params.caps & UCT_CCBUF_CAP_DIRECT);
 }
 
+/* As a hot entry point, if one would take the next operation */
+static uct_ccbuf_kind_t ep_kind(const uct_ccbuf_ep_t *ep)
+{
+    return uct_ccbuf_ep_is_clear(ep, 1) ? UCT_CCBUF_KIND_MEMORY :
+                                          UCT_CCBUF_KIND_ANY;
+}
+
 uct_ep_h ep_create(node_t *node, const node_t *peer)
 {
     uct_ccbuf_peer_addr_t addr = {.iface_id = peer->iface.super.id};
@@ -109,8 +116,10 @@ ucs_status_t ep_put_short(uct_ep_h tl_ep, const void *data, size_t length,
     uct_ccbuf_segs_t segs;
 
     if ((status == UCS_OK) &&
-        !(is_untracked && uct_ccbuf_tx_try_put(UCT_CCBUF_KIND_ANY, iface, ep,
-                                               data, length, target))) {
+        !(is_untracked ? uct_ccbuf_tx_try_put(UCT_CCBUF_KIND_ANY, iface, ep,
+                                              data, length, target) :
+                         uct_ccbuf_request_try_put(ep_kind(ep), iface, ep, data,
+                                                   length, target))) {
         uct_ccbuf_segs_init(&segs, data, length);
         uct_ccbuf_op_scratch(iface);
         status = uct_ccbuf_tx_start_copy(
@@ -119,6 +128,34 @@ ucs_status_t ep_put_short(uct_ep_h tl_ep, const void *data, size_t length,
     }
 
     return ep_unlock(ep, status);
+}
+
+static void ep_unpack(void *arg, const void *data, size_t length)
+{
+    memcpy(arg, data, length);
+}
+
+ucs_status_t ep_get_bcopy(uct_ep_h tl_ep, void *local, size_t length,
+                          void *remote, const uct_ccbuf_rkey_t *key,
+                          uct_completion_t *comp)
+{
+    uct_ccbuf_remote_t target = {key, (uintptr_t)remote};
+    uct_ccbuf_ep_t *ep        = ep_lock(tl_ep);
+    uct_ccbuf_iface_t *iface  = uct_ccbuf_ep_iface(ep);
+    ucs_status_t status       = uct_ccbuf_ep_admit(ep, 1);
+
+    if (status != UCS_OK) {
+        return ep_unlock(ep, status);
+    }
+
+    if (key->is_shared ||
+        !uct_ccbuf_request_try_get(ep_kind(ep), iface, ep, ep_unpack, local,
+                                   length, target, comp)) {
+        uct_ccbuf_tx_start(uct_ccbuf_op_build_get_unpack(ep, ep_unpack, local,
+                                                         length, target, comp));
+    }
+
+    return ep_unlock(ep, UCS_INPROGRESS);
 }
 
 ucs_status_t ep_atomic(uct_ep_h tl_ep, unsigned opcode, size_t width,
@@ -137,9 +174,14 @@ ucs_status_t ep_atomic(uct_ep_h tl_ep, unsigned opcode, size_t width,
         return ep_unlock(ep, status);
     }
 
-    if (!is_add ||
-        !uct_ccbuf_tx_try_add(UCT_CCBUF_KIND_ANY, uct_ccbuf_ep_iface(ep), ep,
-                              operand, result, target, comp)) {
+    if (!(is_add ? uct_ccbuf_tx_try_add(UCT_CCBUF_KIND_ANY,
+                                        uct_ccbuf_ep_iface(ep), ep, operand,
+                                        result, target, comp) :
+                   (!key->is_shared &&
+                    uct_ccbuf_request_try_atomic(ep_kind(ep),
+                                                 uct_ccbuf_ep_iface(ep), ep,
+                                                 opcode, width, atomic, result,
+                                                 target, comp)))) {
         uct_ccbuf_tx_start(uct_ccbuf_op_build_atomic(ep, opcode, width, atomic,
                                                      result, target, comp));
     }

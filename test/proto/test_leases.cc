@@ -60,6 +60,62 @@ TEST_P(test_leases, are_kept_between_ops_and_returned_when_idle)
     EXPECT_EQ(0u, target.stats().buffers_taken);
 }
 
+TEST_P(test_leases, a_first_get_does_not_wait_for_its_grant)
+{
+    party &target = add_party();
+    client c      = add_client(target, m_config.limits.chunk_size);
+
+    /* The target hears from the client only once */
+    target.is_stopped = true;
+    completion &comp  = get(c.ep, c.local, c.remote);
+    settle();
+    c.self.is_stopped = true;
+    target.is_stopped = false;
+    settle();
+    c.self.is_stopped = false;
+    target.is_stopped = true;
+
+    EXPECT_EQ(UCS_OK, wait(comp));
+    EXPECT_TRUE(same_bytes(c.remote.data, c.local.data));
+    EXPECT_EQ(c.local.data.size(), c.self.stats().by_lease);
+}
+
+TEST_P(test_leases, a_first_get_waits_for_the_pool_to_grow)
+{
+    party &target = add_party();
+    client first = add_client(target, 5000), second = add_client(target, 5000);
+
+    EXPECT_EQ(UCS_OK, wait(get(first.ep, first.local, first.remote)));
+    ASSERT_EQ(1u, target.stats().buffers_taken);
+    EXPECT_EQ(UCS_OK, wait(get(second.ep, second.local, second.remote)));
+    EXPECT_TRUE(same_bytes(second.remote.data, second.local.data));
+    EXPECT_EQ(0u, second.self.stats().in_frames);
+}
+
+TEST_P(test_leases, a_first_get_that_is_refused_comes_in_frames)
+{
+    m_config.chunks = 4;
+    party &target   = add_party();
+    client first    = add_stopped_client(target);
+    client late     = add_client(target);
+    bytes before    = late.remote.data;
+    uint64_t word   = ~0ul;
+
+    /* The put must not overtake it */
+    completion &comp = get(late.ep, late.local, late.remote);
+    require_ok(retry([&] {
+        return ep_put_short(late.ep, &word, sizeof(word),
+                            &late.remote.data[10000], late.remote.key());
+    }));
+    EXPECT_EQ(UCS_OK, wait(comp));
+    EXPECT_TRUE(same_bytes(before, late.local.data));
+    EXPECT_EQ(0u, late.self.stats().by_lease);
+
+    first.self.is_stopped = false;
+    flush(first.ep);
+    flush(late.ep);
+}
+
 TEST_P(test_leases, peers_take_turns)
 {
     constexpr size_t LENGTH = 512 * KIB;
@@ -150,6 +206,6 @@ TEST_P(test_leases, frames_serve_while_our_own_chunks_are_with_a_dead_peer)
     EXPECT_EQ(2 * BULK, c.self.stats().in_frames);
 }
 
-CCBUF_ON_LINKS(test_leases, LIKE_RC, SEALED, AWKWARD);
+CCBUF_ON_LINKS(test_leases, LIKE_RC, SEALED, AWKWARD, THREADED);
 
 } // namespace ccbuf

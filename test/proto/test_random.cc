@@ -105,8 +105,13 @@ protected:
         region &remote = add_region(m_parties[s.to], length, m_random.below(2));
         bool is_put    = m_random.below(2);
         completion *comp = try_start([&](completion *c) {
-            return ep_zcopy(s.ep, is_put, local.data.data(), &local.memory,
-                            length, remote.data.data(), remote.key(), c);
+            return (!is_put && (length <= m_config.max_bcopy) &&
+                    m_random.below(2)) ?
+                           ep_get_bcopy(s.ep, local.data.data(), length,
+                                        remote.data.data(), remote.key(), c) :
+                           ep_zcopy(s.ep, is_put, local.data.data(),
+                                    &local.memory, length, remote.data.data(),
+                                    remote.key(), c);
         });
 
         if (comp != nullptr) {
@@ -188,8 +193,9 @@ protected:
         } else if (choice < 330) {
             fabric_advance(MSEC);
         } else if (choice < 335) {
-            p.is_stopped = !p.is_stopped && (m_random.below(4) == 0);
-            p.is_away    = !p.is_away && (m_random.below(4) == 0);
+            p.is_stopped            = !p.is_stopped && (m_random.below(4) == 0);
+            p.is_away               = !p.is_away && (m_random.below(4) == 0);
+            p.faults().holds_copies = m_random.below(4) == 0;
         } else if ((choice < 338) && m_has_failures) {
             node_fail_link(p.node, m_parties[m_random.below(PARTIES)].node);
         } else if (!p.is_stopped && (p.is_away || (choice < 500))) {
@@ -320,6 +326,7 @@ protected:
     {
         for (party &p : m_parties) {
             p.is_stopped = p.is_away = false;
+            p.faults().holds_copies  = 0;
         }
 
         for (size_t left; (left = count_unfinished()) > 0;) {

@@ -62,7 +62,7 @@ bytes request(uint8_t type, const bytes &rest, uint8_t arg = 0)
 bytes chunk(uint32_t slot, uint32_t length)
 {
     return request(UCT_CCBUF_FRAME_PUT_CHUNK,
-                   raw(uct_ccbuf_frame_chunk_t{slot, length, {}}));
+                   raw(uct_ccbuf_frame_chunk_t{slot, length}));
 }
 
 } // namespace
@@ -210,10 +210,11 @@ TEST_P(test_violations, replies)
                     start_get(8);
                     start_get(8);
                 });
-    refuse_each({reply(1, 1)}, NO_FIT, [this] {
-        start_get(5000);
-        accept(grant(0));
-    });
+    refuse_each({reply(1, 1), reply(1, 8, UCT_CCBUF_REPLY_NO_CHUNK)}, NO_FIT,
+                [this] {
+                    start_get(5000);
+                    accept(grant(0));
+                });
 }
 
 TEST_P(test_violations, grants)
@@ -236,13 +237,24 @@ TEST_P(test_violations, leases)
     refuse_each({lease(0, 1)}, WRONG_STATE);
 }
 
+TEST_P(test_violations, returning_a_lease_that_is_being_copied)
+{
+    m_config.copy_threads = 1;
+    refuse_each({chunk(0, m_config.limits.chunk_size) + lease(1, 0)},
+                WRONG_STATE, [this] { accept(lease(0, 1)); });
+}
+
 TEST_P(test_violations, requests)
 {
     refuse_each({chunk(0, 8), request(UCT_CCBUF_FRAME_GET, raw(0u)),
                  request(UCT_CCBUF_FRAME_ATOMIC, bytes(16),
                          UCT_ATOMIC_OP_LAST)},
                 BAD_REQUEST);
-    refuse_each({chunk(1, 8), chunk(64, 8),
+    refuse_each({chunk(1, 8), chunk(64, 8), chunk(0, 0),
+                 request(UCT_CCBUF_FRAME_PUT_CHUNK,
+                         raw(0u) + raw(8u) + bytes(1)),
+                 request(UCT_CCBUF_FRAME_GET_CHUNK, raw(1u) + raw(8u),
+                         UCT_CCBUF_CHUNK_EARLY),
                  chunk(0, m_config.limits.chunk_size + 1)},
                 BAD_REQUEST, [this] { accept(lease(0, 1)); });
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * stream.h with no secrecy: enough to tell whether a chunk was opened with the
- * seal, and the bytes, that it was sealed with.
+ * A stream and a cipher with no secrecy: enough to tell whether a tile was
+ * opened with the nonce, the tag and the bytes that it was sealed with.
  */
 
 #include "config.h"
@@ -11,15 +11,11 @@
 
 #include <string.h>
 
-typedef struct {
-    uint64_t counter;
-    uint64_t sum;
-} toy_seal_t;
 
-
-static uint64_t toy_sum(const uint8_t *data, size_t length)
+static uint64_t
+toy_sum(const uct_ccbuf_nonce_t *nonce, const uint8_t *data, size_t length)
 {
-    uint64_t sum = length;
+    uint64_t sum = (nonce->counter << 32) ^ nonce->context;
     size_t i;
 
     for (i = 0; i < length; ++i) {
@@ -40,36 +36,49 @@ static void toy_crypt(const uct_ccbuf_text_t *text, uint64_t counter)
     }
 }
 
-uint64_t uct_ccbuf_stream_reserve(uct_ccbuf_stream_t *stream, size_t length)
+int uct_ccbuf_aead_seal_portable(uct_ccbuf_aead_t *aead,
+                                 const uct_ccbuf_nonce_t *nonce,
+                                 uct_ccbuf_text_t text, uint8_t *tag)
+{
+    uint64_t sums[2];
+
+    toy_crypt(&text, nonce->counter);
+    sums[0] = toy_sum(nonce, text.output, text.length);
+    sums[1] = sums[0];
+    memcpy(tag, sums, sizeof(sums));
+    return 1;
+}
+
+int uct_ccbuf_aead_open_portable(uct_ccbuf_aead_t *aead,
+                                 const uct_ccbuf_nonce_t *nonce,
+                                 uct_ccbuf_text_t text, const uint8_t *tag)
+{
+    uint64_t sum     = toy_sum(nonce, text.input, text.length);
+    uint64_t sums[2] = {sum, sum};
+
+    if (memcmp(tag, sums, sizeof(sums)) != 0) {
+        return 0;
+    }
+
+    toy_crypt(&text, nonce->counter);
+    return 1;
+}
+
+uint64_t
+uct_ccbuf_stream_reserve_chunk(uct_ccbuf_stream_t *stream, size_t length)
 {
     static uint64_t counter;
 
     return ++counter;
 }
 
-int uct_ccbuf_stream_seal(uct_ccbuf_stream_t *stream, uint64_t counter,
-                          uint32_t context, const uct_ccbuf_text_t *text,
-                          void *seal)
+uct_ccbuf_chunk_context_t *uct_ccbuf_stream_lend(uct_ccbuf_stream_t *stream,
+                                                 uint64_t counter,
+                                                 unsigned runner)
 {
-    toy_seal_t toy = {.counter = counter};
+    static char scratch[UCT_CCBUF_MAX_TILE];
+    static uct_ccbuf_chunk_context_t context = {.scratch = scratch};
 
-    toy_crypt(text, counter);
-    toy.sum = toy_sum(text->output, text->length);
-    memcpy(seal, &toy, sizeof(toy));
-    return 1;
-}
-
-int uct_ccbuf_stream_open(uct_ccbuf_stream_t *stream, uint32_t context,
-                          const uct_ccbuf_text_t *text, const void *seal,
-                          uint64_t max_age)
-{
-    toy_seal_t toy;
-
-    memcpy(&toy, seal, sizeof(toy));
-    if (toy.sum != toy_sum(text->input, text->length)) {
-        return 0;
-    }
-
-    toy_crypt(text, toy.counter);
-    return 1;
+    ucs_spin_take(&context.lock);
+    return &context;
 }

@@ -121,6 +121,55 @@ ucs_copy_to_watched(void *dest, const void *source, size_t length)
     }
 }
 
+#ifdef __x86_64__
+/* In whole cache lines of the destination, and in rising order */
+static inline __attribute__((target("avx512f"))) void
+ucs_copy_lines(char *to, const char *from, size_t length)
+{
+    typedef char __attribute__((vector_size(64))) line_t;
+    size_t head = -(uintptr_t)to % sizeof(line_t);
+    line_t first, second;
+
+    ucs_copy_tiny(to, from, head);
+    for (to += head, from += head, length -= head;
+         length >= (2 * sizeof(line_t)); length -= 2 * sizeof(line_t)) {
+        memcpy(&first, from, sizeof(line_t));
+        memcpy(&second, from + sizeof(line_t), sizeof(line_t));
+
+        /* The compiler would turn the loop into a call of memcpy */
+        __asm__("" : "+v"(first), "+v"(second));
+        memcpy(to, &first, sizeof(line_t));
+        memcpy(to + sizeof(line_t), &second, sizeof(line_t));
+        to += 2 * sizeof(line_t);
+        from += 2 * sizeof(line_t);
+    }
+
+    ucs_copy(to, from, length);
+}
+#endif
+
+/*
+ * For a tile, and for a chunk that comes from the NIC. There AMD's cores with
+ * 64-byte vectors do better with a loop than with rep movsb, most of all if a
+ * side is not in the cache. Stores that bypass the cache cost a tile a third of
+ * its rate, so none is used. It may also stand for ucs_copy_to_watched() and
+ * ucs_copy_from_shared().
+ */
+static inline void ucs_copy_bulk(void *dest, const void *source, size_t length)
+{
+#ifdef __x86_64__
+    if ((length > UCS_COPY_VECTOR_MAX) && __builtin_cpu_is("amd") &&
+        __builtin_cpu_supports("avx512f")) {
+        ucs_copy_lines((char *)dest, (const char *)source, length);
+    } else
+#endif
+    {
+        ucs_copy_to_watched(dest, source, length);
+    }
+
+    __asm__ volatile("" : : "r"(dest) : "memory");
+}
+
 /* The barrier stops the compiler from reading the source in the copy's place */
 static UCS_F_ALWAYS_INLINE void
 ucs_copy_from_shared(void *dest, const void *shared, size_t length)

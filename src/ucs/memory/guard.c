@@ -29,9 +29,22 @@
         ucs_guard_handle(_layer, number, info, context); \
     }
 
+/* The compiler's own jump takes 5 instructions to prepare, and libc's 40. But a
+ * sanitizer must see the jump, and clang has it for few processors. */
+#if defined(__x86_64__) && !defined(__clang__) && \
+        !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+typedef void *ucs_guard_exit_t[5];
+#define ucs_guard_set_exit(_exit) __builtin_setjmp(_exit)
+#define ucs_guard_leave(_exit)    __builtin_longjmp(_exit, 1)
+#else
+typedef sigjmp_buf ucs_guard_exit_t;
+#define ucs_guard_set_exit(_exit) sigsetjmp(_exit, 0)
+#define ucs_guard_leave(_exit)    siglongjmp(_exit, 1)
+#endif
+
 
 typedef struct {
-    sigjmp_buf exit;
+    ucs_guard_exit_t exit;
     const char *address;
     size_t length;
 } ucs_guard_t;
@@ -101,7 +114,7 @@ ucs_guard_handle(unsigned layer, int number, siginfo_t *info, void *context)
         /* Restored here, so that an access need not save it */
         pthread_sigmask(SIG_SETMASK, &((ucontext_t *)context)->uc_sigmask,
                         NULL);
-        siglongjmp(guard->exit, 1);
+        ucs_guard_leave(guard->exit);
     }
 
     ucs_guard_pass_on(&ucs_guard_signals[number == SIGBUS].previous[layer],
@@ -175,7 +188,7 @@ int ucs_guard_call(const void *address, size_t length, ucs_guard_func_t func,
 
     guard.address = address;
     guard.length  = length;
-    if (sigsetjmp(guard.exit, 0) != 0) {
+    if (ucs_guard_set_exit(guard.exit) != 0) {
         ucs_guard_current = NULL;
         return 0;
     }

@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "region.h"
+#include "access_lock.h"
 #include "range_tree.h"
 
 #include <ucm/api/ucm.h>
@@ -54,7 +55,7 @@ struct ucs_region_table {
     /* Held for reading during each access. malloc() and free() unmap memory
      * while they hold their own lock, and then wait for this one. So no holder
      * may call either. */
-    pthread_rwlock_t lock;
+    ucs_access_lock_t lock;
     ucs_region_entry_t **buckets; /* By token */
     size_t num_buckets; /* A power of two */
     ucs_range_node_t *ranges; /* The same entries, by address */
@@ -151,6 +152,7 @@ ucs_region_revoke(ucs_region_table_t *table, const void *address, size_t size)
 {
     uint64_t start           = (uintptr_t)address;
     ucs_region_unmap_t unmap = {table, start, start + size};
+    ucs_access_count_t *reader;
     int is_registered;
 
     if ((unmap.end <= start) || (getpid() != table->pid)) {
@@ -162,16 +164,16 @@ ucs_region_revoke(ucs_region_table_t *table, const void *address, size_t size)
         unmap.end += -unmap.end % getpagesize();
     }
 
-    pthread_rwlock_rdlock(&table->lock);
+    reader        = ucs_access_lock_read(&table->lock);
     is_registered = ucs_range_tree_search(table->ranges, start, unmap.end,
                                           ucs_region_stop_search, NULL);
-    pthread_rwlock_unlock(&table->lock);
+    ucs_access_lock_end_read(reader);
 
     if (is_registered) {
-        pthread_rwlock_wrlock(&table->lock);
+        ucs_access_lock_write(&table->lock);
         ucs_range_tree_search(table->ranges, start, unmap.end,
                               ucs_region_add_hole, &unmap);
-        pthread_rwlock_unlock(&table->lock);
+        ucs_access_lock_end_write(&table->lock);
     }
 }
 
@@ -197,7 +199,6 @@ ucs_status_t ucs_region_table_create(ucs_region_table_t **table_p)
     ucs_region_entry_t **buckets = calloc(UCS_REGION_FIRST_BUCKETS,
                                           sizeof(void *));
     ucs_region_table_t *table    = calloc(1, sizeof(*table));
-    pthread_rwlockattr_t attr;
 
     if ((table == NULL) || (buckets == NULL)) {
         ucs_error("failed to allocate the table of registered memory");
@@ -206,12 +207,6 @@ ucs_status_t ucs_region_table_create(ucs_region_table_t **table_p)
         return UCS_ERR_NO_MEMORY;
     }
 
-    /* A stream of accesses must not hold up a registration for ever */
-    pthread_rwlockattr_init(&attr);
-    pthread_rwlockattr_setkind_np(&attr,
-                                  PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
-    pthread_rwlock_init(&table->lock, &attr);
-    pthread_rwlockattr_destroy(&attr);
     pthread_mutex_init(&table->change_lock, NULL);
 
     table->buckets     = buckets;
@@ -243,7 +238,6 @@ void ucs_region_table_destroy(ucs_region_table_t *table)
     }
 
     pthread_mutex_destroy(&table->change_lock);
-    pthread_rwlock_destroy(&table->lock);
     free(table->buckets);
     free(table);
 }
@@ -256,7 +250,7 @@ ucs_region_find(const ucs_region_table_t *table, uint64_t token)
     ucs_region_entry_t **link =
             &table->buckets[token & (table->num_buckets - 1)];
 
-    while ((*link != NULL) && ((*link)->region.token != token)) {
+    while ((*link != NULL) && ucs_unlikely((*link)->region.token != token)) {
         link = &(*link)->next;
     }
 
@@ -276,7 +270,7 @@ static void ucs_region_table_grow(ucs_region_table_t *table)
         return;
     }
 
-    pthread_rwlock_wrlock(&table->lock);
+    ucs_access_lock_write(&table->lock);
     table->buckets     = buckets;
     table->num_buckets = 2 * old_count;
     for (i = 0; i < old_count; ++i) {
@@ -287,7 +281,7 @@ static void ucs_region_table_grow(ucs_region_table_t *table)
         }
     }
 
-    pthread_rwlock_unlock(&table->lock);
+    ucs_access_lock_end_write(&table->lock);
     free(old);
 }
 
@@ -365,10 +359,10 @@ ucs_region_insert(ucs_region_table_t *table, ucs_region_t *region)
         ucs_region_table_grow(table);
     }
 
-    pthread_rwlock_wrlock(&table->lock);
+    ucs_access_lock_write(&table->lock);
     *ucs_region_find(table, region->token) = entry;
     ucs_range_tree_insert(&table->ranges, &entry->node);
-    pthread_rwlock_unlock(&table->lock);
+    ucs_access_lock_end_write(&table->lock);
     return UCS_OK;
 }
 
@@ -392,7 +386,7 @@ void ucs_region_remove(ucs_region_table_t *table, const ucs_region_t *region)
     link  = ucs_region_find(table, region->token);
     entry = *link;
 
-    pthread_rwlock_wrlock(&table->lock);
+    ucs_access_lock_write(&table->lock);
     *link = entry->next;
     ucs_range_tree_remove(&table->ranges, &entry->node);
     while ((hole = entry->holes) != NULL) {
@@ -400,14 +394,14 @@ void ucs_region_remove(ucs_region_table_t *table, const ucs_region_t *region)
         ucs_region_put_hole(table, hole);
     }
 
-    pthread_rwlock_unlock(&table->lock);
+    ucs_access_lock_end_write(&table->lock);
 
     --table->count;
     pthread_mutex_unlock(&table->change_lock);
     free(entry);
 }
 
-static ucs_region_result_t
+static UCS_F_ALWAYS_INLINE ucs_region_result_t
 ucs_region_check_entry(const ucs_region_entry_t *entry, uint64_t address,
                        uint64_t length, unsigned right)
 {
@@ -415,17 +409,50 @@ ucs_region_check_entry(const ucs_region_entry_t *entry, uint64_t address,
                                                   length, right);
     const ucs_region_hole_t *hole;
 
-    if (result != UCS_REGION_OK) {
+    if (ucs_unlikely(result != UCS_REGION_OK)) {
         return result;
     }
 
-    for (hole = entry->holes; hole != NULL; hole = hole->next) {
+    for (hole = entry->holes; ucs_unlikely(hole != NULL); hole = hole->next) {
         if ((address < hole->end) && ((address + length) > hole->start)) {
             return UCS_REGION_UNMAPPED;
         }
     }
 
-    return entry->is_lost ? UCS_REGION_UNMAPPED : UCS_REGION_OK;
+    return ucs_unlikely(entry->is_lost) ? UCS_REGION_UNMAPPED : UCS_REGION_OK;
+}
+
+/* Ends the reading too */
+static UCS_F_ALWAYS_INLINE ucs_region_result_t ucs_region_access_as(
+        ucs_access_count_t *reader, const ucs_region_table_t *table,
+        uint64_t token, uint64_t address, uint64_t length, unsigned right,
+        ucs_guard_func_t func, void *arg)
+{
+    const ucs_region_entry_t *entry = *ucs_region_find(table, token);
+    ucs_region_result_t result;
+
+    result = ucs_likely(entry != NULL) ?
+                     ucs_region_check_entry(entry, address, length, right) :
+                     UCS_REGION_BAD_TOKEN;
+    if (ucs_likely(result == UCS_REGION_OK) &&
+        ucs_unlikely(
+                !ucs_guard_call((const void *)address, length, func, arg))) {
+        result = UCS_REGION_FAULT;
+    }
+
+    /* This also releases a put's bytes to a thread that polls for a later one
+     */
+    ucs_access_lock_end_read(reader);
+    return result;
+}
+
+/* Apart, so that the usual access need not keep its arguments across a wait */
+static UCS_F_NOINLINE ucs_region_result_t ucs_region_access_later(
+        ucs_region_table_t *table, uint64_t token, uint64_t address,
+        uint64_t length, unsigned right, ucs_guard_func_t func, void *arg)
+{
+    return ucs_region_access_as(ucs_access_lock_read(&table->lock), table,
+                                token, address, length, right, func, arg);
 }
 
 ucs_region_result_t ucs_region_access(ucs_region_table_t *table, uint64_t token,
@@ -433,23 +460,13 @@ ucs_region_result_t ucs_region_access(ucs_region_table_t *table, uint64_t token,
                                       unsigned right, ucs_guard_func_t func,
                                       void *arg)
 {
-    const ucs_region_entry_t *entry;
-    ucs_region_result_t result;
+    ucs_access_count_t *reader = ucs_access_lock_try_read(&table->lock);
 
-    pthread_rwlock_rdlock(&table->lock);
-    entry  = *ucs_region_find(table, token);
-    result = (entry != NULL) ?
-                     ucs_region_check_entry(entry, address, length, right) :
-                     UCS_REGION_BAD_TOKEN;
-    if ((result == UCS_REGION_OK) &&
-        !ucs_guard_call((const void *)address, length, func, arg)) {
-        result = UCS_REGION_FAULT;
-    }
-
-    /* This also releases a put's bytes to a thread that polls for a later one
-     */
-    pthread_rwlock_unlock(&table->lock);
-    return result;
+    return ucs_likely(reader != NULL) ?
+                   ucs_region_access_as(reader, table, token, address, length,
+                                        right, func, arg) :
+                   ucs_region_access_later(table, token, address, length, right,
+                                           func, arg);
 }
 
 const char *ucs_region_result_string(ucs_region_result_t result)

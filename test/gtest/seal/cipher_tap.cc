@@ -6,6 +6,9 @@
 
 #include <dlfcn.h>
 #include <openssl/evp.h>
+#if HAVE_IPSEC_MB
+#include <intel-ipsec-mb.h>
+#endif
 #if HAVE_SODIUM
 #include <sodium.h>
 #endif
@@ -29,7 +32,7 @@ std::mutex lock;
 const int fork_guard = pthread_atfork([] { lock.lock(); },
                                       [] { lock.unlock(); },
                                       [] { lock.unlock(); });
-std::map<const EVP_CIPHER_CTX *, bytes> context_keys;
+std::map<const void *, bytes> context_keys;
 std::map<bytes, std::set<bytes>> nonces;
 size_t count, repeats;
 
@@ -38,6 +41,38 @@ void record(const bytes &key, const bytes &nonce)
     ++count;
     repeats += nonces[key].insert(nonce).second ? 0 : 1;
 }
+
+#if HAVE_IPSEC_MB
+std::atomic<aes_gcm_pre_t> next_expand;
+std::atomic<aes_gcm_enc_dec_t> next_encrypt;
+
+void expand(const void *key, gcm_key_data *schedule)
+{
+    if (is_on) {
+        const auto *first = static_cast<const uint8_t *>(key);
+        guard held(lock);
+
+        context_keys[schedule] = bytes(first, first + 32);
+    }
+
+    next_expand.load()(key, schedule);
+}
+
+void encrypt(const gcm_key_data *schedule, gcm_context_data *state,
+             uint8_t *output, const uint8_t *input, uint64_t length,
+             const uint8_t *nonce, const uint8_t *header,
+             uint64_t header_length, uint8_t *tag, uint64_t tag_length)
+{
+    if (is_on) {
+        guard held(lock);
+
+        record(context_keys[schedule], bytes(nonce, nonce + 12));
+    }
+
+    next_encrypt.load()(schedule, state, output, input, length, nonce, header,
+                        header_length, tag, tag_length);
+}
+#endif
 
 } // namespace
 
@@ -126,6 +161,18 @@ int EVP_CipherInit_ex2(EVP_CIPHER_CTX *ctx, const EVP_CIPHER *cipher,
 
     return next(ctx, cipher, key, iv, enc, params);
 }
+
+#if HAVE_IPSEC_MB
+/* This library hands its functions out in a table */
+void init_mb_mgr_auto(IMB_MGR *state, IMB_ARCH *arch)
+{
+    static const auto next = CCBUF_NEXT(init_mb_mgr_auto);
+
+    next(state, arch);
+    next_expand  = std::exchange(state->gcm256_pre, expand);
+    next_encrypt = std::exchange(state->gcm256_enc, encrypt);
+}
+#endif
 
 #if HAVE_SODIUM
 int crypto_aead_aegis128l_encrypt_detached(

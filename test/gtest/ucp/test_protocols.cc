@@ -194,6 +194,17 @@ TEST_P(test_protocols, with_fast_copies_and_no_registration_cache)
     check_choices({{"BCOPY_BW", "100GBps"}, {"RCACHE_ENABLE", "n"}}, SEG_SIZE);
 }
 
+/* Beyond what a measurement of this machine may give, on both sides */
+TEST_P(test_protocols, with_any_copy_rate)
+{
+    for (const char *rate : {"2GBps", "80GBps"}) {
+        SCOPED_TRACE(rate);
+        scoped_environment environment({{"UCX_CCBUF_COPY_BW", rate}});
+
+        check_choices({}, SEG_SIZE);
+    }
+}
+
 TEST_P(test_protocols, with_the_least_and_the_largest_segments)
 {
     check_choices({}, 256);

@@ -128,6 +128,42 @@ TEST_F(unit_region, removal_waits_for_a_running_access)
     remover.join();
 }
 
+/* Each region has a word that is set only while it is in the table */
+TEST_F(unit_region, no_thread_is_in_a_region_after_its_removal)
+{
+    std::atomic<uint64_t> token{0}, accesses{0};
+    std::atomic<bool> is_over{false};
+    int is_listed = 0;
+
+    run_threads(4, [&](unsigned index) {
+        auto look = [](void *word) {
+            EXPECT_EQ(1, *static_cast<volatile int *>(word));
+            std::this_thread::yield();
+            EXPECT_EQ(1, *static_cast<volatile int *>(word));
+        };
+
+        while ((index > 0) && !is_over) {
+            accesses += ucs_region_access(m_table, token, 4096, 1,
+                                          UCS_REGION_GET, look,
+                                          &is_listed) == UCS_REGION_OK;
+            std::this_thread::yield();
+        }
+
+        for (double end = now() + 0.1; (index == 0) && !is_over;) {
+            ucs_region_t region = {0, 4096, 64, UCS_REGION_ALL};
+
+            is_listed = 1;
+            EXPECT_EQ(UCS_OK, ucs_region_add(m_table, &region));
+            token = region.token;
+            std::this_thread::yield();
+            ucs_region_remove(m_table, &region);
+            is_listed = 0;
+            std::this_thread::yield();
+            is_over = HasFailure() || ((now() > end) && (accesses > 10));
+        }
+    });
+}
+
 /* Many regions that overlap, against a list of the pages that each has lost */
 TEST_F(unit_region, an_unmapped_page_is_lost_to_the_regions_of_that_time)
 {

@@ -179,12 +179,9 @@ protected:
         bytes sealed(m_text.size() + uct_ccbuf_seal_size(cipher()), 0xff);
         uct_ccbuf_text_t text = {m_header.data(), m_header.size(),
                                  m_text.data(), sealed.data(), m_text.size()};
-        bool is_done          = uct_ccbuf_stream_seal(
-                               &tx, uct_ccbuf_stream_reserve(&tx, text.length),
-                               context, &text, &sealed[m_text.size()]) != 0;
 
-        EXPECT_EQ(is_done, sealed != bytes(sealed.size()));
-        return is_done ? sealed : bytes();
+        uct_ccbuf_stream_seal(&tx, context, &text, &sealed[m_text.size()]);
+        return (sealed != bytes(sealed.size())) ? sealed : bytes();
     }
 
     bool open(uct_ccbuf_stream_t &rx, bytes sealed, uint64_t max_age = 0,
@@ -219,7 +216,7 @@ private:
     std::deque<uct_ccbuf_stream_t> m_streams;
 };
 
-/* The limit is two messages, so the chunk is sealed with the second key */
+/* The limit is two messages, so the third is sealed with the second key */
 TEST_P(unit_stream, known_answers)
 {
     static const struct {
@@ -242,11 +239,10 @@ TEST_P(unit_stream, known_answers)
               "11567c476696e78e1b2336d853233d94a5c6d17b00004000"
               "00000000fa82a0bf4b339b70baf57b90eb1b41e0ac3d6d5d"
               "30dd010fba2337a1e7d47520"}}};
-    const uint32_t contexts[]         = {FRAME, UCT_CCBUF_SEAL_DATAGRAM,
-                                         UCT_CCBUF_SEAL_CHUNK};
-    const size_t headers[]            = {4, 12, 0};
-    const uint8_t number              = cipher();
-    const uint64_t counters[]         = {0, 1, EPOCH};
+    const uint32_t contexts[] = {FRAME, UCT_CCBUF_SEAL_DATAGRAM, 0x30000};
+    const size_t headers[]    = {4, 12, 0};
+    const uint8_t number      = cipher();
+    const uint64_t counters[] = {0, 1, EPOCH};
     const uint32_t defined_contexts[] = {0x10007, 0x20000, 0x30000};
     m_secret                          = from_hex(answers[cipher()].secret);
     uct_ccbuf_stream_t &tx = stream(8 * KIB), &rx = stream(0);
@@ -308,6 +304,7 @@ TEST_P(unit_stream, the_counter_ends_and_does_not_wrap)
     EXPECT_EQ(UINT64_MAX - 1, counter_of(seal(tx)));
     for (int i = 0; i < 3; ++i) {
         EXPECT_TRUE(seal(tx).empty());
+        m_log.expect("the cipher failed");
     }
 }
 
@@ -375,6 +372,58 @@ TEST_P(unit_stream, what_is_altered_is_refused_and_changes_nothing)
     EXPECT_TRUE(open(rx, sealed));
 }
 
+TEST_P(unit_stream, a_forged_counter_does_not_displace_the_key)
+{
+    uct_ccbuf_stream_t &tx = stream(), &rx = stream(0);
+
+    for (size_t byte = 0; byte < 8; ++byte) {
+        bytes forged = seal(tx);
+
+        EXPECT_TRUE(open(rx, seal(tx)));
+        forged[m_text.size() + byte] ^= 0x80;
+        EXPECT_FALSE(open(rx, forged));
+        EXPECT_TRUE(open(rx, seal(tx)));
+    }
+}
+
+/* Two ends may have different libraries, and these branch on each length */
+TEST_P(unit_stream, the_libraries_agree_at_every_length)
+{
+    const bytes key = m_random.make_bytes(32);
+    uct_ccbuf_aead_t aeads[2];
+
+    require_ok(uct_ccbuf_aead_init(&aeads[0], cipher()));
+    require_ok(uct_ccbuf_aead_init_portable(&aeads[1], cipher()));
+    for (uct_ccbuf_aead_t &aead : aeads) {
+        ASSERT_TRUE(uct_ccbuf_aead_set_key(&aead, key.data()));
+    }
+
+    for (size_t i = 0; i < 4000; ++i) {
+        const size_t length = i / 2;
+        const bytes plain   = m_random.make_bytes(length + 16);
+        bytes data = plain, tag(uct_ccbuf_cipher_tag_size(cipher())), copy;
+        uct_ccbuf_text_t text    = {key.data(), m_random.below(3) * 12,
+                                    data.data(), data.data(), length};
+        uct_ccbuf_aead_t *opener = &aeads[1 - (i % 2)];
+        uct_ccbuf_nonce_t nonce;
+
+        uct_ccbuf_nonce_set(&nonce, m_random.next(), m_random.next());
+        ASSERT_TRUE(
+                uct_ccbuf_aead_seal(&aeads[i % 2], &nonce, &text, tag.data()));
+        copy = data;
+        ASSERT_TRUE(uct_ccbuf_aead_open(opener, &nonce, &text, tag.data()));
+        ASSERT_EQ(plain, data);
+
+        text.input = copy.data();
+        tag[m_random.below(tag.size())] ^= 1 << m_random.below(8);
+        ASSERT_FALSE(uct_ccbuf_aead_open(opener, &nonce, &text, tag.data()));
+    }
+
+    for (uct_ccbuf_aead_t &aead : aeads) {
+        uct_ccbuf_aead_cleanup(&aead);
+    }
+}
+
 TEST_P(unit_stream, cleanup_wipes_it_and_then_it_does_nothing)
 {
     uct_ccbuf_stream_t &tx = stream(), &rx = stream();
@@ -388,9 +437,20 @@ TEST_P(unit_stream, cleanup_wipes_it_and_then_it_does_nothing)
     /* Zeros name the first cipher, and so the size of its seal */
     tx.cipher = cipher();
     EXPECT_TRUE(seal(tx).empty());
+    m_log.expect("the cipher failed");
 }
 
 INSTANTIATE_TEST_SUITE_P(, unit_stream, testing::ValuesIn(cipher_names()),
                          [](const auto &test) { return test.param; });
+
+TEST(unit_cipher, a_call_for_fips_keeps_aes_with_openssl)
+{
+    const int was_on = EVP_default_properties_is_fips_enabled(nullptr);
+
+    ASSERT_NE(nullptr, uct_ccbuf_openssl_aes_gcm());
+    ASSERT_TRUE(EVP_default_properties_enable_fips(nullptr, 1));
+    EXPECT_FALSE(uct_ccbuf_openssl_aes_gcm_is_default());
+    ASSERT_TRUE(EVP_default_properties_enable_fips(nullptr, was_on));
+}
 
 } // namespace ccbuf

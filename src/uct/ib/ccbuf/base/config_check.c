@@ -8,6 +8,7 @@
 
 #include <uct/ib/ccbuf/link/rc/rc_link.h>
 #include <uct/ib/ccbuf/link/ud/ud_link.h>
+#include <uct/ib/ccbuf/mem/copy_job.h>
 #include <uct/ib/ccbuf/wire/frame.h>
 #include <ucs/sys/math.h>
 
@@ -94,6 +95,8 @@ ucs_status_t uct_ccbuf_config_check_md(const uct_ccbuf_md_config_t *config)
 {
     const uct_ccbuf_config_range_t ranges[] = {
             {"SLAB_SIZE", config->slab_size, UCS_SLAB_PAGE_SIZE, UCS_GBYTE, 0},
+            {"THREADS", uct_ccbuf_config_unless_auto(config->threads), 0,
+             UCT_CCBUF_MAX_COPY_THREADS, 0},
             {"KEY_LIMIT", config->key_limit, UCT_CCBUF_SEAL_UNIT,
              UCT_CCBUF_SEAL_MAX_LIMIT, 0},
             {"MAX_SHARED", config->max_shared, UCS_SLAB_PAGE_SIZE,
@@ -140,7 +143,11 @@ uct_ccbuf_config_resolve(const char *prefix,
             {"LINGER", config->linger, 0, UCT_CCBUF_CONFIG_DAY, 0},
             {"ASYNC_INTERVAL", config->async_interval, 1e-4,
              UCT_CCBUF_CONFIG_DAY, 0},
-            {"COPY_BW", config->copy_bandwidth, 1, 1e15, 0},
+            {"COPY_BW",
+             UCS_CONFIG_DBL_IS_AUTO(config->copy_bandwidth) ?
+                     1 :
+                     config->copy_bandwidth,
+             1, 1e15, 0},
     };
     ucs_status_t status;
 
@@ -210,7 +217,7 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
             {"RING_SIZE", config->ring_size, UCT_CCBUF_RC_MIN_RING,
              UCT_CCBUF_RC_MAX_RING, 1},
             {"CHUNK_SIZE", config->chunk_size, UCT_CCBUF_MIN_CHUNK,
-             16 * UCS_MBYTE, 0},
+             UCT_CCBUF_MAX_CHUNK, 0},
             {"STAGING_CHUNKS", config->staging_chunks, 1, 65536, 0},
             {"PEER_CHUNKS", config->peer_chunks, 1, UCT_CCBUF_MAX_LEASES, 0},
             {"MAX_CONNECTIONS", config->max_connections, 1, 1 << 20, 0},

@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * What an iface says that its operations cost. UCP derives its choice of lanes,
- * and its eager and rendezvous thresholds, from these.
+ * What an iface says that its operations cost.
+ *
+ * The query's figures travel in addresses and decide UCP's lanes, so they are
+ * those of a typical server, and equal on all ranks. The estimate for one
+ * operation decides only which protocol this rank starts, and its peer serves
+ * any. So that takes the copy and cipher rates measured on this machine, unless
+ * UCX_CCBUF_COPY_BW is set.
  */
 
 #ifndef UCT_CCBUF_COST_H_

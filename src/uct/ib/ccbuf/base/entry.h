@@ -31,10 +31,6 @@ uct_ccbuf_ep_invalidate(uct_ep_h tl_ep, const uct_ccbuf_abi_params_t *params);
 
 /* ep_am.c */
 extern const uct_ep_am_short_func_t uct_ccbuf_ep_am_short[UCT_CCBUF_KIND_LAST];
-/* In open mode, these write a tiny message straight into its work request */
-extern const uct_ep_am_short_func_t
-        uct_ccbuf_ep_am_in_place[UCT_CCBUF_KIND_LAST];
-
 ucs_status_t uct_ccbuf_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
                                        const uct_iov_t *iov, size_t iovcnt);
 ssize_t uct_ccbuf_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
@@ -57,10 +53,8 @@ ucs_status_t uct_ccbuf_ep_put_zcopy(uct_ep_h tl_ep, const uct_iov_t *iov,
 ucs_status_t uct_ccbuf_ep_get_short(uct_ep_h tl_ep, void *buffer,
                                     unsigned length, uint64_t address,
                                     uct_rkey_t rkey);
-ucs_status_t uct_ccbuf_ep_get_bcopy(uct_ep_h tl_ep,
-                                    uct_unpack_callback_t unpack, void *arg,
-                                    size_t length, uint64_t address,
-                                    uct_rkey_t rkey, uct_completion_t *comp);
+extern const uct_ep_get_bcopy_func_t
+        uct_ccbuf_ep_get_bcopy[UCT_CCBUF_KIND_LAST];
 ucs_status_t uct_ccbuf_ep_get_zcopy(uct_ep_h tl_ep, const uct_iov_t *iov,
                                     size_t iovcnt, uint64_t address,
                                     uct_rkey_t rkey, uct_completion_t *comp);

@@ -113,8 +113,8 @@ uct_ccbuf_ep_am_short_any(uct_ep_h tl_ep, uint8_t id, uint64_t header,
 
 /*
  * A hot entry point sends a message of up to _max bytes that can go out at
- * once, and leaves all else to _next. With a small _max and
- * UCT_CCBUF_LINK_IN_PLACE, most of the accounting folds into constants.
+ * once, and leaves all else to _next. Without flags it serves open and sealed
+ * links alike.
  */
 #define UCT_CCBUF_DEFINE_AM_SHORT(_name, _kind, _flags, _max, _next) \
     static UCS_F_NOINLINE ucs_status_t _name(uct_ep_h tl_ep, uint8_t id, \
@@ -155,16 +155,18 @@ UCT_CCBUF_DEFINE_AM_SHORT_FOR(uct_ccbuf_ud_mlx5_am_short,
                               UCT_CCBUF_KIND_UD_MLX5)
 UCT_CCBUF_DEFINE_AM_SHORT_FOR(uct_ccbuf_ud_verbs_am_short,
                               UCT_CCBUF_KIND_UD_VERBS)
-UCT_CCBUF_DEFINE_AM_SHORT(uct_ccbuf_rc_mlx5_am_tiny, UCT_CCBUF_KIND_RC_MLX5,
-                          UCT_CCBUF_LINK_IN_PLACE, UCT_CCBUF_AM_TINY,
-                          uct_ccbuf_rc_mlx5_am_short)
+
+#define UCT_CCBUF_DEFINE_AM_TINY(_name, _kind) \
+    UCT_CCBUF_DEFINE_AM_SHORT(_name, _kind, uct_ccbuf_kind_tiny_flags(_kind), \
+                              UCT_CCBUF_AM_TINY, uct_ccbuf_rc_mlx5_am_short)
+
+UCT_CCBUF_DEFINE_AM_TINY(uct_ccbuf_rc_mlx5_am_tiny, UCT_CCBUF_KIND_RC_MLX5)
+UCT_CCBUF_DEFINE_AM_TINY(uct_ccbuf_rc_sealed_am_tiny, UCT_CCBUF_KIND_RC_SEALED)
 
 const uct_ep_am_short_func_t uct_ccbuf_ep_am_short[UCT_CCBUF_KIND_LAST] = {
-        [UCT_CCBUF_KIND_ANY]      = uct_ccbuf_ep_am_short_any,
-        [UCT_CCBUF_KIND_RC_MLX5]  = uct_ccbuf_rc_mlx5_am_short,
-        [UCT_CCBUF_KIND_RC_VERBS] = uct_ccbuf_rc_verbs_am_short,
-        [UCT_CCBUF_KIND_UD_MLX5]  = uct_ccbuf_ud_mlx5_am_short,
-        [UCT_CCBUF_KIND_UD_VERBS] = uct_ccbuf_ud_verbs_am_short};
-
-const uct_ep_am_short_func_t uct_ccbuf_ep_am_in_place[UCT_CCBUF_KIND_LAST] = {
-        [UCT_CCBUF_KIND_RC_MLX5] = uct_ccbuf_rc_mlx5_am_tiny};
+        [UCT_CCBUF_KIND_ANY]       = uct_ccbuf_ep_am_short_any,
+        [UCT_CCBUF_KIND_RC_MLX5]   = uct_ccbuf_rc_mlx5_am_tiny,
+        [UCT_CCBUF_KIND_RC_SEALED] = uct_ccbuf_rc_sealed_am_tiny,
+        [UCT_CCBUF_KIND_RC_VERBS]  = uct_ccbuf_rc_verbs_am_short,
+        [UCT_CCBUF_KIND_UD_MLX5]   = uct_ccbuf_ud_mlx5_am_short,
+        [UCT_CCBUF_KIND_UD_VERBS]  = uct_ccbuf_ud_verbs_am_short};

@@ -93,15 +93,17 @@ ucs_status_t uct_ccbuf_ep_atomic_cswap64(uct_ep_h tl_ep, uint64_t compare,
                                compare, result, address, rkey, comp);
 }
 
-static UCS_F_NOINLINE ucs_status_t
-uct_ccbuf_ep_atomic64_post_any(uct_ep_h tl_ep, unsigned opcode, uint64_t value,
-                               uint64_t address, uct_rkey_t rkey)
+static UCS_F_NOINLINE ucs_status_t uct_ccbuf_ep_any_post(uct_ep_h tl_ep,
+                                                         unsigned opcode,
+                                                         uint64_t value,
+                                                         uint64_t address,
+                                                         uct_rkey_t rkey)
 {
     return uct_ccbuf_ep_atomic(tl_ep, opcode, sizeof(value), value, 0, NULL,
                                address, rkey, NULL);
 }
 
-static UCS_F_NOINLINE ucs_status_t uct_ccbuf_ep_atomic64_fetch_any(
+static UCS_F_NOINLINE ucs_status_t uct_ccbuf_ep_any_fetch(
         uct_ep_h tl_ep, unsigned opcode, uint64_t value, uint64_t *result,
         uint64_t address, uct_rkey_t rkey, uct_completion_t *comp)
 {
@@ -132,43 +134,79 @@ uct_ccbuf_ep_try_add(uct_ccbuf_kind_t kind, uct_ep_h tl_ep, unsigned opcode,
                                         comp));
 }
 
-#define UCT_CCBUF_DEFINE_ATOMIC64(_prefix, _kind) \
-    static ucs_status_t _prefix##_post(uct_ep_h ep, unsigned opcode, \
-                                       uint64_t value, uint64_t address, \
-                                       uct_rkey_t rkey) \
+/* The same for an atomic that the target's CPU executes */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_ep_try_frame(uct_ccbuf_kind_t kind, uct_ep_h tl_ep, unsigned opcode,
+                       uint64_t value, uint64_t *result, uint64_t address,
+                       uct_rkey_t rkey, uct_completion_t *comp)
+{
+    uct_ccbuf_iface_t *iface        = uct_ccbuf_iface(tl_ep->iface);
+    uct_ccbuf_frame_atomic_t atomic = {value, 0};
+    uct_ccbuf_ep_t *ep              = uct_ccbuf_ep(tl_ep);
+
+    return ucs_likely(opcode <= ((result != NULL) ? UCT_ATOMIC_OP_SWAP :
+                                                    UCT_ATOMIC_OP_XOR)) &&
+           uct_ccbuf_args_is_live_as(rkey, 0) &&
+           uct_ccbuf_args_range_allows(rkey, address, sizeof(value),
+                                       UCS_REGION_ATOMIC) &&
+           UCT_CCBUF_IF_CLEAR(iface, ep, 1,
+                              uct_ccbuf_request_try_atomic(
+                                      kind, iface, ep, opcode, sizeof(value),
+                                      atomic, result,
+                                      uct_ccbuf_args_remote(rkey, address),
+                                      comp));
+}
+
+/* What _try does not send goes to the entry points that _next names */
+#define UCT_CCBUF_DEFINE_ATOMIC64(_prefix, _kind, _try, _next) \
+    static UCS_F_NOINLINE ucs_status_t _prefix##_post(uct_ep_h ep, \
+                                                      unsigned opcode, \
+                                                      uint64_t value, \
+                                                      uint64_t address, \
+                                                      uct_rkey_t rkey) \
     { \
-        return uct_ccbuf_ep_try_add(_kind, ep, opcode, value, NULL, address, \
-                                    rkey, NULL) ? \
+        return _try(_kind, ep, opcode, value, NULL, address, rkey, NULL) ? \
                        UCS_OK : \
-                       uct_ccbuf_ep_atomic64_post_any(ep, opcode, value, \
-                                                      address, rkey); \
+                       _next##_post(ep, opcode, value, address, rkey); \
     } \
 \
-    static ucs_status_t _prefix##_fetch(uct_ep_h ep, unsigned opcode, \
-                                        uint64_t value, uint64_t *result, \
-                                        uint64_t address, uct_rkey_t rkey, \
-                                        uct_completion_t *comp) \
+    static UCS_F_NOINLINE ucs_status_t _prefix##_fetch( \
+            uct_ep_h ep, unsigned opcode, uint64_t value, uint64_t *result, \
+            uint64_t address, uct_rkey_t rkey, uct_completion_t *comp) \
     { \
         return (ucs_likely(result != NULL) && \
-                uct_ccbuf_ep_try_add(_kind, ep, opcode, value, result, \
-                                     address, rkey, comp)) ? \
+                _try(_kind, ep, opcode, value, result, address, rkey, comp)) ? \
                        UCS_INPROGRESS : \
-                       uct_ccbuf_ep_atomic64_fetch_any(ep, opcode, value, \
-                                                       result, address, rkey, \
-                                                       comp); \
+                       _next##_fetch(ep, opcode, value, result, address, rkey, \
+                                     comp); \
     }
 
-UCT_CCBUF_DEFINE_ATOMIC64(uct_ccbuf_rc_mlx5, UCT_CCBUF_KIND_RC_MLX5)
-UCT_CCBUF_DEFINE_ATOMIC64(uct_ccbuf_rc_verbs, UCT_CCBUF_KIND_RC_VERBS)
+#define UCT_CCBUF_DEFINE_ATOMIC_FRAME(_prefix, _kind) \
+    UCT_CCBUF_DEFINE_ATOMIC64(_prefix##_frame, _kind, uct_ccbuf_ep_try_frame, \
+                              uct_ccbuf_ep_any)
+
+#define UCT_CCBUF_DEFINE_ATOMIC_RDMA(_prefix, _kind) \
+    UCT_CCBUF_DEFINE_ATOMIC_FRAME(_prefix, _kind) \
+    UCT_CCBUF_DEFINE_ATOMIC64(_prefix, _kind, uct_ccbuf_ep_try_add, \
+                              _prefix##_frame)
+
+UCT_CCBUF_DEFINE_ATOMIC_RDMA(uct_ccbuf_rc_mlx5, UCT_CCBUF_KIND_RC_MLX5)
+UCT_CCBUF_DEFINE_ATOMIC_RDMA(uct_ccbuf_rc_verbs, UCT_CCBUF_KIND_RC_VERBS)
+UCT_CCBUF_DEFINE_ATOMIC_FRAME(uct_ccbuf_rc_sealed, UCT_CCBUF_KIND_RC_SEALED)
+UCT_CCBUF_DEFINE_ATOMIC_FRAME(uct_ccbuf_ud_mlx5, UCT_CCBUF_KIND_UD_MLX5)
 
 const uct_ep_atomic64_post_func_t
         uct_ccbuf_ep_atomic64_post[UCT_CCBUF_KIND_LAST] = {
-                [UCT_CCBUF_KIND_ANY]      = uct_ccbuf_ep_atomic64_post_any,
-                [UCT_CCBUF_KIND_RC_MLX5]  = uct_ccbuf_rc_mlx5_post,
-                [UCT_CCBUF_KIND_RC_VERBS] = uct_ccbuf_rc_verbs_post};
+                [UCT_CCBUF_KIND_ANY]       = uct_ccbuf_ep_any_post,
+                [UCT_CCBUF_KIND_RC_MLX5]   = uct_ccbuf_rc_mlx5_post,
+                [UCT_CCBUF_KIND_RC_SEALED] = uct_ccbuf_rc_sealed_frame_post,
+                [UCT_CCBUF_KIND_RC_VERBS]  = uct_ccbuf_rc_verbs_post,
+                [UCT_CCBUF_KIND_UD_MLX5]   = uct_ccbuf_ud_mlx5_frame_post};
 
 const uct_ep_atomic64_fetch_func_t
         uct_ccbuf_ep_atomic64_fetch[UCT_CCBUF_KIND_LAST] = {
-                [UCT_CCBUF_KIND_ANY]      = uct_ccbuf_ep_atomic64_fetch_any,
-                [UCT_CCBUF_KIND_RC_MLX5]  = uct_ccbuf_rc_mlx5_fetch,
-                [UCT_CCBUF_KIND_RC_VERBS] = uct_ccbuf_rc_verbs_fetch};
+                [UCT_CCBUF_KIND_ANY]       = uct_ccbuf_ep_any_fetch,
+                [UCT_CCBUF_KIND_RC_MLX5]   = uct_ccbuf_rc_mlx5_fetch,
+                [UCT_CCBUF_KIND_RC_SEALED] = uct_ccbuf_rc_sealed_frame_fetch,
+                [UCT_CCBUF_KIND_RC_VERBS]  = uct_ccbuf_rc_verbs_fetch,
+                [UCT_CCBUF_KIND_UD_MLX5]   = uct_ccbuf_ud_mlx5_frame_fetch};

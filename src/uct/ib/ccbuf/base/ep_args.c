@@ -25,7 +25,8 @@ ucs_status_t uct_ccbuf_args_check_remote(uct_ep_h ep, uct_rkey_t rkey,
                        (right == UCS_REGION_GET) ? "a get" :
                                                    "an atomic";
 
-    if (ucs_likely(uct_ccbuf_args_key_allows(rkey, address, length, right)) ||
+    if ((uct_ccbuf_rkey_is_live(rkey) &&
+         uct_ccbuf_args_range_allows(rkey, address, length, right)) ||
         (length == 0)) {
         return UCS_OK;
     }

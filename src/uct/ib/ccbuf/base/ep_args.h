@@ -89,13 +89,22 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_ccbuf_args_check_limit(
                    uct_ccbuf_args_refuse_limit(ep, what, value, limit);
 }
 
+/* Whether the key is live, and its memory shared, or not */
 static UCS_F_ALWAYS_INLINE int
-uct_ccbuf_args_key_allows(uct_rkey_t rkey, uint64_t address, size_t length,
-                          unsigned right)
+uct_ccbuf_args_is_live_as(uct_rkey_t rkey, int is_shared)
 {
-    return uct_ccbuf_rkey_is_live(rkey) &&
-           (ucs_region_check(&uct_ccbuf_rkey_slot(rkey)->key.region, address,
-                             length, right) == UCS_REGION_OK);
+    return ucs_likely(uct_ccbuf_rkey_is_live(rkey)) &&
+           (!uct_ccbuf_rkey_slot(rkey)->key.is_shared == !is_shared);
+}
+
+/* For a live key */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_args_range_allows(uct_rkey_t rkey, uint64_t address, size_t length,
+                            unsigned right)
+{
+    return ucs_likely(ucs_region_check(&uct_ccbuf_rkey_slot(rkey)->key.region,
+                                       address, length,
+                                       right) == UCS_REGION_OK);
 }
 
 /* Whether a short put or an add with this live key may go by RDMA, with no op

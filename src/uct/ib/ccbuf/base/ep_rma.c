@@ -66,14 +66,20 @@ ucs_status_t uct_ccbuf_ep_get_zcopy(uct_ep_h tl_ep, const uct_iov_t *iov,
                               rkey, comp);
 }
 
-/* The data is copied before this returns */
+/* The data is one segment, and is copied before this returns */
 static ucs_status_t uct_ccbuf_ep_put_copy(uct_ep_h tl_ep,
                                           const uct_ccbuf_segs_t *segs,
                                           uint64_t address, uct_rkey_t rkey)
 {
     uct_ccbuf_op_t *op;
 
-    if (segs->length == 0) {
+    if ((segs->length == 0) ||
+        (!uct_ccbuf_rkey_slot(rkey)->key.is_shared &&
+         uct_ccbuf_request_try_put(UCT_CCBUF_KIND_ANY,
+                                   uct_ccbuf_iface(tl_ep->iface),
+                                   uct_ccbuf_ep(tl_ep), segs->segs[0].address,
+                                   segs->length,
+                                   uct_ccbuf_args_remote(rkey, address)))) {
         return UCS_OK;
     }
 
@@ -138,37 +144,51 @@ uct_ccbuf_ep_put_short_any(uct_ep_h tl_ep, const void *buffer, unsigned length,
                     uct_ccbuf_ep_put_copy(tl_ep, &segs, address, rkey));
 }
 
-/* A hot entry point posts an inline write that can go out at once, and leaves
- * all else */
-#define UCT_CCBUF_DEFINE_PUT_SHORT(_name, _kind) \
-    static ucs_status_t _name(uct_ep_h tl_ep, const void *buffer, \
-                              unsigned length, uint64_t address, \
-                              uct_rkey_t rkey) \
+/* A hot entry point sends a put that can go out at once, with _try, and leaves
+ * all else to _next. One to shared memory is not tracked. */
+#define UCT_CCBUF_DEFINE_PUT_SHORT(_name, _kind, _is_shared, _try, _next) \
+    static UCS_F_NOINLINE ucs_status_t _name(uct_ep_h tl_ep, \
+                                             const void *buffer, \
+                                             unsigned length, \
+                                             uint64_t address, \
+                                             uct_rkey_t rkey) \
     { \
         uct_ccbuf_iface_t *iface = uct_ccbuf_iface(tl_ep->iface); \
         uct_ccbuf_ep_t *ep       = uct_ccbuf_ep(tl_ep); \
 \
-        return (ucs_likely(uct_ccbuf_args_key_allows(rkey, address, length, \
-                                                     UCS_REGION_PUT)) && \
-                uct_ccbuf_rkey_slot(rkey)->key.is_shared && \
-                UCT_CCBUF_IF_CLEAR(iface, ep, 0, \
-                                   uct_ccbuf_tx_try_put( \
-                                           _kind, iface, ep, buffer, length, \
-                                           uct_ccbuf_args_remote(rkey, \
-                                                                 address)))) ? \
+        return (uct_ccbuf_args_is_live_as(rkey, _is_shared) && \
+                ((_is_shared) || (length <= iface->params.max_short)) && \
+                uct_ccbuf_args_range_allows(rkey, address, length, \
+                                            UCS_REGION_PUT) && \
+                UCT_CCBUF_IF_CLEAR(iface, ep, !(_is_shared), \
+                                   _try(_kind, iface, ep, buffer, length, \
+                                        uct_ccbuf_args_remote(rkey, \
+                                                              address)))) ? \
                        UCS_OK : \
-                       uct_ccbuf_ep_put_short_any(tl_ep, buffer, length, \
-                                                  address, rkey); \
+                       _next(tl_ep, buffer, length, address, rkey); \
     }
 
-UCT_CCBUF_DEFINE_PUT_SHORT(uct_ccbuf_rc_mlx5_put_short, UCT_CCBUF_KIND_RC_MLX5)
-UCT_CCBUF_DEFINE_PUT_SHORT(uct_ccbuf_rc_verbs_put_short,
-                           UCT_CCBUF_KIND_RC_VERBS)
+#define UCT_CCBUF_DEFINE_PUT_FRAME(_prefix, _kind) \
+    UCT_CCBUF_DEFINE_PUT_SHORT(_prefix##_put_frame, _kind, 0, \
+                               uct_ccbuf_request_try_put, \
+                               uct_ccbuf_ep_put_short_any)
+
+#define UCT_CCBUF_DEFINE_PUT_RDMA(_prefix, _kind) \
+    UCT_CCBUF_DEFINE_PUT_FRAME(_prefix, _kind) \
+    UCT_CCBUF_DEFINE_PUT_SHORT(_prefix##_put_short, _kind, 1, \
+                               uct_ccbuf_tx_try_put, _prefix##_put_frame)
+
+UCT_CCBUF_DEFINE_PUT_RDMA(uct_ccbuf_rc_mlx5, UCT_CCBUF_KIND_RC_MLX5)
+UCT_CCBUF_DEFINE_PUT_RDMA(uct_ccbuf_rc_verbs, UCT_CCBUF_KIND_RC_VERBS)
+UCT_CCBUF_DEFINE_PUT_FRAME(uct_ccbuf_rc_sealed, UCT_CCBUF_KIND_RC_SEALED)
+UCT_CCBUF_DEFINE_PUT_FRAME(uct_ccbuf_ud_mlx5, UCT_CCBUF_KIND_UD_MLX5)
 
 const uct_ep_put_short_func_t uct_ccbuf_ep_put_short[UCT_CCBUF_KIND_LAST] = {
-        [UCT_CCBUF_KIND_ANY]      = uct_ccbuf_ep_put_short_any,
-        [UCT_CCBUF_KIND_RC_MLX5]  = uct_ccbuf_rc_mlx5_put_short,
-        [UCT_CCBUF_KIND_RC_VERBS] = uct_ccbuf_rc_verbs_put_short};
+        [UCT_CCBUF_KIND_ANY]       = uct_ccbuf_ep_put_short_any,
+        [UCT_CCBUF_KIND_RC_MLX5]   = uct_ccbuf_rc_mlx5_put_short,
+        [UCT_CCBUF_KIND_RC_SEALED] = uct_ccbuf_rc_sealed_put_frame,
+        [UCT_CCBUF_KIND_RC_VERBS]  = uct_ccbuf_rc_verbs_put_short,
+        [UCT_CCBUF_KIND_UD_MLX5]   = uct_ccbuf_ud_mlx5_put_frame};
 
 static ucs_status_t uct_ccbuf_ep_get_check(uct_ep_h tl_ep, size_t length,
                                            size_t limit, uint64_t address,
@@ -233,10 +253,9 @@ uct_ccbuf_ep_get_unpack(uct_ep_h tl_ep, uct_unpack_callback_t unpack, void *arg,
     return UCS_INPROGRESS;
 }
 
-ucs_status_t uct_ccbuf_ep_get_bcopy(uct_ep_h tl_ep,
-                                    uct_unpack_callback_t unpack, void *arg,
-                                    size_t length, uint64_t address,
-                                    uct_rkey_t rkey, uct_completion_t *comp)
+static UCS_F_NOINLINE ucs_status_t uct_ccbuf_ep_get_bcopy_any(
+        uct_ep_h tl_ep, uct_unpack_callback_t unpack, void *arg, size_t length,
+        uint64_t address, uct_rkey_t rkey, uct_completion_t *comp)
 {
     UCT_CCBUF_RETURN_IF_FAILED(
             uct_ccbuf_ep_get_check(tl_ep, length,
@@ -248,3 +267,42 @@ ucs_status_t uct_ccbuf_ep_get_bcopy(uct_ep_h tl_ep,
                             uct_ccbuf_ep_get_unpack(tl_ep, unpack, arg, length,
                                                     address, rkey, comp));
 }
+
+/* A hot entry point asks for private memory, if the request can go out at once
+ */
+#define UCT_CCBUF_DEFINE_GET_BCOPY(_name, _kind) \
+    static ucs_status_t _name(uct_ep_h tl_ep, uct_unpack_callback_t unpack, \
+                              void *arg, size_t length, uint64_t address, \
+                              uct_rkey_t rkey, uct_completion_t *comp) \
+    { \
+        uct_ccbuf_iface_t *iface = uct_ccbuf_iface(tl_ep->iface); \
+        uct_ccbuf_ep_t *ep       = uct_ccbuf_ep(tl_ep); \
+\
+        return (uct_ccbuf_args_is_live_as(rkey, 0) && \
+                (length <= iface->params.max_bcopy) && \
+                uct_ccbuf_args_range_allows(rkey, address, length, \
+                                            UCS_REGION_GET) && \
+                UCT_CCBUF_IF_CLEAR( \
+                        iface, ep, 1, \
+                        uct_ccbuf_request_try_get( \
+                                _kind, iface, ep, unpack, arg, length, \
+                                uct_ccbuf_args_remote(rkey, address), \
+                                comp))) ? \
+                       UCS_INPROGRESS : \
+                       uct_ccbuf_ep_get_bcopy_any(tl_ep, unpack, arg, length, \
+                                                  address, rkey, comp); \
+    }
+
+UCT_CCBUF_DEFINE_GET_BCOPY(uct_ccbuf_rc_mlx5_get_bcopy, UCT_CCBUF_KIND_RC_MLX5)
+UCT_CCBUF_DEFINE_GET_BCOPY(uct_ccbuf_rc_sealed_get_bcopy,
+                           UCT_CCBUF_KIND_RC_SEALED)
+UCT_CCBUF_DEFINE_GET_BCOPY(uct_ccbuf_rc_verbs_get_bcopy,
+                           UCT_CCBUF_KIND_RC_VERBS)
+UCT_CCBUF_DEFINE_GET_BCOPY(uct_ccbuf_ud_mlx5_get_bcopy, UCT_CCBUF_KIND_UD_MLX5)
+
+const uct_ep_get_bcopy_func_t uct_ccbuf_ep_get_bcopy[UCT_CCBUF_KIND_LAST] = {
+        [UCT_CCBUF_KIND_ANY]       = uct_ccbuf_ep_get_bcopy_any,
+        [UCT_CCBUF_KIND_RC_MLX5]   = uct_ccbuf_rc_mlx5_get_bcopy,
+        [UCT_CCBUF_KIND_RC_SEALED] = uct_ccbuf_rc_sealed_get_bcopy,
+        [UCT_CCBUF_KIND_RC_VERBS]  = uct_ccbuf_rc_verbs_get_bcopy,
+        [UCT_CCBUF_KIND_UD_MLX5]   = uct_ccbuf_ud_mlx5_get_bcopy};

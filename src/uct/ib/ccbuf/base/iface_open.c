@@ -260,6 +260,7 @@ static ucs_status_t uct_ccbuf_iface_create(uct_ccbuf_md_t *md,
     iface_params.max_short      = ucs_min(config->max_bcopy,
                                           UCT_CCBUF_IFACE_MAX_SHORT);
     iface_params.copy_bandwidth = config->copy_bandwidth;
+    iface_params.copy_threads   = md->config.threads;
     iface_params.is_netdev      = is_netdev;
     iface_params.node           = is_netdev ? uct_ccbuf_netdev_node() :
                                               ucs_get_system_id();

@@ -154,9 +154,16 @@ static void uct_ccbuf_iface_close(uct_iface_h tl_iface)
 
 /* It is split in two so that an idle call saves no registers */
 #define UCT_CCBUF_DEFINE_PROGRESS(_name, _kind) \
+    static UCS_F_NOINLINE void _name##_packet(uct_ccbuf_iface_t *iface, \
+                                              uct_ccbuf_link_t *link, \
+                                              void *data, size_t length) \
+    { \
+        uct_ccbuf_delivery_packet(_kind, iface, link, data, length); \
+    } \
+\
     static UCS_F_NOINLINE unsigned _name##_work(uct_ccbuf_iface_t *iface) \
     { \
-        return uct_ccbuf_delivery_progress(_kind, iface); \
+        return uct_ccbuf_delivery_progress(_kind, iface, _name##_packet); \
     } \
 \
     static unsigned _name(uct_iface_h iface) \
@@ -168,17 +175,20 @@ static void uct_ccbuf_iface_close(uct_iface_h tl_iface)
 
 UCT_CCBUF_DEFINE_PROGRESS(uct_ccbuf_any_progress, UCT_CCBUF_KIND_ANY)
 UCT_CCBUF_DEFINE_PROGRESS(uct_ccbuf_rc_mlx5_progress, UCT_CCBUF_KIND_RC_MLX5)
+UCT_CCBUF_DEFINE_PROGRESS(uct_ccbuf_rc_sealed_progress,
+                          UCT_CCBUF_KIND_RC_SEALED)
 UCT_CCBUF_DEFINE_PROGRESS(uct_ccbuf_rc_verbs_progress, UCT_CCBUF_KIND_RC_VERBS)
 UCT_CCBUF_DEFINE_PROGRESS(uct_ccbuf_ud_mlx5_progress, UCT_CCBUF_KIND_UD_MLX5)
 UCT_CCBUF_DEFINE_PROGRESS(uct_ccbuf_ud_verbs_progress, UCT_CCBUF_KIND_UD_VERBS)
 
 static const uct_iface_progress_func_t
         uct_ccbuf_iface_progress[UCT_CCBUF_KIND_LAST] = {
-                [UCT_CCBUF_KIND_ANY]      = uct_ccbuf_any_progress,
-                [UCT_CCBUF_KIND_RC_MLX5]  = uct_ccbuf_rc_mlx5_progress,
-                [UCT_CCBUF_KIND_RC_VERBS] = uct_ccbuf_rc_verbs_progress,
-                [UCT_CCBUF_KIND_UD_MLX5]  = uct_ccbuf_ud_mlx5_progress,
-                [UCT_CCBUF_KIND_UD_VERBS] = uct_ccbuf_ud_verbs_progress};
+                [UCT_CCBUF_KIND_ANY]       = uct_ccbuf_any_progress,
+                [UCT_CCBUF_KIND_RC_MLX5]   = uct_ccbuf_rc_mlx5_progress,
+                [UCT_CCBUF_KIND_RC_SEALED] = uct_ccbuf_rc_sealed_progress,
+                [UCT_CCBUF_KIND_RC_VERBS]  = uct_ccbuf_rc_verbs_progress,
+                [UCT_CCBUF_KIND_UD_MLX5]   = uct_ccbuf_ud_mlx5_progress,
+                [UCT_CCBUF_KIND_UD_VERBS]  = uct_ccbuf_ud_verbs_progress};
 
 /* The hot entry points leave the trace out, so an iface that traces does
  * without them */
@@ -191,7 +201,9 @@ uct_ccbuf_iface_kind(const uct_ccbuf_link_params_t *params)
         (params->backend == UCT_CCBUF_BACKEND_SOCKET)) {
         return UCT_CCBUF_KIND_ANY;
     } else if (params->ops == &uct_ccbuf_rc_link_ops) {
-        return is_mlx5 ? UCT_CCBUF_KIND_RC_MLX5 : UCT_CCBUF_KIND_RC_VERBS;
+        return !is_mlx5               ? UCT_CCBUF_KIND_RC_VERBS :
+               params->seal.is_sealed ? UCT_CCBUF_KIND_RC_SEALED :
+                                        UCT_CCBUF_KIND_RC_MLX5;
     }
 
     return is_mlx5 ? UCT_CCBUF_KIND_UD_MLX5 : UCT_CCBUF_KIND_UD_VERBS;
@@ -209,6 +221,7 @@ void uct_ccbuf_iface_get_ops(const uct_ccbuf_link_params_t *params,
     *ops = (uct_iface_ops_t){
             .ep_am_short           = UCT_CCBUF_HOT(uct_ccbuf_ep_am_short),
             .ep_put_short          = UCT_CCBUF_HOT(uct_ccbuf_ep_put_short),
+            .ep_get_bcopy          = UCT_CCBUF_HOT(uct_ccbuf_ep_get_bcopy),
             .ep_atomic64_post      = UCT_CCBUF_HOT(uct_ccbuf_ep_atomic64_post),
             .ep_atomic64_fetch     = UCT_CCBUF_HOT(uct_ccbuf_ep_atomic64_fetch),
             .iface_progress        = UCT_CCBUF_HOT(uct_ccbuf_iface_progress),
@@ -218,7 +231,6 @@ void uct_ccbuf_iface_get_ops(const uct_ccbuf_link_params_t *params,
             .ep_put_bcopy          = uct_ccbuf_ep_put_bcopy,
             .ep_put_zcopy          = uct_ccbuf_ep_put_zcopy,
             .ep_get_short          = uct_ccbuf_ep_get_short,
-            .ep_get_bcopy          = uct_ccbuf_ep_get_bcopy,
             .ep_get_zcopy          = uct_ccbuf_ep_get_zcopy,
             .ep_atomic32_post      = uct_ccbuf_ep_atomic32_post,
             .ep_atomic32_fetch     = uct_ccbuf_ep_atomic32_fetch,
@@ -250,10 +262,6 @@ void uct_ccbuf_iface_get_ops(const uct_ccbuf_link_params_t *params,
             .iface_is_reachable_v2 = uct_ccbuf_caps_is_reachable,
             .ep_invalidate         = uct_ccbuf_ep_invalidate,
             .ep_is_connected       = uct_ccbuf_ep_is_connected};
-
-    if (!params->seal.is_sealed && (uct_ccbuf_ep_am_in_place[kind] != NULL)) {
-        ops->ep_am_short = uct_ccbuf_ep_am_in_place[kind];
-    }
 
     uct_ccbuf_abi_fill_ops(ops, sizeof(*ops));
     uct_ccbuf_abi_fill_ops(internal_ops, sizeof(*internal_ops));

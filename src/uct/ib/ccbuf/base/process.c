@@ -11,6 +11,7 @@
 #include "rkey_table.h"
 
 #include <uct/ib/ccbuf/link/spares.h>
+#include <uct/ib/ccbuf/mem/copy_queue.h>
 #include <uct/ib/ccbuf/proto/connect.h>
 #include <uct/ib/ccbuf/proto/linger.h>
 #include <uct/ib/ccbuf/proto/reclaim.h>
@@ -59,6 +60,7 @@ static void uct_ccbuf_process_become_child(void)
     }
 
     uct_ccbuf_thread_disown();
+    uct_ccbuf_copy_queue_disown();
     uct_ccbuf_context_disown();
     uct_ccbuf_spares_disown();
     uct_ccbuf_connect_disown();

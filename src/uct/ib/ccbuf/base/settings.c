@@ -132,6 +132,11 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
      "The least shared memory that is taken from the kernel at once.",
      UCT_CCBUF_MD_FIELD(slab_size), UCS_CONFIG_TYPE_MEMUNITS},
 
+    {"THREADS", "auto",
+     "Threads of the process that copy and seal bulk data beside the caller; 0 for none.\n"
+     "'auto' is one fewer than the cores in the process's affinity mask, and at most 8.",
+     UCT_CCBUF_MD_FIELD(threads), UCS_CONFIG_TYPE_ULUNITS},
+
     {"SEAL", "auto",
      "Encrypt and authenticate all traffic. 'auto' does, and 'on' also requires a job key.\n"
      "With 'off' the host can read and alter it, and shared memory needs no copy.",
@@ -244,8 +249,9 @@ static ucs_config_field_t uct_ccbuf_iface_config_table[] = {
      "there. It takes over within twice this time.",
      UCT_CCBUF_IFACE_FIELD(async_interval), UCS_CONFIG_TYPE_TIME},
 
-    {"COPY_BW", "10GBps",
-     "What one core copies to or from staging, for UCP's choice of protocols.",
+    {"COPY_BW", "auto",
+     "What one core copies to or from staging, for UCP's choice of protocols. \"auto\"\n"
+     "measures that and the cipher; a value also takes a typical speed for the cipher.",
      UCT_CCBUF_IFACE_FIELD(copy_bandwidth), UCS_CONFIG_TYPE_BW},
 
     {NULL}

@@ -25,6 +25,7 @@ typedef struct {
     int blueflame;
     size_t max_shared;
     size_t slab_size;
+    unsigned long threads;
     ucs_on_off_auto_value_t seal;
     char *key_file;
     unsigned cipher;

@@ -5,81 +5,118 @@
 #include "channel.h"
 
 #include <ucs/debug/log_def.h>
-#include <ucs/memory/copy.h>
+
+#include <string.h>
 
 
-static int uct_ccbuf_channel_seal(uct_ccbuf_stream_t *stream, uint64_t counter,
-                                  uint32_t context,
-                                  const uct_ccbuf_text_t *text, void *seal)
+static int
+uct_ccbuf_channel_begin_chunk(uct_ccbuf_tile_t *tile, unsigned runner)
 {
-    if (ucs_unlikely(
-                !uct_ccbuf_stream_seal(stream, counter, context, text, seal))) {
-        ucs_error(
-                "the cipher failed on a message, so its connection will fail");
+    uct_ccbuf_chunk_context_t *context = uct_ccbuf_stream_lend(
+            tile->job->stream, tile->job->counter, runner);
+
+    if (context == NULL) {
         return 0;
     }
 
+    tile->context = context;
+    tile->scratch = context->scratch;
     return 1;
 }
 
-size_t uct_ccbuf_channel_seal_frame(uct_ccbuf_link_keys_t *keys,
-                                    uint32_t context, const void *packet,
-                                    size_t clear_length, size_t length,
-                                    void *output)
+/* So a tile passes for no other, nor for one of a shorter chunk */
+static void uct_ccbuf_channel_tile_nonce(const uct_ccbuf_tile_t *tile,
+                                         uct_ccbuf_nonce_t *nonce)
 {
-    uct_ccbuf_text_t text = {packet, clear_length,
-                             (const char *)packet + clear_length,
-                             (char *)output + clear_length,
-                             length - clear_length};
-
-    ucs_copy(output, packet, clear_length);
-    uct_ccbuf_channel_seal(&keys->tx,
-                           uct_ccbuf_stream_reserve(&keys->tx, text.length),
-                           context, &text, (char *)output + length);
-    return length + uct_ccbuf_seal_size(keys->tx.cipher);
+    UCS_STATIC_ASSERT(((UCT_CCBUF_MAX_CHUNK + 1) * UCT_CCBUF_MAX_TILES) <=
+                      UCT_CCBUF_SEAL_TILE);
+    uct_ccbuf_nonce_set(nonce, tile->job->counter,
+                        UCT_CCBUF_SEAL_TILE |
+                                (tile->job->length * UCT_CCBUF_MAX_TILES) |
+                                tile->index);
 }
 
-size_t uct_ccbuf_channel_open_frame(uct_ccbuf_link_keys_t *keys,
-                                    uint32_t context, void *packet,
-                                    size_t clear_length, size_t length,
-                                    uint64_t max_age)
+static uint8_t *uct_ccbuf_channel_tile_tag(const uct_ccbuf_tile_t *tile)
 {
-    size_t seal_size      = uct_ccbuf_seal_size(keys->rx.cipher);
-    char *body            = (char *)packet + clear_length;
-    uct_ccbuf_text_t text = {packet, clear_length, body, body,
-                             length - clear_length - seal_size};
+    const uct_ccbuf_chunk_context_t *context = tile->context;
 
-    return ((length >= (clear_length + seal_size)) &&
-            uct_ccbuf_stream_open(&keys->rx, context, &text, body + text.length,
-                                  max_age)) ?
-                   (length - seal_size) :
-                   0;
+    return (uint8_t *)tile->job->seal + sizeof(tile->job->counter) +
+           (tile->index * uct_ccbuf_cipher_tag_size(context->aead.cipher));
 }
 
-static int uct_ccbuf_channel_run_cipher(const uct_ccbuf_copy_job_t *job,
-                                        const void *input, void *output)
+static void uct_ccbuf_channel_seal_tile(void *arg)
 {
-    uct_ccbuf_text_t text = {NULL, 0, input, output, job->length};
+    uct_ccbuf_tile_t *tile             = arg;
+    uct_ccbuf_chunk_context_t *context = tile->context;
+    uct_ccbuf_text_t text = {NULL, 0, tile->user, tile->scratch, tile->length};
+    uct_ccbuf_nonce_t nonce;
 
-    return job->is_to_user ?
-                   uct_ccbuf_stream_open(job->stream, UCT_CCBUF_SEAL_CHUNK,
-                                         &text, job->seal, UINT64_MAX) :
-                   uct_ccbuf_channel_seal(job->stream, job->counter,
-                                          UCT_CCBUF_SEAL_CHUNK, &text,
-                                          job->seal);
+    uct_ccbuf_channel_tile_nonce(tile, &nonce);
+
+    /* A cipher may pass over NULL in silence, and leave plaintext in scratch */
+    tile->is_sealed = ((text.input != NULL) || (text.length == 0)) &&
+                      uct_ccbuf_aead_seal(&context->aead, &nonce, &text,
+                                          uct_ccbuf_channel_tile_tag(tile));
+}
+
+static int uct_ccbuf_channel_open_tile(const uct_ccbuf_tile_t *tile)
+{
+    uct_ccbuf_chunk_context_t *context = tile->context;
+    uct_ccbuf_text_t text              = {NULL, 0, tile->scratch, tile->scratch,
+                                          tile->length};
+    uct_ccbuf_nonce_t nonce;
+
+    uct_ccbuf_channel_tile_nonce(tile, &nonce);
+    return uct_ccbuf_aead_open(&context->aead, &nonce, &text,
+                               uct_ccbuf_channel_tile_tag(tile));
+}
+
+static void uct_ccbuf_channel_end_chunk(uct_ccbuf_tile_t *tile, int is_whole)
+{
+    uct_ccbuf_chunk_context_t *context = tile->context;
+    const uct_ccbuf_copy_job_t *job    = tile->job;
+    const uct_ccbuf_stream_t *stream   = job->stream;
+
+    if (context != NULL) {
+        ucs_spin_release(&context->lock);
+    }
+
+    if (is_whole || job->is_to_user) {
+        return;
+    }
+
+    /* The tags that are missing would be whatever that memory held before */
+    memset(job->seal, 0,
+           uct_ccbuf_chunk_seal_size(stream->cipher, job->length));
+    if (job->result == UCS_REGION_OK) {
+        ucs_error("the cipher failed on a chunk, so its connection will fail");
+    }
 }
 
 void uct_ccbuf_channel_seal_chunk(uct_ccbuf_link_keys_t *keys,
                                   uct_ccbuf_copy_job_t *job, void *seal)
 {
+    static const uct_ccbuf_copy_cipher_t cipher = {
+            .begin = uct_ccbuf_channel_begin_chunk,
+            .seal  = uct_ccbuf_channel_seal_tile,
+            .open  = uct_ccbuf_channel_open_tile,
+            .end   = uct_ccbuf_channel_end_chunk};
+
+    UCS_STATIC_ASSERT(UCT_CCBUF_MAX_CHUNK_SEAL ==
+                      (sizeof(job->counter) + ((size_t)UCT_CCBUF_MAX_TILES *
+                                               UCT_CCBUF_CIPHER_MAX_TAG)));
     if (keys == NULL) {
         return;
     }
 
-    job->cipher = uct_ccbuf_channel_run_cipher;
+    job->cipher = &cipher;
     job->seal   = seal;
-    job->stream = job->is_to_user ? &keys->rx : &keys->tx;
-    if (!job->is_to_user) {
-        job->counter = uct_ccbuf_stream_reserve(&keys->tx, job->length);
+    if (job->is_to_user) {
+        job->stream = &keys->rx;
+        memcpy(&job->counter, seal, sizeof(job->counter));
+    } else {
+        job->stream  = &keys->tx;
+        job->counter = uct_ccbuf_stream_reserve_chunk(&keys->tx, job->length);
+        memcpy(seal, &job->counter, sizeof(job->counter));
     }
 }

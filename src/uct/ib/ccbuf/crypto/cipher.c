@@ -39,7 +39,7 @@ static ucs_status_t uct_ccbuf_aegis_init(void)
 }
 
 ucs_status_t
-uct_ccbuf_aead_init(uct_ccbuf_aead_t *aead, uct_ccbuf_cipher_t cipher)
+uct_ccbuf_aead_init_portable(uct_ccbuf_aead_t *aead, uct_ccbuf_cipher_t cipher)
 {
     const EVP_CIPHER *aes_gcm;
 
@@ -62,6 +62,21 @@ uct_ccbuf_aead_init(uct_ccbuf_aead_t *aead, uct_ccbuf_cipher_t cipher)
     return UCS_OK;
 }
 
+ucs_status_t
+uct_ccbuf_aead_init(uct_ccbuf_aead_t *aead, uct_ccbuf_cipher_t cipher)
+{
+    const uct_ccbuf_gcm_calls_t *gcm = (cipher == UCT_CCBUF_CIPHER_AES256GCM) ?
+                                               uct_ccbuf_ipsec_mb_calls() :
+                                               NULL;
+
+    if (gcm == NULL) {
+        return uct_ccbuf_aead_init_portable(aead, cipher);
+    }
+
+    *aead = (uct_ccbuf_aead_t){.gcm = *gcm, .cipher = cipher};
+    return UCS_OK;
+}
+
 void uct_ccbuf_aead_cleanup(uct_ccbuf_aead_t *aead)
 {
     EVP_CIPHER_CTX_free(aead->evp);
@@ -71,7 +86,12 @@ void uct_ccbuf_aead_cleanup(uct_ccbuf_aead_t *aead)
 int uct_ccbuf_aead_set_key(uct_ccbuf_aead_t *aead, const uint8_t *key)
 {
     if (aead->cipher == UCT_CCBUF_CIPHER_AEGIS128L) {
-        memcpy(aead->key, key, sizeof(aead->key));
+        memcpy(aead->key, key, UCT_CCBUF_CIPHER_KEY_SIZE / 2);
+        return 1;
+    }
+
+    if (aead->gcm.expand_key != NULL) {
+        aead->gcm.expand_key(key, (struct gcm_key_data *)aead->key);
         return 1;
     }
 
@@ -82,11 +102,10 @@ static int uct_ccbuf_gcm_run(EVP_CIPHER_CTX *evp, int is_sealing,
                              const uct_ccbuf_nonce_t *nonce,
                              const uct_ccbuf_text_t *text, uint8_t *tag)
 {
-    OSSL_PARAM params[] = {
-            OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, tag,
-                                    uct_ccbuf_cipher_tag_size(
-                                            UCT_CCBUF_CIPHER_AES256GCM)),
-            OSSL_PARAM_END};
+    OSSL_PARAM params[] = {OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG,
+                                                   tag,
+                                                   UCT_CCBUF_CIPHER_GCM_TAG),
+                           OSSL_PARAM_END};
     uint8_t rest[EVP_MAX_BLOCK_LENGTH];
     int done;
 
@@ -102,34 +121,36 @@ static int uct_ccbuf_gcm_run(EVP_CIPHER_CTX *evp, int is_sealing,
            (!is_sealing || EVP_CIPHER_CTX_get_params(evp, params));
 }
 
-int uct_ccbuf_aead_seal(uct_ccbuf_aead_t *aead, const uct_ccbuf_nonce_t *nonce,
-                        const uct_ccbuf_text_t *text, uint8_t *tag)
+int uct_ccbuf_aead_seal_portable(uct_ccbuf_aead_t *aead,
+                                 const uct_ccbuf_nonce_t *nonce,
+                                 uct_ccbuf_text_t text, uint8_t *tag)
 {
 #if HAVE_SODIUM
     if (aead->cipher == UCT_CCBUF_CIPHER_AEGIS128L) {
-        return crypto_aead_aegis128l_encrypt_detached(text->output, tag, NULL,
-                                                      text->input, text->length,
-                                                      text->header,
-                                                      text->header_length, NULL,
+        return crypto_aead_aegis128l_encrypt_detached(text.output, tag, NULL,
+                                                      text.input, text.length,
+                                                      text.header,
+                                                      text.header_length, NULL,
                                                       (const uint8_t *)nonce,
                                                       aead->key) == 0;
     }
 #endif
-    return uct_ccbuf_gcm_run(aead->evp, 1, nonce, text, tag);
+    return uct_ccbuf_gcm_run(aead->evp, 1, nonce, &text, tag);
 }
 
-int uct_ccbuf_aead_open(uct_ccbuf_aead_t *aead, const uct_ccbuf_nonce_t *nonce,
-                        const uct_ccbuf_text_t *text, const uint8_t *tag)
+int uct_ccbuf_aead_open_portable(uct_ccbuf_aead_t *aead,
+                                 const uct_ccbuf_nonce_t *nonce,
+                                 uct_ccbuf_text_t text, const uint8_t *tag)
 {
 #if HAVE_SODIUM
     if (aead->cipher == UCT_CCBUF_CIPHER_AEGIS128L) {
-        return crypto_aead_aegis128l_decrypt_detached(text->output, NULL,
-                                                      text->input, text->length,
-                                                      tag, text->header,
-                                                      text->header_length,
+        return crypto_aead_aegis128l_decrypt_detached(text.output, NULL,
+                                                      text.input, text.length,
+                                                      tag, text.header,
+                                                      text.header_length,
                                                       (const uint8_t *)nonce,
                                                       aead->key) == 0;
     }
 #endif
-    return uct_ccbuf_gcm_run(aead->evp, 0, nonce, text, (uint8_t *)tag);
+    return uct_ccbuf_gcm_run(aead->evp, 0, nonce, &text, (uint8_t *)tag);
 }

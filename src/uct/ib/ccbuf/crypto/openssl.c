@@ -74,6 +74,15 @@ const EVP_CIPHER *uct_ccbuf_openssl_aes_gcm(void)
                                  uct_ccbuf_openssl_make_cipher);
 }
 
+int uct_ccbuf_openssl_aes_gcm_is_default(void)
+{
+    const EVP_CIPHER *cipher = uct_ccbuf_openssl_aes_gcm();
+
+    return (cipher != NULL) && !EVP_default_properties_is_fips_enabled(NULL) &&
+           (strcmp(OSSL_PROVIDER_get0_name(EVP_CIPHER_get0_provider(cipher)),
+                   "default") == 0);
+}
+
 /* Naming the digest fetches it, so each use copies a context that has one */
 static void *uct_ccbuf_openssl_make_mac(void)
 {

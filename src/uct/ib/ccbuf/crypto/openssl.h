@@ -30,6 +30,10 @@ typedef struct {
 const EVP_CIPHER *uct_ccbuf_openssl_aes_gcm(void);
 
 
+/* Whether that one is OpenSSL's own, with no call for FIPS or for another */
+int uct_ccbuf_openssl_aes_gcm_is_default(void);
+
+
 /* The rest return whether they succeeded, and log why not */
 int uct_ccbuf_openssl_hmac(const uint8_t *key, const void *data, size_t length,
                            uint8_t *mac);

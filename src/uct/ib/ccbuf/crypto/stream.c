@@ -4,6 +4,8 @@
 
 #include "stream.h"
 
+#include <ucs/debug/log_def.h>
+
 #include <string.h>
 
 #define UCT_CCBUF_SEAL_NO_EPOCH UINT64_MAX
@@ -18,15 +20,20 @@ ucs_status_t uct_ccbuf_contexts_init(uct_ccbuf_contexts_t *contexts,
     ucs_status_t status = uct_ccbuf_aead_init(&contexts->common[0].aead,
                                               cipher);
 
+    if (status == UCS_OK) {
+        status = uct_ccbuf_aead_init(&contexts->common[1].aead, cipher);
+    }
+
     return (status != UCS_OK) ?
                    status :
-                   uct_ccbuf_aead_init(&contexts->common[1].aead, cipher);
+                   uct_ccbuf_chunk_contexts_init(&contexts->for_chunks, cipher);
 }
 
 void uct_ccbuf_contexts_cleanup(uct_ccbuf_contexts_t *contexts)
 {
     uct_ccbuf_aead_cleanup(&contexts->common[0].aead);
     uct_ccbuf_aead_cleanup(&contexts->common[1].aead);
+    uct_ccbuf_chunk_contexts_cleanup(&contexts->for_chunks);
     while (contexts->made > 0) {
         uct_ccbuf_aead_cleanup(&contexts->own[--contexts->made].aead);
     }
@@ -81,6 +88,7 @@ static void uct_ccbuf_stream_let_go(uct_ccbuf_stream_t *stream)
 {
     stream->context->user = NULL;
     stream->context       = NULL;
+    stream->ready_end     = 0;
 }
 
 void uct_ccbuf_stream_cleanup(uct_ccbuf_stream_t *stream)
@@ -89,6 +97,10 @@ void uct_ccbuf_stream_cleanup(uct_ccbuf_stream_t *stream)
     if (stream->context != NULL) {
         uct_ccbuf_aead_set_key(&stream->context->aead, stream->key);
         uct_ccbuf_stream_let_go(stream);
+    }
+
+    if (stream->contexts != NULL) {
+        uct_ccbuf_chunk_contexts_forget(&stream->contexts->for_chunks, stream);
     }
 
     explicit_bzero(stream, sizeof(*stream));
@@ -115,23 +127,26 @@ static void uct_ccbuf_stream_take_context(uct_ccbuf_stream_t *stream)
     stream->context = context;
 }
 
-static UCS_F_NOINLINE int
-uct_ccbuf_stream_load_key(uct_ccbuf_stream_t *stream, uint64_t epoch)
+static int uct_ccbuf_stream_load_key(uct_ccbuf_stream_t *stream, uint64_t epoch)
 {
-    int is_done = (epoch == stream->epoch) ||
-                  uct_ccbuf_expand(stream->secret, "epoch", epoch, stream->key);
+    int is_done;
 
+    stream->ready_end = 0;
     if (stream->context == NULL) {
         uct_ccbuf_stream_take_context(stream);
     }
 
+    ucs_spin_take(&stream->key_lock);
+    is_done = (epoch == stream->epoch) ||
+              uct_ccbuf_expand(stream->secret, "epoch", epoch, stream->key);
     is_done = is_done &&
               uct_ccbuf_aead_set_key(&stream->context->aead, stream->key);
     stream->epoch = is_done ? epoch : UCT_CCBUF_SEAL_NO_EPOCH;
+    ucs_spin_release(&stream->key_lock);
     return is_done;
 }
 
-static UCS_F_ALWAYS_INLINE int
+static int
 uct_ccbuf_stream_select_key(uct_ccbuf_stream_t *stream, uint64_t counter)
 {
     uint64_t epoch = counter >> UCT_CCBUF_SEAL_EPOCH_BITS;
@@ -141,59 +156,118 @@ uct_ccbuf_stream_select_key(uct_ccbuf_stream_t *stream, uint64_t counter)
             uct_ccbuf_stream_load_key(stream, epoch));
 }
 
-uint64_t uct_ccbuf_stream_reserve(uct_ccbuf_stream_t *stream, size_t length)
+static uint64_t
+uct_ccbuf_stream_reserve(uct_ccbuf_stream_t *stream, size_t length)
 {
     const uint64_t mask = UCS_MASK(UCT_CCBUF_SEAL_EPOCH_BITS);
     uint64_t counter    = stream->counter;
-    uint64_t used       = (counter & mask) + 1 + (length / UCT_CCBUF_SEAL_UNIT);
+    uint64_t used       = (counter & mask) + uct_ccbuf_seal_units(length);
 
     /* The counter moves on whatever happens, and stops for good at its end */
     stream->counter = (used < stream->limit) ? ((counter & ~mask) + used) :
                                                ((counter | mask) + 1);
-    stream->is_live &= stream->counter > counter;
-    uct_ccbuf_stream_select_key(stream, counter);
+    if (stream->counter <= counter) {
+        stream->is_live   = 0;
+        stream->ready_end = 0;
+    }
+
     return counter;
 }
 
-int uct_ccbuf_stream_seal(uct_ccbuf_stream_t *stream, uint64_t counter,
-                          uint32_t context, const uct_ccbuf_text_t *text,
-                          void *seal)
+uint64_t
+uct_ccbuf_stream_reserve_chunk(uct_ccbuf_stream_t *stream, size_t length)
 {
-    uct_ccbuf_nonce_t nonce = {counter, context, 0};
+    uint64_t used = stream->counter & UCS_MASK(UCT_CCBUF_SEAL_EPOCH_BITS);
+    uint64_t counter;
 
-    UCS_STATIC_ASSERT(UCT_CCBUF_MAX_SEAL ==
-                      (sizeof(counter) + UCT_CCBUF_CIPHER_MAX_TAG));
-    memcpy(seal, &nonce.counter, sizeof(nonce.counter));
-    if (ucs_likely(
-                uct_ccbuf_stream_select_key(stream, nonce.counter) &&
-                uct_ccbuf_aead_seal(&stream->context->aead, &nonce, text,
-                                    (uint8_t *)seal + sizeof(nonce.counter)))) {
-        return 1;
+    if ((used > 0) && ((used + uct_ccbuf_seal_units(length)) > stream->limit)) {
+        uct_ccbuf_stream_reserve(stream, length);
     }
 
-    memset(text->output, 0, text->length);
-    memset(seal, 0, uct_ccbuf_seal_size(stream->cipher));
-    return 0;
+    counter = uct_ccbuf_stream_reserve(stream, length);
+    return stream->is_live ? counter : UCT_CCBUF_SEAL_NO_COUNTER;
 }
 
-int uct_ccbuf_stream_open(uct_ccbuf_stream_t *stream, uint32_t context,
-                          const uct_ccbuf_text_t *text, const void *seal,
-                          uint64_t max_age)
+/* Frames are mostly in the same epoch, which spares a job the derivation */
+static int uct_ccbuf_stream_get_key(uct_ccbuf_stream_t *stream, uint64_t epoch,
+                                    uint8_t *key)
 {
-    uct_ccbuf_nonce_t nonce = {0, context, 0};
+    int is_known;
 
-    memcpy(&nonce.counter, seal, sizeof(nonce.counter));
-    if (((nonce.counter < stream->counter) &&
-         ((stream->counter - nonce.counter) > max_age)) ||
-        !uct_ccbuf_stream_select_key(stream, nonce.counter) ||
-        !uct_ccbuf_aead_open(&stream->context->aead, &nonce, text,
-                             (const uint8_t *)seal + sizeof(nonce.counter))) {
+    ucs_spin_take(&stream->key_lock);
+    is_known = stream->epoch == epoch;
+    if (is_known) {
+        memcpy(key, stream->key, sizeof(stream->key));
+    }
+
+    ucs_spin_release(&stream->key_lock);
+    return is_known || uct_ccbuf_expand(stream->secret, "epoch", epoch, key);
+}
+
+uct_ccbuf_chunk_context_t *uct_ccbuf_stream_lend(uct_ccbuf_stream_t *stream,
+                                                 uint64_t counter,
+                                                 unsigned runner)
+{
+    uint64_t epoch = counter >> UCT_CCBUF_SEAL_EPOCH_BITS;
+    uct_ccbuf_chunk_context_t *context;
+
+    /* A forked child finds no contexts */
+    if ((stream->contexts == NULL) || (counter == UCT_CCBUF_SEAL_NO_COUNTER)) {
+        return NULL;
+    }
+
+    context = uct_ccbuf_chunk_contexts_take(&stream->contexts->for_chunks,
+                                            runner);
+    if ((context->stream == stream) && (context->epoch == epoch)) {
+        return context;
+    }
+
+    if (!uct_ccbuf_stream_get_key(stream, epoch, context->key) ||
+        !uct_ccbuf_aead_set_key(&context->aead, context->key)) {
+        uct_ccbuf_chunk_context_wipe(context);
+        ucs_spin_release(&context->lock);
+        return NULL;
+    }
+
+    __atomic_store_n(&context->stream, stream, __ATOMIC_RELAXED);
+    context->epoch = epoch;
+    return context;
+}
+
+int uct_ccbuf_stream_prepare_seal(uct_ccbuf_stream_t *stream, size_t length)
+{
+    uint64_t counter = uct_ccbuf_stream_reserve(stream, length);
+
+    if (!uct_ccbuf_stream_select_key(stream, counter)) {
         return 0;
     }
 
-    if (nonce.counter >= stream->counter) {
-        stream->counter = nonce.counter + 1;
+    stream->ready_end = (stream->epoch << UCT_CCBUF_SEAL_EPOCH_BITS) +
+                        stream->limit;
+    return 1;
+}
+
+int uct_ccbuf_stream_prepare_open(uct_ccbuf_stream_t *stream, uint64_t counter,
+                                  uint64_t max_age)
+{
+    if (((counter < stream->counter) &&
+         ((stream->counter - counter) > max_age)) ||
+        !uct_ccbuf_stream_select_key(stream, counter)) {
+        return 0;
+    }
+
+    /* A later epoch may be a forger's, and does not follow on the counter */
+    if (stream->epoch == (stream->counter >> UCT_CCBUF_SEAL_EPOCH_BITS)) {
+        stream->ready_end = (stream->epoch + 1) << UCT_CCBUF_SEAL_EPOCH_BITS;
     }
 
     return 1;
+}
+
+void uct_ccbuf_stream_fail_seal(const uct_ccbuf_stream_t *stream, void *output,
+                                size_t length, void *seal)
+{
+    ucs_error("the cipher failed on a message, so its connection will fail");
+    memset(output, 0, length);
+    memset(seal, 0, uct_ccbuf_seal_size(stream->cipher));
 }

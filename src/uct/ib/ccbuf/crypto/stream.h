@@ -11,7 +11,7 @@
 #ifndef UCT_CCBUF_STREAM_H_
 #define UCT_CCBUF_STREAM_H_
 
-#include "cipher.h"
+#include "chunk_contexts.h"
 #include "openssl.h"
 
 #include <uct/ib/ccbuf/wire/frame.h>
@@ -26,11 +26,15 @@
     ((uint64_t)UCT_CCBUF_SEAL_UNIT << UCT_CCBUF_SEAL_EPOCH_BITS)
 
 
+/* No message has this counter */
+#define UCT_CCBUF_SEAL_NO_COUNTER UINT64_MAX
+
+
 /* What a message is. It is part of the nonce, so none can pass for another. */
 enum {
     UCT_CCBUF_SEAL_RC_FRAME = 1 << 16, /* With the frame's number */
     UCT_CCBUF_SEAL_DATAGRAM = 2 << 16,
-    UCT_CCBUF_SEAL_CHUNK    = 3 << 16
+    UCT_CCBUF_SEAL_TILE = 1 << 30 /* With its chunk's length, and its index */
 };
 
 
@@ -53,11 +57,13 @@ typedef struct {
     uct_ccbuf_slot_t common[2]; /* To send, and to receive */
     uct_ccbuf_slot_t own[UCT_CCBUF_OWN_CONTEXTS];
     unsigned made, next; /* Of own */
+    uct_ccbuf_chunk_contexts_t for_chunks;
 } uct_ccbuf_contexts_t;
 
 
 struct uct_ccbuf_stream {
     uint64_t counter; /* Sender: the next. Receiver: past the highest seen. */
+    uint64_t ready_end; /* From counter up to here, context has the key; or 0 */
     uint64_t limit; /* Sender: how far the counter goes under one key */
     uint64_t epoch; /* Of key */
     uct_ccbuf_slot_t *context; /* It holds key, or this is NULL */
@@ -66,6 +72,8 @@ struct uct_ccbuf_stream {
     uint8_t is_live; /* Has a secret. A forked child finds it zero. */
     uint8_t is_receiver;
     uint8_t misses; /* Turns on the common context */
+    ucs_spin_t
+            key_lock; /* To change key and epoch, and for a job to read them */
     uint8_t key[UCT_CCBUF_CIPHER_KEY_SIZE];
     uint8_t secret[UCT_CCBUF_SECRET_SIZE];
 };
@@ -96,30 +104,97 @@ void uct_ccbuf_stream_init(uct_ccbuf_stream_t *stream,
 void uct_ccbuf_stream_cleanup(uct_ccbuf_stream_t *stream);
 
 
+/* Takes the one counter for all tiles of a chunk, which start the next key
+ * unless they fit under this one. UCT_CCBUF_SEAL_NO_COUNTER if the stream has
+ * ended. */
+uint64_t
+uct_ccbuf_stream_reserve_chunk(uct_ccbuf_stream_t *stream, size_t length);
+
+
 /*
- * Takes the counter for a message of this length. It also renews the key if
- * that is due, so that sealing allocates nothing, and can be cut short by a
- * fault.
+ * A context with the key for this counter, or NULL. The caller releases its
+ * lock. Any thread may call this while the others here run, and it does all the
+ * allocating, so that a fault may cut the cipher short.
  */
-uint64_t uct_ccbuf_stream_reserve(uct_ccbuf_stream_t *stream, size_t length);
+uct_ccbuf_chunk_context_t *uct_ccbuf_stream_lend(uct_ccbuf_stream_t *stream,
+                                                 uint64_t counter,
+                                                 unsigned runner);
 
 
-/* seal gets the counter and the tag. After a failure the output is all zeros.
- */
-int uct_ccbuf_stream_seal(uct_ccbuf_stream_t *stream, uint64_t counter,
-                          uint32_t context, const uct_ccbuf_text_t *text,
-                          void *seal);
+/* The slow parts of the two calls below. The first takes the message's counter,
+ * and like the second has the context hold its key. */
+int uct_ccbuf_stream_prepare_seal(uct_ccbuf_stream_t *stream, size_t length);
 
+int uct_ccbuf_stream_prepare_open(uct_ccbuf_stream_t *stream, uint64_t counter,
+                                  uint64_t max_age);
 
-/* Refuses, too, a counter more than max_age behind those that it has seen */
-int uct_ccbuf_stream_open(uct_ccbuf_stream_t *stream, uint32_t context,
-                          const uct_ccbuf_text_t *text, const void *seal,
-                          uint64_t max_age);
+void uct_ccbuf_stream_fail_seal(const uct_ccbuf_stream_t *stream, void *output,
+                                size_t length, void *seal);
 
 
 static inline size_t uct_ccbuf_seal_size(uct_ccbuf_cipher_t cipher)
 {
     return sizeof(uint64_t) + uct_ccbuf_cipher_tag_size(cipher);
+}
+
+/* How far a message moves the counter */
+static inline uint64_t uct_ccbuf_seal_units(size_t length)
+{
+    return 1 + (length / UCT_CCBUF_SEAL_UNIT);
+}
+
+/* seal gets the counter and the tag. After a failure, which is logged, both it
+ * and the output are all zeros. */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_stream_seal(uct_ccbuf_stream_t *stream, uint32_t context,
+                      const uct_ccbuf_text_t *text, void *seal)
+{
+    uint64_t counter = stream->counter;
+    uint64_t next    = counter + uct_ccbuf_seal_units(text->length);
+    uct_ccbuf_nonce_t nonce;
+
+    uct_ccbuf_nonce_set(&nonce, counter, context);
+    memcpy(seal, &counter, sizeof(counter));
+    if (ucs_likely(next < stream->ready_end)) {
+        stream->counter = next;
+    } else if (!uct_ccbuf_stream_prepare_seal(stream, text->length)) {
+        goto err;
+    }
+
+    if (ucs_likely(uct_ccbuf_aead_seal(&stream->context->aead, &nonce, text,
+                                       (uint8_t *)seal + sizeof(counter)))) {
+        return;
+    }
+
+err:
+    uct_ccbuf_stream_fail_seal(stream, text->output, text->length, seal);
+}
+
+/* Refuses, too, a counter more than max_age behind those that it has seen */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_stream_open(uct_ccbuf_stream_t *stream, uint32_t context,
+                      const uct_ccbuf_text_t *text, const void *seal,
+                      uint64_t max_age)
+{
+    uct_ccbuf_nonce_t nonce;
+    uint64_t counter;
+
+    memcpy(&counter, seal, sizeof(counter));
+    uct_ccbuf_nonce_set(&nonce, counter, context);
+    if ((ucs_unlikely((counter < stream->counter) ||
+                      (counter >= stream->ready_end)) &&
+         !uct_ccbuf_stream_prepare_open(stream, counter, max_age)) ||
+        ucs_unlikely(!uct_ccbuf_aead_open(&stream->context->aead, &nonce, text,
+                                          (const uint8_t *)seal +
+                                                  sizeof(counter)))) {
+        return 0;
+    }
+
+    if ((max_age == 0) || ucs_likely(counter >= stream->counter)) {
+        stream->counter = counter + 1;
+    }
+
+    return 1;
 }
 
 #endif

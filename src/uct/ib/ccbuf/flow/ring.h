@@ -43,8 +43,9 @@ static inline uint16_t uct_ccbuf_ring_units(size_t length)
 
 /* Where a frame starts: one that would cross the ring's end skips to its start
  */
-static inline uint16_t
-uct_ccbuf_ring_place(uint16_t end, uint16_t size, uint16_t units)
+static UCS_F_ALWAYS_INLINE uint16_t uct_ccbuf_ring_place(uint16_t end,
+                                                         uint16_t size,
+                                                         uint16_t units)
 {
     uint16_t left;
 
@@ -57,8 +58,9 @@ uct_ccbuf_ring_place(uint16_t end, uint16_t size, uint16_t units)
 }
 
 /* reserve is 1, or 0 for a frame of credits */
-static inline int uct_ccbuf_ring_tx_fits(const uct_ccbuf_ring_tx_t *tx,
-                                         uint16_t units, unsigned reserve)
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_ring_tx_fits(const uct_ccbuf_ring_tx_t *tx, uint16_t units,
+                       unsigned reserve)
 {
     uint16_t end = uct_ccbuf_ring_place(tx->end, tx->size, units) + units;
 
@@ -67,7 +69,7 @@ static inline int uct_ccbuf_ring_tx_fits(const uct_ccbuf_ring_tx_t *tx,
 }
 
 /* Returns the frame's byte offset in the peer's ring */
-static inline size_t
+static UCS_F_ALWAYS_INLINE size_t
 uct_ccbuf_ring_tx_take(uct_ccbuf_ring_tx_t *tx, uint16_t units)
 {
     uint16_t start = uct_ccbuf_ring_place(tx->end, tx->size, units);
@@ -75,6 +77,13 @@ uct_ccbuf_ring_tx_take(uct_ccbuf_ring_tx_t *tx, uint16_t units)
     ++tx->sent;
     tx->end = start + units;
     return (size_t)(start & (tx->size - 1)) * UCT_CCBUF_RC_UNIT;
+}
+
+/* Whether the peer has read up to this unit */
+static inline int
+uct_ccbuf_ring_tx_has_passed(const uct_ccbuf_ring_tx_t *tx, uint16_t unit)
+{
+    return (uint16_t)(tx->end - unit) >= (uint16_t)(tx->end - tx->credit.freed);
 }
 
 /* Returns 0, and changes nothing, if no honest peer could have said so */

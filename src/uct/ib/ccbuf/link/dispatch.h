@@ -15,7 +15,8 @@
 
 typedef enum {
     UCT_CCBUF_KIND_ANY,
-    UCT_CCBUF_KIND_RC_MLX5,
+    UCT_CCBUF_KIND_RC_MLX5, /* Open */
+    UCT_CCBUF_KIND_RC_SEALED, /* On mlx5 */
     UCT_CCBUF_KIND_RC_VERBS,
     UCT_CCBUF_KIND_UD_MLX5,
     UCT_CCBUF_KIND_UD_VERBS,
@@ -24,14 +25,22 @@ typedef enum {
 
 
 #define UCT_CCBUF_KIND_IS_RC(_kind) \
-    (((_kind) == UCT_CCBUF_KIND_RC_MLX5) || \
-     ((_kind) == UCT_CCBUF_KIND_RC_VERBS))
+    (((_kind) >= UCT_CCBUF_KIND_RC_MLX5) && \
+     ((_kind) <= UCT_CCBUF_KIND_RC_VERBS))
 
 #define UCT_CCBUF_KIND_BACKEND(_kind) \
-    ((((_kind) == UCT_CCBUF_KIND_RC_MLX5) || \
-      ((_kind) == UCT_CCBUF_KIND_UD_MLX5)) ? \
-             UCT_CCBUF_BACKEND_MLX5 : \
-             UCT_CCBUF_BACKEND_VERBS)
+    ((((_kind) == UCT_CCBUF_KIND_RC_VERBS) || \
+      ((_kind) == UCT_CCBUF_KIND_UD_VERBS)) ? \
+             UCT_CCBUF_BACKEND_VERBS : \
+             UCT_CCBUF_BACKEND_MLX5)
+
+/* The flags with which this kind sends a tiny frame. Most of the accounting
+ * then folds into constants. */
+#define uct_ccbuf_kind_tiny_flags(_kind) \
+    (((_kind) == UCT_CCBUF_KIND_RC_MLX5)   ? UCT_CCBUF_LINK_IN_PLACE : \
+     ((_kind) == UCT_CCBUF_KIND_RC_SEALED) ? (UCT_CCBUF_LINK_IN_PLACE | \
+                                              UCT_CCBUF_LINK_SEALED) : \
+                                             0)
 
 /* Whether code for this kind can ever meet a link with RDMA */
 #define uct_ccbuf_kind_may_post(_kind) \
@@ -64,7 +73,8 @@ uct_ccbuf_link_peek(uct_ccbuf_kind_t kind, const uct_ccbuf_link_iface_t *iface)
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_link_needs_acks(uct_ccbuf_kind_t kind, const uct_ccbuf_link_t *link)
 {
-    return !UCT_CCBUF_KIND_IS_RC(kind) || (link->keys != NULL);
+    return (kind != UCT_CCBUF_KIND_RC_MLX5) &&
+           ((kind != UCT_CCBUF_KIND_RC_VERBS) || (link->keys != NULL));
 }
 
 #endif

@@ -30,7 +30,10 @@ enum {
      */
     UCT_CCBUF_LINK_IN_PLACE = UCT_CCBUF_WR_IN_PLACE,
     /* No reply will confirm this packet, so marks must cover it */
-    UCT_CCBUF_LINK_CONFIRM = 1 << 8
+    UCT_CCBUF_LINK_CONFIRM = 1 << 8,
+    /* With IN_PLACE, for a sealed link: the packet goes from the cipher
+     * straight into its work request */
+    UCT_CCBUF_LINK_SEALED = 1 << 9
 };
 
 

@@ -39,14 +39,12 @@ static ucs_status_t
 uct_ccbuf_link_iface_init_sealing(uct_ccbuf_link_iface_t *iface)
 {
     int is_sealed = iface->params.seal.is_sealed;
-    size_t chunk  = (is_sealed && (iface->params.staging_chunks > 0)) ?
-                            iface->params.limits.chunk_size :
-                            0;
     ucs_status_t status;
 
-    iface->bounce = malloc(ucs_max(chunk, (size_t)UCT_CCBUF_MAX_FRAME));
+    iface->bounce = malloc(UCT_CCBUF_MAX_FRAME);
     if (iface->bounce == NULL) {
-        return uct_ccbuf_device_error(iface->port.device, "allocating a chunk");
+        return uct_ccbuf_device_error(iface->port.device,
+                                      "allocating a packet");
     }
 
     if (!is_sealed) {

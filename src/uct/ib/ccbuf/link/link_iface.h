@@ -93,8 +93,7 @@ typedef struct {
                        lock */
     int needs_setup; /* There is work for the calls that give the lock up */
     void *link_state; /* What the links of this kind share */
-    void *bounce; /* Private; a frame or a chunk on its way through the cipher
-                   */
+    void *bounce; /* Private; a packet on its way through the cipher */
     uct_ccbuf_buffer_t *sink; /* A cell for results that nobody wants */
 
     ucs_list_link_t

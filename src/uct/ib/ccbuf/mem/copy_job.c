@@ -5,53 +5,116 @@
 #include "copy_job.h"
 
 #include <ucs/memory/copy.h>
+#include <ucs/sys/math.h>
+
+#include <assert.h>
 
 
-/* The one step that touches the user's memory, and so may fault */
-static void uct_ccbuf_copy_job_touch(void *arg)
+/*
+ * Has func touch the user's memory from this offset on. All that is left of the
+ * request is checked, so one that ends outside its range moves no data. Returns
+ * whether the access was made.
+ */
+static int uct_ccbuf_copy_job_access(uct_ccbuf_copy_job_t *job, size_t offset,
+                                     ucs_guard_func_t func, void *arg)
+{
+    ucs_region_result_t result;
+
+    if (job->regions == NULL) {
+        func(arg);
+        return 1;
+    }
+
+    result = ucs_region_access(job->regions, job->token,
+                               (uintptr_t)job->user + offset,
+                               job->checked_length - offset,
+                               job->is_to_user ? UCS_REGION_PUT :
+                                                 UCS_REGION_GET,
+                               func, arg);
+
+    /* The owner is polling the job, so it is not written for each tile */
+    if (result != UCS_REGION_OK) {
+        job->result = result;
+    }
+
+    return result == UCS_REGION_OK;
+}
+
+static void uct_ccbuf_copy_job_plain(void *arg)
 {
     const uct_ccbuf_copy_job_t *job = arg;
-    const void *source = (job->cipher != NULL) ? job->scratch : job->staging;
 
-    if (job->is_to_user && (job->regions != NULL)) {
-        /* The owner may be polling the last byte of a put */
-        ucs_copy_to_watched(job->user, source, job->length);
-    } else if (job->is_to_user) {
-        ucs_copy_from_shared(job->user, source, job->length);
-    } else if (job->cipher != NULL) {
-        job->cipher(job, job->user, job->scratch);
+    if (job->is_to_user) {
+        ucs_copy_bulk(job->user, job->staging, job->length);
     } else {
         ucs_copy(job->staging, job->user, job->length);
     }
 }
 
-int uct_ccbuf_copy_job_run(uct_ccbuf_copy_job_t *job, void *scratch)
+static void uct_ccbuf_copy_job_deliver_tile(void *arg)
 {
-    job->scratch = scratch;
-    job->result  = UCS_REGION_OK;
+    const uct_ccbuf_tile_t *tile = arg;
 
-    if (job->is_to_user && (job->cipher != NULL)) {
-        ucs_copy_from_shared(scratch, job->staging, job->length);
-        if (!job->cipher(job, scratch, scratch)) {
-            return 0;
-        }
+    ucs_copy_bulk(tile->user, tile->scratch, tile->length);
+}
+
+/* These two return whether the job goes on */
+static int uct_ccbuf_copy_job_tile_in(uct_ccbuf_copy_job_t *job,
+                                      uct_ccbuf_tile_t *tile, size_t offset)
+{
+    ucs_copy_bulk(tile->scratch, UCS_PTR_BYTE_OFFSET(job->staging, offset),
+                  tile->length);
+    return job->cipher->open(tile) &&
+           uct_ccbuf_copy_job_access(job, offset,
+                                     uct_ccbuf_copy_job_deliver_tile, tile);
+}
+
+static int uct_ccbuf_copy_job_tile_out(uct_ccbuf_copy_job_t *job,
+                                       uct_ccbuf_tile_t *tile, size_t offset)
+{
+    if (!uct_ccbuf_copy_job_access(job, offset, job->cipher->seal, tile) ||
+        !tile->is_sealed) {
+        return 0;
     }
 
-    if (job->regions == NULL) {
-        uct_ccbuf_copy_job_touch(job);
-    } else {
-        job->result = ucs_region_access(job->regions, job->token,
-                                        (uintptr_t)job->user,
-                                        job->checked_length,
-                                        job->is_to_user ? UCS_REGION_PUT :
-                                                          UCS_REGION_GET,
-                                        uct_ccbuf_copy_job_touch, job);
-    }
-
-    if (!job->is_to_user && (job->cipher != NULL) &&
-        (job->result == UCS_REGION_OK)) {
-        ucs_copy(job->staging, scratch, job->length);
-    }
-
+    ucs_copy_bulk(UCS_PTR_BYTE_OFFSET(job->staging, offset), tile->scratch,
+                  tile->length);
     return 1;
+}
+
+static void
+uct_ccbuf_copy_job_sealed(uct_ccbuf_copy_job_t *job, unsigned runner)
+{
+    size_t size           = uct_ccbuf_tile_size(job->length);
+    unsigned count        = uct_ccbuf_tile_count(job->length);
+    uct_ccbuf_tile_t tile = {.job = job};
+    size_t offset         = 0;
+    int is_whole;
+
+    assert(size <= UCT_CCBUF_MAX_TILE);
+    for (is_whole = job->cipher->begin(&tile, runner);
+         is_whole && (tile.index < count); ++tile.index, offset += size) {
+        tile.user   = UCS_PTR_BYTE_OFFSET(job->user, offset);
+        tile.length = ucs_min(size, job->length - offset);
+        is_whole    = job->is_to_user ?
+                              uct_ccbuf_copy_job_tile_in(job, &tile, offset) :
+                              uct_ccbuf_copy_job_tile_out(job, &tile, offset);
+    }
+
+    job->is_forged = job->is_to_user && !is_whole &&
+                     (job->result == UCS_REGION_OK);
+    job->cipher->end(&tile, is_whole);
+}
+
+void uct_ccbuf_copy_job_run(uct_ccbuf_copy_job_t *job, unsigned runner)
+{
+    job->result    = UCS_REGION_OK;
+    job->is_forged = 0;
+    if (job->cipher != NULL) {
+        uct_ccbuf_copy_job_sealed(job, runner);
+    } else {
+        uct_ccbuf_copy_job_access(job, 0, uct_ccbuf_copy_job_plain, job);
+    }
+
+    __atomic_store_n(&job->is_done, 1, __ATOMIC_RELEASE);
 }

@@ -89,9 +89,11 @@ void uct_ccbuf_peer_detach(uct_ccbuf_peer_t *peer)
      * link */
     peer->gate |= UCT_CCBUF_GATE_NOT_UP;
     uct_ccbuf_link_close(link);
+    uct_ccbuf_chunk_wait_all(peer);
 
     uct_ccbuf_flush_follow_marks(peer);
     uct_ccbuf_peer_end_eps(peer, has_left);
+    uct_ccbuf_outbox_drop(peer);
     uct_ccbuf_tx_comp_drop_all(peer);
     uct_ccbuf_target_reset(peer);
     uct_ccbuf_lease_client_reset(peer);

@@ -14,20 +14,19 @@ uct_ccbuf_delivery_messages(uct_ccbuf_iface_t *iface, unsigned most)
 {
     uct_ccbuf_message_t *message;
     unsigned count, flags;
+    ucs_status_t status;
 
     for (count = 0;
          (count < most) && ((message = uct_ccbuf_inbox_take(iface)) != NULL);
          ++count) {
         uct_ccbuf_iface_unlock(iface);
-        flags = message->may_be_kept ? UCT_CB_PARAM_FLAG_DESC : 0;
-        if ((uct_ccbuf_delivery_invoke_am(iface, message->id, message->data,
-                                          message->length,
-                                          flags) != UCS_INPROGRESS) ||
-            (flags == 0)) {
-            free(message);
-        }
-
+        flags  = message->may_be_kept ? UCT_CB_PARAM_FLAG_DESC : 0;
+        status = uct_ccbuf_delivery_invoke_am(iface, message->id, message->data,
+                                              message->length, flags);
         uct_ccbuf_iface_lock(iface);
+        if ((status != UCS_INPROGRESS) || (flags == 0)) {
+            uct_ccbuf_inbox_free(iface, message);
+        }
     }
 
     return count;
@@ -60,7 +59,7 @@ uct_ccbuf_delivery_complete(uct_ccbuf_iface_t *iface, uct_ccbuf_op_t *op)
 
     uct_ccbuf_iface_lock(iface);
     if (buffer != NULL) {
-        ucs_mpool_put(buffer);
+        uct_ccbuf_op_put_buffer(iface, buffer);
     }
 }
 
@@ -130,6 +129,9 @@ static unsigned uct_ccbuf_delivery_ep_pending(uct_ccbuf_iface_t *iface,
         req  = uct_ccbuf_pending_req(link);
         ucs_list_del(link);
         ep->lacked_credit = 0;
+        if (!ucs_list_is_empty(&ep->pending)) {
+            uct_ccbuf_outbox_open(ep->peer);
+        }
 
         uct_ccbuf_iface_unlock(iface);
         status = req->func(req);
@@ -209,14 +211,25 @@ unsigned uct_ccbuf_delivery_run(uct_ccbuf_iface_t *iface)
         uct_ccbuf_progress_timers(iface);
     }
 
-    uct_ccbuf_progress_finish(iface);
+    /* Only frames that pending requests may join wait for the callbacks */
+    uct_ccbuf_progress_run(iface);
+    if (ucs_list_is_empty(&iface->dispatch)) {
+        uct_ccbuf_progress_close_outbox(iface);
+    }
+
     if (uct_ccbuf_iface_has_callbacks(iface)) {
         count = uct_ccbuf_delivery_all(iface);
         uct_ccbuf_progress_finish(iface);
     }
 
+    if (ucs_unlikely(uct_ccbuf_progress_is_copying(iface))) {
+        uct_ccbuf_progress_copy(iface);
+    }
+
     __atomic_store_n(&iface->super.has_work,
-                     uct_ccbuf_iface_has_callbacks(iface), __ATOMIC_RELAXED);
+                     uct_ccbuf_iface_has_callbacks(iface) ||
+                             uct_ccbuf_progress_is_copying(iface),
+                     __ATOMIC_RELAXED);
     uct_ccbuf_iface_unlock(iface);
     return count;
 }

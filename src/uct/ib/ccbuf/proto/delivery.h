@@ -15,6 +15,7 @@
 #include "inbox.h"
 #include "progress.h"
 #include "rx.h"
+#include "target.h"
 #include "tx_comp.h"
 
 #include <uct/ib/ccbuf/link/dispatch.h>
@@ -64,16 +65,15 @@ uct_ccbuf_delivery_is_direct(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
 {
     const uct_ccbuf_frame_hdr_t *hdr = (const uct_ccbuf_frame_hdr_t *)
                                                event->data;
-    size_t length = event->length - sizeof(*hdr);
+    const uct_ccbuf_peer_t *peer = (uct_ccbuf_peer_t *)event->link->owner;
+    size_t length                = event->length - sizeof(*hdr);
 
     return (kind != UCT_CCBUF_KIND_ANY) && (hdr->type == UCT_CCBUF_FRAME_AM) &&
-           (hdr->length == length) &&
-           (length <
-            ((uct_ccbuf_peer_t *)event->link->owner)->rx.direct_limit) &&
-           ucs_list_is_empty(&iface->backlog);
+           (hdr->length == length) && (length < peer->rx.direct_limit) &&
+           (peer->rx.writing == 0) && ucs_list_is_empty(&iface->backlog);
 }
 
-/* These two are called with the lock, and give it up */
+/* These four are called with the lock, and give it up */
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_delivery_message(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
                            const uct_ccbuf_event_t *event)
@@ -127,9 +127,112 @@ uct_ccbuf_delivery_completion(uct_ccbuf_iface_t *iface, uct_ccbuf_peer_t *peer,
     uct_ccbuf_iface_unlock(iface);
 }
 
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_delivery_reply(uct_ccbuf_iface_t *iface, uct_ccbuf_op_t *op,
+                         const uct_ccbuf_frame_t *frame)
+{
+    uct_completion_t *comp       = op->comp;
+    uct_unpack_callback_t unpack = NULL;
+    void *unpack_arg             = op->unpack_arg;
+    uct_ccbuf_op_t *flush;
+
+    if (op->flags & UCT_CCBUF_OP_UNPACK) {
+        unpack = op->unpack;
+        uct_ccbuf_op_put_buffer(iface, op->buffer);
+    } else {
+        ucs_copy(op->first.local.address, frame->payload,
+                 frame->payload_length);
+    }
+
+    /* A put has no callback, but the flush behind it has */
+    if ((comp == NULL) && ((flush = uct_ccbuf_op_next_flush(op)) != NULL)) {
+        uct_ccbuf_op_free(iface, op, 1);
+        op   = flush;
+        comp = flush->comp;
+    }
+
+    uct_ccbuf_op_retire(iface, op, 1);
+    uct_ccbuf_iface_unlock(iface);
+    if (unpack != NULL) {
+        unpack(unpack_arg, frame->payload, frame->payload_length);
+    }
+
+    if (comp != NULL) {
+        uct_ccbuf_delivery_invoke_comp(comp, UCS_OK);
+    }
+}
+
+/* Whether the packet is just one frame, and well formed */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_delivery_is_one(uct_ccbuf_frame_type_t type, const void *data,
+                          size_t length, uct_ccbuf_frame_t *frame)
+{
+    return (*(const uint8_t *)data == type) && (length >= sizeof(frame->hdr)) &&
+           (uct_ccbuf_frame_parse_as(type, data, length, frame) == length);
+}
+
+/* Returns whether the packet was such a request, and has been executed */
+static UCS_F_ALWAYS_INLINE int
+uct_ccbuf_delivery_request(uct_ccbuf_kind_t kind, uct_ccbuf_peer_t *peer,
+                           uct_ccbuf_frame_type_t type, const void *data,
+                           size_t length)
+{
+    uct_ccbuf_frame_t frame;
+
+    if (!uct_ccbuf_delivery_is_one(type, data, length, &frame) ||
+        ucs_unlikely(!uct_ccbuf_target_is_clear(peer))) {
+        return 0;
+    }
+
+    uct_ccbuf_rx_header(peer, &frame.hdr);
+    uct_ccbuf_target_execute_short(kind, peer, type, &frame,
+                                   uct_ccbuf_link_peek(kind,
+                                                       &peer->iface->super));
+    return 1;
+}
+
+/* A packet that is not one message. It is a function of its own for each kind,
+ * so that a message does not pay for its registers. */
+typedef void (*uct_ccbuf_delivery_func_t)(uct_ccbuf_iface_t *iface,
+                                          uct_ccbuf_link_t *link, void *data,
+                                          size_t length);
+
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_delivery_packet(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
+                          uct_ccbuf_link_t *link, void *data, size_t length)
+{
+    uct_ccbuf_peer_t *peer = (uct_ccbuf_peer_t *)link->owner;
+    uct_ccbuf_frame_t frame;
+    uct_ccbuf_op_t *op;
+
+    if ((kind != UCT_CCBUF_KIND_ANY) &&
+        uct_ccbuf_delivery_is_one(UCT_CCBUF_FRAME_REPLY, data, length,
+                                  &frame) &&
+        ucs_list_is_empty(&iface->done) &&
+        ((op = uct_ccbuf_tx_comp_whole(peer, &frame)) != NULL)) {
+        uct_ccbuf_rx_header(peer, &frame.hdr);
+        uct_ccbuf_delivery_reply(iface, op, &frame);
+        return;
+    }
+
+    if ((kind == UCT_CCBUF_KIND_ANY) ||
+        !(uct_ccbuf_delivery_request(kind, peer, UCT_CCBUF_FRAME_PUT, data,
+                                     length) ||
+          uct_ccbuf_delivery_request(kind, peer, UCT_CCBUF_FRAME_GET, data,
+                                     length) ||
+          uct_ccbuf_delivery_request(kind, peer, UCT_CCBUF_FRAME_ATOMIC, data,
+                                     length))) {
+        uct_ccbuf_rx_event(UCT_CCBUF_EVENT_PACKET, link, data, length,
+                           uct_ccbuf_link_peek(kind, &iface->super));
+    }
+
+    uct_ccbuf_iface_unlock(iface);
+}
+
 /* Returns whether there was an event */
 static UCS_F_ALWAYS_INLINE int
-uct_ccbuf_delivery_poll(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface)
+uct_ccbuf_delivery_poll(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
+                        uct_ccbuf_delivery_func_t on_packet)
 {
     uct_ccbuf_event_t event = {0};
     uct_ccbuf_event_type_t type;
@@ -143,6 +246,8 @@ uct_ccbuf_delivery_poll(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface)
     if (ucs_likely((type == UCT_CCBUF_EVENT_PACKET) &&
                    uct_ccbuf_delivery_is_direct(kind, iface, &event))) {
         uct_ccbuf_delivery_message(kind, iface, &event);
+    } else if (type == UCT_CCBUF_EVENT_PACKET) {
+        on_packet(iface, event.link, event.data, event.length);
     } else if (uct_ccbuf_kind_may_post(kind) &&
                (type == UCT_CCBUF_EVENT_SENT) && (event.data != NULL)) {
         uct_ccbuf_delivery_completion(iface,
@@ -150,7 +255,7 @@ uct_ccbuf_delivery_poll(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface)
                                       (uct_ccbuf_frag_t *)event.data);
     } else {
         if (type != UCT_CCBUF_EVENT_NONE) {
-            uct_ccbuf_rx_event(type, event.link, event.data, event.length);
+            uct_ccbuf_rx_event(type, event.link, event.data, event.length, 1);
         }
 
         uct_ccbuf_iface_unlock(iface);
@@ -178,11 +283,12 @@ uct_ccbuf_delivery_is_idle(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface)
 
 /* The owner's progress call, if it is not idle */
 static UCS_F_ALWAYS_INLINE unsigned
-uct_ccbuf_delivery_progress(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface)
+uct_ccbuf_delivery_progress(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
+                            uct_ccbuf_delivery_func_t on_packet)
 {
     unsigned count = 0;
 
-    while (uct_ccbuf_delivery_poll(kind, iface) &&
+    while (uct_ccbuf_delivery_poll(kind, iface, on_packet) &&
            (++count < UCT_CCBUF_PROGRESS_BATCH) &&
            uct_ccbuf_link_peek(kind, &iface->super)) {
     }

@@ -56,6 +56,7 @@ void uct_ccbuf_ep_cleanup(uct_ccbuf_ep_t *ep)
 
     /* Now, since the owner may never call progress again */
     uct_ccbuf_peer_run(ep->peer);
+    uct_ccbuf_progress_close_outbox(iface);
 }
 
 ucs_status_t uct_ccbuf_ep_admit_slow(uct_ccbuf_ep_t *ep, int is_tracked)

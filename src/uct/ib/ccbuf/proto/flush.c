@@ -3,7 +3,6 @@
 #include "config.h"
 
 #include "flush.h"
-#include "lease_client.h"
 #include "tx.h"
 
 
@@ -19,8 +18,7 @@ void uct_ccbuf_ep_stop(uct_ccbuf_ep_t *ep, ucs_status_t status, int keeps_rdma)
         return;
     }
 
-    uct_ccbuf_op_cancel_all(ep, uct_ccbuf_lease_client_filled(ep->peer),
-                            ep->status, keeps_rdma);
+    uct_ccbuf_op_cancel_all(ep, ep->status, keeps_rdma);
 }
 
 void uct_ccbuf_ep_fail(uct_ccbuf_ep_t *ep, ucs_status_t status,
@@ -167,7 +165,7 @@ ucs_status_t uct_ccbuf_flush_start(uct_ccbuf_ep_t *ep, unsigned flags,
     if (!(ep->gate & UCT_CCBUF_GATE_CONFIRMED) &&
         ucs_list_is_empty(&peer->queue) &&
         (peer->link->handshake.state == UCT_CCBUF_STATE_UP) &&
-        uct_ccbuf_link_ops(peer->link)->has_arrived(peer->link)) {
+        uct_ccbuf_frame_all_arrived(peer)) {
         ep->gate |= UCT_CCBUF_GATE_CONFIRMED;
     }
 

@@ -10,8 +10,13 @@
 #define UCT_CCBUF_IFACE_H_
 
 #include <uct/ib/ccbuf/link/link.h>
+#include <uct/ib/ccbuf/mem/copy_queue.h>
 #include <ucs/datastruct/khash.h>
 #include <ucs/datastruct/mpool.h>
+
+/* Spare messages come in sizes that double, from the least to the longest frame
+ */
+#define UCT_CCBUF_INBOX_SIZES 8
 
 typedef struct uct_ccbuf_iface uct_ccbuf_iface_t;
 typedef struct uct_ccbuf_peer uct_ccbuf_peer_t;
@@ -29,6 +34,7 @@ typedef struct {
                         */
     int is_netdev; /* It is named after a network interface */
     double copy_bandwidth;
+    unsigned copy_threads; /* As the setting has it */
     uint64_t node; /* UCX's id of the running kernel */
     uct_ccbuf_time_t async_interval;
     uct_ccbuf_time_t linger;
@@ -66,7 +72,7 @@ struct uct_ccbuf_iface {
 
     struct uct_ccbuf_op
             *free_ops; /* Taken from the pool below, and ready for use */
-    ucs_mpool_t ops, frags, replies, buffers;
+    ucs_mpool_t ops, frags, replies, chunks, buffers;
     void *scratch; /* One of buffers, for the next op to take */
 
     /* What the iface has sent or asked for, in bytes of payload, by route */
@@ -81,7 +87,15 @@ struct uct_ccbuf_iface {
     struct {
         uct_ccbuf_budget_t budget; /* Of credit for active messages, in units */
         uct_ccbuf_timer_t timer; /* Ends the budget's periods */
+        struct uct_ccbuf_message *spares[UCT_CCBUF_INBOX_SIZES];
+        size_t spare_bytes;
     } inbox;
+
+    struct {
+        uct_ccbuf_copy_queue_t *queue;
+        ucs_list_link_t chunks; /* Those that were given to it, until progress
+                                   has seen them done */
+    } copies;
 
     struct {
         uct_ccbuf_budget_t budget; /* Of our chunks that peers hold */
@@ -130,6 +144,15 @@ struct uct_ccbuf_iface {
      * poll */
     uint64_t owner_packet[UCT_CCBUF_POLL_BUFFER / sizeof(uint64_t)];
     uint64_t packet[UCT_CCBUF_POLL_BUFFER / sizeof(uint64_t)];
+
+    /* Frames that will share a packet; see frame_tx.h */
+    struct {
+        uct_ccbuf_peer_t *peer; /* Or NULL */
+        size_t length;
+        size_t bulk; /* Bytes in the chunks that these frames stand for */
+        unsigned flags; /* UCT_CCBUF_LINK_xx */
+        uint8_t frames[UCT_CCBUF_MAX_FRAME];
+    } outbox;
 };
 
 

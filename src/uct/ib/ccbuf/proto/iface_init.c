@@ -17,7 +17,7 @@
 static void uct_ccbuf_iface_cleanup_mpools(uct_ccbuf_iface_t *iface)
 {
     ucs_mpool_t *pools[] = {&iface->ops, &iface->frags, &iface->replies,
-                            &iface->buffers};
+                            &iface->chunks, &iface->buffers};
     size_t i;
 
     for (i = 0; (i < ucs_static_array_size(pools)) && (pools[i]->data != NULL);
@@ -36,6 +36,7 @@ static ucs_status_t uct_ccbuf_iface_init_mpools(uct_ccbuf_iface_t *iface)
             {&iface->ops, sizeof(uct_ccbuf_op_t), "ccbuf operations"},
             {&iface->frags, sizeof(uct_ccbuf_frag_t), "ccbuf fragments"},
             {&iface->replies, sizeof(uct_ccbuf_reply_t), "ccbuf replies"},
+            {&iface->chunks, sizeof(uct_ccbuf_chunk_t), "ccbuf chunks"},
             {&iface->buffers, iface->params.max_bcopy, "ccbuf buffers"},
     };
     ucs_status_t status;
@@ -67,6 +68,13 @@ ucs_status_t uct_ccbuf_iface_init(uct_ccbuf_iface_t *iface,
     ucs_list_head_init(&iface->failed);
     ucs_list_head_init(&iface->dispatch);
     ucs_list_head_init(&iface->dirty);
+    ucs_list_head_init(&iface->copies.chunks);
+
+    status = uct_ccbuf_copy_queue_create(params->copy_threads,
+                                         &iface->copies.queue);
+    if (status != UCS_OK) {
+        return status;
+    }
 
     status = uct_ccbuf_iface_init_mpools(iface);
     if (status == UCS_OK) {
@@ -75,6 +83,7 @@ ucs_status_t uct_ccbuf_iface_init(uct_ccbuf_iface_t *iface,
 
     if (status != UCS_OK) {
         uct_ccbuf_iface_cleanup_mpools(iface);
+        uct_ccbuf_copy_queue_destroy(iface->copies.queue);
         return status;
     }
 
@@ -88,14 +97,10 @@ ucs_status_t uct_ccbuf_iface_init(uct_ccbuf_iface_t *iface,
 
 void uct_ccbuf_iface_cleanup(uct_ccbuf_iface_t *iface)
 {
-    uct_ccbuf_message_t *message;
     uct_ccbuf_peer_t *peer;
     uct_ccbuf_op_t *op;
 
-    while ((message = uct_ccbuf_inbox_take(iface)) != NULL) {
-        free(message);
-    }
-
+    uct_ccbuf_inbox_cleanup(iface);
     kh_foreach_value(&iface->peers, peer, uct_ccbuf_peer_destroy(peer));
     kh_destroy_inplace(uct_ccbuf_peers, &iface->peers);
     assert((iface->inbox.budget.holders == 0) &&
@@ -111,6 +116,7 @@ void uct_ccbuf_iface_cleanup(uct_ccbuf_iface_t *iface)
         ucs_mpool_put(iface->scratch);
     }
 
+    uct_ccbuf_copy_queue_destroy(iface->copies.queue);
     uct_ccbuf_link_iface_cleanup(&iface->super);
     uct_ccbuf_iface_cleanup_mpools(iface);
 }

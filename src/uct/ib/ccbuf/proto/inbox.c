@@ -10,6 +10,10 @@
 /* What an idle peer keeps at most, in messages of the greatest length */
 #define UCT_CCBUF_INBOX_IDLE_MESSAGES 8
 
+/* The least size of a spare message, and the most that all may have */
+#define UCT_CCBUF_INBOX_LEAST_SIZE  128ul
+#define UCT_CCBUF_INBOX_SPARE_BYTES (512 * UCS_KBYTE)
+
 
 static void
 uct_ccbuf_inbox_on_period(uct_ccbuf_timer_t *timer, uct_ccbuf_time_t now)
@@ -161,31 +165,78 @@ static void uct_ccbuf_inbox_on_release(uct_recv_desc_t *release, void *desc)
     free(ucs_container_of(release, uct_ccbuf_message_t, release));
 }
 
+static size_t uct_ccbuf_inbox_class_size(unsigned size_class)
+{
+    return UCT_CCBUF_INBOX_LEAST_SIZE << size_class;
+}
+
+/* Spares are linked through their data pointer */
+static uct_ccbuf_message_t *
+uct_ccbuf_inbox_get_spare(uct_ccbuf_iface_t *iface, unsigned size_class)
+{
+    uct_ccbuf_message_t *message = iface->inbox.spares[size_class];
+
+    if (message == NULL) {
+        return malloc(uct_ccbuf_inbox_class_size(size_class));
+    }
+
+    iface->inbox.spares[size_class] = message->data;
+    iface->inbox.spare_bytes -= uct_ccbuf_inbox_class_size(size_class);
+    return message;
+}
+
+void uct_ccbuf_inbox_free(uct_ccbuf_iface_t *iface,
+                          uct_ccbuf_message_t *message)
+{
+    unsigned size_class = message->size_class;
+
+    if ((size_class == UCT_CCBUF_INBOX_SIZES) ||
+        (iface->inbox.spare_bytes >= UCT_CCBUF_INBOX_SPARE_BYTES)) {
+        free(message);
+        return;
+    }
+
+    message->data                   = iface->inbox.spares[size_class];
+    iface->inbox.spares[size_class] = message;
+    iface->inbox.spare_bytes += uct_ccbuf_inbox_class_size(size_class);
+}
+
 /*
  * A handler may keep a message that is to be aligned, as UCT has it. So it may
  * one that is over our own SEG_SIZE, from a peer with a larger one: UCP would
  * otherwise copy that into a buffer that is too short.
  */
 static uct_ccbuf_message_t *
-uct_ccbuf_inbox_alloc(const uct_ccbuf_iface_params_t *params, size_t length)
+uct_ccbuf_inbox_alloc(uct_ccbuf_iface_t *iface, size_t length)
 {
-    int may_be_kept = (params->am_alignment > 0) ||
+    const uct_ccbuf_iface_params_t *params = &iface->params;
+    int may_be_kept                        = (params->am_alignment > 0) ||
                       (length > params->max_bcopy);
     size_t alignment = ucs_max(params->am_alignment, sizeof(uint64_t));
     size_t headroom  = may_be_kept ? (sizeof(void *) + params->rx_headroom) : 0;
     uct_ccbuf_message_t *message;
     uct_recv_desc_t *release;
+    unsigned size_class = 0;
+    size_t size         = sizeof(*message) + headroom + alignment + length;
     char *data;
 
-    message = malloc(sizeof(*message) + headroom + alignment + length);
+    while ((size_class < UCT_CCBUF_INBOX_SIZES) &&
+           (may_be_kept || (uct_ccbuf_inbox_class_size(size_class) < size))) {
+        ++size_class;
+    }
+
+    message = (size_class < UCT_CCBUF_INBOX_SIZES) ?
+                      uct_ccbuf_inbox_get_spare(iface, size_class) :
+                      malloc(size);
     if (message == NULL) {
         return NULL;
     }
 
     data = (char *)(message + 1) + headroom;
-    data += -((uintptr_t)data + params->am_align_offset) % alignment;
+    data += -((uintptr_t)data + params->am_align_offset) & (alignment - 1);
 
     *message = (uct_ccbuf_message_t){.length      = length,
+                                     .size_class  = size_class,
                                      .may_be_kept = may_be_kept,
                                      .release = {uct_ccbuf_inbox_on_release},
                                      .data    = data};
@@ -207,7 +258,7 @@ static int uct_ccbuf_inbox_begin_message(uct_ccbuf_peer_t *peer, unsigned id,
         return 0;
     }
 
-    peer->partial = uct_ccbuf_inbox_alloc(&peer->iface->params, length);
+    peer->partial = uct_ccbuf_inbox_alloc(peer->iface, length);
     if (peer->partial == NULL) {
         uct_ccbuf_link_fail(peer->link, UCS_ERR_NO_MEMORY,
                             "there is no memory for an active message");
@@ -296,4 +347,20 @@ uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_iface_t *iface)
     }
 
     return message;
+}
+
+void uct_ccbuf_inbox_cleanup(uct_ccbuf_iface_t *iface)
+{
+    uct_ccbuf_message_t *message;
+    unsigned size_class;
+
+    while ((message = uct_ccbuf_inbox_take(iface)) != NULL) {
+        free(message);
+    }
+
+    for (size_class = 0; size_class < UCT_CCBUF_INBOX_SIZES; ++size_class) {
+        while (iface->inbox.spares[size_class] != NULL) {
+            free(uct_ccbuf_inbox_get_spare(iface, size_class));
+        }
+    }
 }

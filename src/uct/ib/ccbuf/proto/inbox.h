@@ -40,6 +40,8 @@ typedef struct uct_ccbuf_message {
     uint32_t length;
     uint32_t filled; /* Bytes that have come */
     uint8_t id;
+    uint8_t size_class; /* Of the iface's spares; UCT_CCBUF_INBOX_SIZES if none
+                         */
     uint8_t may_be_kept; /* By its handler, which then releases it */
     uct_recv_desc_t release;
     void *data; /* Further on in the same allocation */
@@ -70,6 +72,15 @@ void uct_ccbuf_inbox_end_part(uct_ccbuf_peer_t *peer, size_t length);
 
 /* The oldest whole message, for the caller to free; NULL if there is none */
 uct_ccbuf_message_t *uct_ccbuf_inbox_take(uct_ccbuf_iface_t *iface);
+
+
+/* It may be kept for a later message, so that a stream allocates nothing */
+void uct_ccbuf_inbox_free(uct_ccbuf_iface_t *iface,
+                          uct_ccbuf_message_t *message);
+
+
+/* Frees the messages that still wait, and the spare ones */
+void uct_ccbuf_inbox_cleanup(uct_ccbuf_iface_t *iface);
 
 
 /* Act on a RETURN frame; returns 0 if the peer had no such credit */

@@ -91,7 +91,7 @@ static void
 uct_ccbuf_keepalive_probe_idle(uct_ccbuf_peer_t *peer, int is_long_idle)
 {
     const uct_ccbuf_link_ops_t *ops = uct_ccbuf_link_ops(peer->link);
-    int has_arrived                 = ops->has_arrived(peer->link);
+    int has_arrived                 = uct_ccbuf_frame_all_arrived(peer);
 
     if (has_arrived) {
         uct_ccbuf_flush_confirm_all(peer);

@@ -60,6 +60,7 @@ uct_ccbuf_lease_client_want(uct_ccbuf_peer_t *peer, size_t useful)
 
         leases->peer = peer;
         peer->leases = leases;
+        ucs_list_head_init(&leases->outgoing);
         ucs_list_head_init(&leases->filled);
         ucs_list_head_init(&leases->in_holders);
     }
@@ -82,10 +83,12 @@ uct_ccbuf_lease_client_want(uct_ccbuf_peer_t *peer, size_t useful)
 int uct_ccbuf_lease_client_take(uct_ccbuf_peer_t *peer)
 {
     uct_ccbuf_lease_client_t *leases = peer->leases;
+    uint32_t free = ((leases->held != 0) ? leases->held : leases->asked) &
+                    ~leases->busy;
     int lease;
 
-    assert(leases->held & ~leases->busy);
-    lease = __builtin_ctz(leases->held & ~leases->busy);
+    assert(free != 0);
+    lease = __builtin_ctz(free);
     leases->busy |= UCS_BIT(lease);
     leases->was_used = 1;
     return lease;
@@ -98,7 +101,7 @@ void uct_ccbuf_lease_client_put(uct_ccbuf_peer_t *peer, int lease)
     assert(leases->busy & UCS_BIT(lease));
     leases->busy &= ~UCS_BIT(lease);
     if (leases->is_low) {
-        uct_ccbuf_lease_client_return(leases, UCS_BIT(lease));
+        uct_ccbuf_lease_client_return(leases, leases->held & UCS_BIT(lease));
         uct_ccbuf_peer_schedule(peer);
     }
 }

@@ -20,11 +20,13 @@ typedef struct uct_ccbuf_lease_client {
     uct_ccbuf_peer_t *peer;
     uint32_t asked; /* And not yet granted */
     uint32_t held;
-    uint32_t busy; /* Held, and in use by a fragment */
+    uint32_t busy; /* In use by a fragment; held, or only asked for */
     uint32_t to_ask, to_return; /* For the next LEASE frame */
     int is_low; /* The last reply or grant said that staging is low */
     int is_refused; /* The target has no chunk for us, until its next grant */
     int was_used; /* Since the last look for idle leases */
+    ucs_list_link_t outgoing; /* Requests whose chunk is being copied, or whose
+                                 frame waits; in order */
     ucs_list_link_t
             filled; /* Fragments of gets whose chunk is ready to be read */
     ucs_list_link_t in_holders;
@@ -48,7 +50,8 @@ uct_ccbuf_lease_state_t
 uct_ccbuf_lease_client_want(uct_ccbuf_peer_t *peer, size_t useful);
 
 
-/* Mark a free lease as busy, and return its slot */
+/* Mark a free lease as busy, and return its slot. If we hold none, that is the
+ * first that we have asked for. */
 int uct_ccbuf_lease_client_take(uct_ccbuf_peer_t *peer);
 
 
@@ -68,6 +71,22 @@ int uct_ccbuf_lease_client_send(uct_ccbuf_peer_t *peer);
 /* The link is gone, and no fragment is left */
 void uct_ccbuf_lease_client_reset(uct_ccbuf_peer_t *peer);
 
+
+/* From the arg of a reply */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_lease_client_set_low(uct_ccbuf_peer_t *peer, uint8_t arg)
+{
+    if (peer->leases != NULL) {
+        peer->leases->is_low = arg & UCT_CCBUF_STAGING_LOW;
+    }
+}
+
+/* Whether we have only asked for leases, and no fragment counts on one yet */
+static inline int uct_ccbuf_lease_client_has_none(const uct_ccbuf_peer_t *peer)
+{
+    return ((peer->leases->held | peer->leases->busy) == 0) &&
+           (peer->leases->asked != 0);
+}
 
 /* The list of filled fragments; NULL if there are none */
 static inline ucs_list_link_t *

@@ -154,6 +154,19 @@ void *uct_ccbuf_lease_server_use(uct_ccbuf_peer_t *peer,
     return grants->chunks[chunk->lease]->address;
 }
 
+int uct_ccbuf_lease_server_is_wanted(const uct_ccbuf_peer_t *peer,
+                                     uint32_t lease)
+{
+    return (peer->grants != NULL) && (lease < UCT_CCBUF_MAX_LEASES) &&
+           (peer->grants->wanted & UCS_BIT(lease));
+}
+
+int uct_ccbuf_lease_server_is_undecided(const uct_ccbuf_peer_t *peer)
+{
+    return (peer->grants->wanted != 0) && (peer->grants->granted == 0) &&
+           !peer->grants->is_refused;
+}
+
 int uct_ccbuf_lease_server_send(uct_ccbuf_peer_t *peer)
 {
     uct_ccbuf_lease_server_t *grants = peer->grants;

@@ -42,6 +42,15 @@ void *uct_ccbuf_lease_server_use(uct_ccbuf_peer_t *peer,
                                  const uct_ccbuf_frame_chunk_t *chunk);
 
 
+/* Whether the peer has asked for this slot, and has not been granted it */
+int uct_ccbuf_lease_server_is_wanted(const uct_ccbuf_peer_t *peer,
+                                     uint32_t lease);
+
+
+/* Whether the peer holds no lease, and will soon be granted one or refused */
+int uct_ccbuf_lease_server_is_undecided(const uct_ccbuf_peer_t *peer);
+
+
 /* After the pool has grown, or has failed to: grant, or refuse, all that wait
  */
 void uct_ccbuf_lease_server_serve_all(uct_ccbuf_iface_t *iface);

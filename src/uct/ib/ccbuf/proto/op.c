@@ -3,6 +3,8 @@
 #include "config.h"
 
 #include "op.h"
+#include "chunk.h"
+#include "lease_client.h"
 
 
 const char *uct_ccbuf_op_name(uct_ccbuf_op_type_t type)
@@ -101,8 +103,8 @@ uct_ccbuf_op_disown(const uct_ccbuf_ep_t *ep, ucs_list_link_t *frags)
     }
 }
 
-void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_list_link_t *filled,
-                             ucs_status_t status, int keeps_rdma)
+void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_status_t status,
+                             int keeps_rdma)
 {
     const unsigned promised  = UCT_CCBUF_OP_PROMISED | UCT_CCBUF_OP_SENDING;
     uct_ccbuf_iface_t *iface = uct_ccbuf_ep_iface(ep);
@@ -120,10 +122,16 @@ void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_list_link_t *filled,
         }
     }
 
+    /* Other threads may be copying to or from the user's memory */
+    if (!ucs_list_is_empty(&ep->ops)) {
+        uct_ccbuf_chunk_wait_all(ep->peer);
+    }
+
     uct_ccbuf_op_disown(ep, &ep->peer->posted);
     uct_ccbuf_op_disown(ep, &ep->peer->requests);
-    if (filled != NULL) {
-        uct_ccbuf_op_disown(ep, filled);
+    if (ep->peer->leases != NULL) {
+        uct_ccbuf_op_disown(ep, &ep->peer->leases->outgoing);
+        uct_ccbuf_op_disown(ep, &ep->peer->leases->filled);
     }
 
     /* Flushes wait for the last step, which may free several at once */

@@ -54,6 +54,8 @@ typedef enum UCS_S_PACKED {
     UCT_CCBUF_FRAG_ACK, /* The reply has no payload */
     UCT_CCBUF_FRAG_RESULT, /* The reply's payload goes to local */
     UCT_CCBUF_FRAG_GET, /* The same, in any number of replies */
+    UCT_CCBUF_FRAG_GET_EARLY, /* As the one before or the next, since its lease
+                                 is only asked for */
     UCT_CCBUF_FRAG_GET_CHUNK /* The reply says that the lease is filled */
 } uct_ccbuf_frag_type_t;
 
@@ -61,16 +63,17 @@ typedef enum UCS_S_PACKED {
 typedef struct uct_ccbuf_op uct_ccbuf_op_t;
 
 
-typedef struct {
+typedef struct uct_ccbuf_frag {
     uct_ccbuf_frag_type_t type;
     int8_t lease; /* The slot that it uses, or UCT_CCBUF_NO_LEASE */
     uint8_t is_first; /* It lies inside an op */
+    uint8_t is_whole; /* It is all of a short request, and one reply ends it */
     uct_ccbuf_op_t
             *op; /* NULL once cancelled: it then touches no user memory */
     uct_ccbuf_seg_t local;
     uct_ccbuf_buffer_t *staging; /* Or NULL */
     ucs_list_link_t in_peer;
-    uint8_t seal[UCT_CCBUF_MAX_SEAL]; /* Of its chunk */
+    struct uct_ccbuf_chunk *chunk; /* Its own, or NULL */
 } uct_ccbuf_frag_t;
 
 
@@ -134,11 +137,11 @@ void uct_ccbuf_op_advance_ep(uct_ccbuf_ep_t *ep);
 /*
  * Drop what is not posted, and disown what the peer has. An op ends only once
  * the NIC is done with the user's memory. One whose sender was told UCS_OK goes
- * on, without its endpoint; if it is direct RDMA, only with keeps_rdma. filled
- * is the peer's list of gets whose leased chunk waits to be read, or NULL.
+ * on, without its endpoint; if it is direct RDMA, only with keeps_rdma. A chunk
+ * that has been copied counts as posted.
  */
-void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_list_link_t *filled,
-                             ucs_status_t status, int keeps_rdma);
+void uct_ccbuf_op_cancel_all(uct_ccbuf_ep_t *ep, ucs_status_t status,
+                             int keeps_rdma);
 
 
 /* The iface is known to have a free op */
@@ -183,12 +186,39 @@ uct_ccbuf_op_put(uct_ccbuf_iface_t *iface, uct_ccbuf_op_t *op)
     iface->free_ops = op;
 }
 
+/* The next op that needs a buffer finds this one as the iface's scratch */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_op_put_buffer(uct_ccbuf_iface_t *iface, void *buffer)
+{
+    if (ucs_likely(iface->scratch == NULL)) {
+        iface->scratch = buffer;
+    } else {
+        ucs_mpool_put(buffer);
+    }
+}
+
 /* Whether it is finished, with no error, and holds no buffer and no fragment */
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_op_has_succeeded(const uct_ccbuf_op_t *op)
 {
     return !(op->flags & ~(UCT_CCBUF_OP_DIRECT | UCT_CCBUF_OP_PROMISED)) &&
            (op->status == UCS_OK) && (op->frags == 0);
+}
+
+/* The flush that waits for this op alone, and will then have succeeded; or NULL
+ */
+static UCS_F_ALWAYS_INLINE uct_ccbuf_op_t *
+uct_ccbuf_op_next_flush(const uct_ccbuf_op_t *op)
+{
+    uct_ccbuf_op_t *next = ucs_container_of(op->in_ep.next, uct_ccbuf_op_t,
+                                            in_ep);
+
+    return ((op->in_ep.prev == &op->ep->ops) &&
+            (op->in_ep.next != &op->ep->ops) &&
+            (next->type == UCT_CCBUF_OP_FLUSH) &&
+            uct_ccbuf_op_has_succeeded(next)) ?
+                   next :
+                   NULL;
 }
 
 /* has_succeeded: the caller knows that, which saves the checks */
@@ -224,6 +254,26 @@ static UCS_F_ALWAYS_INLINE void uct_ccbuf_op_retire(uct_ccbuf_iface_t *iface,
     }
 }
 
+/* The op's next bytes, up to max */
+static inline uct_ccbuf_seg_t
+uct_ccbuf_op_next(const uct_ccbuf_op_t *op, size_t max)
+{
+    uct_ccbuf_seg_t local = *op->seg;
+
+    local.length = ucs_min(local.length, max);
+    return local;
+}
+
+/* They have gone into a fragment */
+static inline void uct_ccbuf_op_advance(uct_ccbuf_op_t *op, size_t length)
+{
+    assert((length <= op->seg->length) && (length <= op->remaining));
+    op->place.address += length;
+    op->remaining -= length;
+    uct_ccbuf_seg_advance(op->seg, length);
+    op->seg += op->seg->length == 0;
+}
+
 /* A fragment on one of the peer's lists. Without memory it is NULL, and the
  * link fails. */
 static UCS_F_ALWAYS_INLINE uct_ccbuf_frag_t *
@@ -242,15 +292,17 @@ uct_ccbuf_frag_create(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op,
         frag->type     = type;
         frag->lease    = UCT_CCBUF_NO_LEASE;
         frag->is_first = is_first;
+        frag->is_whole = 0;
         frag->op       = op;
         frag->staging  = NULL;
+        frag->chunk    = NULL;
         ucs_list_add_tail(list, &frag->in_peer);
     }
 
     return frag;
 }
 
-/* The caller has given back its staging and its lease. Returns its op, which
+/* The caller has given back its staging, chunk and lease. Returns its op, which
  * may now be finished; or NULL if that was cancelled. */
 static UCS_F_ALWAYS_INLINE uct_ccbuf_op_t *
 uct_ccbuf_frag_free(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag,

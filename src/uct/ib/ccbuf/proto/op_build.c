@@ -102,11 +102,7 @@ uct_ccbuf_op_build_get_unpack(uct_ccbuf_ep_t *ep, uct_unpack_callback_t unpack,
     uct_ccbuf_segs_init(&local, iface->scratch, length);
     op = uct_ccbuf_op_build_rma(ep, UCT_CCBUF_OP_GET, &local, remote, comp);
     if (op != NULL) {
-        op->flags |= UCT_CCBUF_OP_BUFFER | UCT_CCBUF_OP_UNPACK;
-        op->buffer     = iface->scratch;
-        op->unpack     = unpack;
-        op->unpack_arg = arg;
-        iface->scratch = NULL;
+        uct_ccbuf_op_set_unpack(iface, op, unpack, arg);
     }
 
     return op;
@@ -123,8 +119,7 @@ uct_ccbuf_op_build_atomic(uct_ccbuf_ep_t *ep, unsigned opcode, size_t width,
     if (op != NULL) {
         uct_ccbuf_op_aim(op, remote, is_wide && ep->peer->has_nic_atomics);
         op->flags |= (result == NULL) ? UCT_CCBUF_OP_PROMISED : 0;
-        op->arg = opcode | (is_wide ? UCT_CCBUF_ATOMIC_WIDE : 0) |
-                  ((result != NULL) ? UCT_CCBUF_ATOMIC_FETCH : 0);
+        op->arg       = uct_ccbuf_op_atomic_arg(opcode, width, result);
         op->length    = width;
         op->remaining = width;
         op->atomic    = atomic;

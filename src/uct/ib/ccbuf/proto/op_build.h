@@ -50,6 +50,27 @@ uct_ccbuf_op_build_atomic(uct_ccbuf_ep_t *ep, unsigned opcode, size_t width,
                           uct_ccbuf_remote_t remote, uct_completion_t *comp);
 
 
+/* The get's data comes to the iface's scratch, which the op takes over */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_op_set_unpack(uct_ccbuf_iface_t *iface, uct_ccbuf_op_t *op,
+                        uct_unpack_callback_t unpack, void *arg)
+{
+    op->flags |= UCT_CCBUF_OP_BUFFER | UCT_CCBUF_OP_UNPACK;
+    op->buffer     = iface->scratch;
+    op->unpack     = unpack;
+    op->unpack_arg = arg;
+    iface->scratch = NULL;
+}
+
+/* Of its frame */
+static UCS_F_ALWAYS_INLINE uint8_t uct_ccbuf_op_atomic_arg(unsigned opcode,
+                                                           size_t width,
+                                                           const void *result)
+{
+    return opcode | ((width == sizeof(uint64_t)) ? UCT_CCBUF_ATOMIC_WIDE : 0) |
+           ((result != NULL) ? UCT_CCBUF_ATOMIC_FETCH : 0);
+}
+
 static UCS_F_ALWAYS_INLINE uint64_t
 uct_ccbuf_remote_nic_address(uct_ccbuf_remote_t remote)
 {

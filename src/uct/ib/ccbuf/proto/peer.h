@@ -17,6 +17,7 @@
 #include "iface.h"
 
 #include <uct/ib/ccbuf/flow/credit.h>
+#include <ucs/sys/math.h>
 
 /* Why an endpoint's next operation cannot simply go out. With no bit set, it
  * can. */
@@ -46,6 +47,11 @@ enum {
             1 << 11, /* Since the last uct_ccbuf_peer_was_used() */
     UCT_CCBUF_GATE_IDLE = 1 << 12, /* For long, or it drains; a time-out is then
                                       told at its next use */
+
+    /* In a peer. Operations are admitted, but not by the hot entry points. */
+    UCT_CCBUF_GATE_OUTBOX = 1 << 13, /* Its frames go to the iface's outbox */
+    UCT_CCBUF_GATE_CHUNKS =
+            1 << 14, /* Outgoing chunks wait, and their frames go first */
 
     UCT_CCBUF_GATE_USE = UCT_CCBUF_GATE_FRESH | UCT_CCBUF_GATE_UNUSED |
                          UCT_CCBUF_GATE_IDLE,
@@ -84,6 +90,8 @@ typedef struct {
     uint16_t ack_period; /* Its number, which wraps */
     uint8_t prompt_acks; /* In that period */
     uint8_t recall; /* A uct_ccbuf_recall_t */
+    uint32_t writing; /* Replies whose chunk may still be on its way to the user
+                       */
 } uct_ccbuf_peer_rx_t;
 
 
@@ -187,6 +195,13 @@ static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_peer_has_credit(const uct_ccbuf_peer_t *peer)
 {
     return uct_ccbuf_credit_tx_left(&peer->tx.credit) > 0;
+}
+
+/* The most that one chunk carries, in either direction */
+static inline size_t uct_ccbuf_peer_chunk_size(const uct_ccbuf_peer_t *peer)
+{
+    return ucs_min(peer->limits.chunk_size,
+                   peer->iface->super.params.limits.chunk_size);
 }
 
 static inline int uct_ccbuf_peer_is_open(const uct_ccbuf_peer_t *peer)

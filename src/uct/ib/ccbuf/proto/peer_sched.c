@@ -42,6 +42,12 @@ static int uct_ccbuf_peer_send_control(uct_ccbuf_peer_t *peer)
     is_done &= uct_ccbuf_peer_return_credit(peer);
     is_done &= uct_ccbuf_inbox_send(peer);
     uct_ccbuf_frame_end_batch(peer);
+
+    /* Pending requests are about to be retried, and can share the packet */
+    if (ucs_list_is_empty(&peer->waiting) || peer->link->is_recalled) {
+        is_done &= uct_ccbuf_outbox_close(peer);
+    }
+
     is_done &= uct_ccbuf_link_ops(peer->link)->send_own(peer->link);
     return is_done;
 }
@@ -54,6 +60,12 @@ static int uct_ccbuf_peer_send_all(uct_ccbuf_peer_t *peer)
 
     if (peer->owes_control) {
         uct_ccbuf_peer_send_control(peer);
+    }
+
+    if (!ucs_list_is_empty(&peer->replies) ||
+        !ucs_list_is_empty(&peer->queue) ||
+        (peer->gate & UCT_CCBUF_GATE_CHUNKS)) {
+        uct_ccbuf_outbox_open(peer);
     }
 
     /* Replies went out last, so it is the turn of our own ops */
@@ -139,7 +151,8 @@ static void uct_ccbuf_peer_run_link(uct_ccbuf_peer_t *peer)
         peer->is_blocked |= !uct_ccbuf_peer_close_link(peer);
     }
 
-    peer->gate &= UCT_CCBUF_GATE_USE;
+    peer->gate &= UCT_CCBUF_GATE_USE | UCT_CCBUF_GATE_OUTBOX |
+                  UCT_CCBUF_GATE_CHUNKS;
     peer->gate |= ((link->handshake.state == UCT_CCBUF_STATE_UP) ?
                            0 :
                            UCT_CCBUF_GATE_NOT_UP) |

@@ -6,6 +6,7 @@
 #include "connect.h"
 #include "peer_sched.h"
 #include "rx.h"
+#include "tx_comp.h"
 
 #include <sched.h>
 
@@ -30,10 +31,18 @@ static void uct_ccbuf_progress_waiters(uct_ccbuf_link_iface_t *iface)
     }
 }
 
-void uct_ccbuf_progress_finish(uct_ccbuf_iface_t *iface)
+void uct_ccbuf_progress_run(uct_ccbuf_iface_t *iface)
 {
     uct_ccbuf_link_iface_t *super = &iface->super;
+    uct_ccbuf_chunk_t *chunk;
     uct_ccbuf_link_t *link;
+
+    while (uct_ccbuf_progress_is_copying(iface) &&
+           ((chunk = uct_ccbuf_chunk_next_done(iface)) != NULL)) {
+        uct_ccbuf_peer_schedule(chunk->peer);
+        uct_ccbuf_tx_comp_copied(chunk);
+        uct_ccbuf_link_iface_resume(super);
+    }
 
     /* Each of these can make work for the others */
     for (;;) {
@@ -55,6 +64,25 @@ void uct_ccbuf_progress_finish(uct_ccbuf_iface_t *iface)
             break;
         }
     }
+}
+
+void uct_ccbuf_progress_finish(uct_ccbuf_iface_t *iface)
+{
+    uct_ccbuf_progress_run(iface);
+    uct_ccbuf_progress_close_outbox(iface);
+}
+
+void uct_ccbuf_progress_copy(uct_ccbuf_iface_t *iface)
+{
+    uct_ccbuf_iface_unlock(iface);
+
+    /* The thread that has the last copy may be waiting for this very core */
+    if (!uct_ccbuf_copy_queue_help(iface->copies.queue)) {
+        sched_yield();
+    }
+
+    uct_ccbuf_iface_lock(iface);
+    uct_ccbuf_progress_finish(iface);
 }
 
 void uct_ccbuf_progress_timers(uct_ccbuf_iface_t *iface)
@@ -84,7 +112,7 @@ unsigned uct_ccbuf_progress_poll(uct_ccbuf_iface_t *iface)
             break;
         }
 
-        uct_ccbuf_rx_event(type, event.link, event.data, event.length);
+        uct_ccbuf_rx_event(type, event.link, event.data, event.length, 1);
     }
 
     /* Timers come last, since an answer that has arrived stops one */
@@ -94,7 +122,12 @@ unsigned uct_ccbuf_progress_poll(uct_ccbuf_iface_t *iface)
         uct_ccbuf_progress_finish(iface);
     }
 
-    return count;
+    if (!uct_ccbuf_progress_is_copying(iface)) {
+        return count;
+    }
+
+    uct_ccbuf_progress_copy(iface);
+    return count + 1;
 }
 
 void uct_ccbuf_progress_wait(uct_ccbuf_iface_t *iface)

@@ -10,13 +10,13 @@
 #ifndef UCT_CCBUF_PROGRESS_H_
 #define UCT_CCBUF_PROGRESS_H_
 
-#include "iface.h"
+#include "frame_tx.h"
 
 /* Events that one pass takes, so that it ends under any load */
 #define UCT_CCBUF_PROGRESS_BATCH 16
 
 
-/* One pass; returns how many events it took */
+/* One pass; returns how many events it took, and one more while copies run */
 unsigned uct_ccbuf_progress_poll(uct_ccbuf_iface_t *iface);
 
 
@@ -29,7 +29,30 @@ void uct_ccbuf_progress_wait(uct_ccbuf_iface_t *iface);
 void uct_ccbuf_progress_timers(uct_ccbuf_iface_t *iface);
 
 
-/* The end of a pass: run the scheduled peers, and do the set-up that is due */
+/* Run the scheduled peers, and do the set-up that is due. Frames may be left in
+ * the outbox. */
+void uct_ccbuf_progress_run(uct_ccbuf_iface_t *iface);
+
+
+/* The end of a pass: the same, and send those frames */
 void uct_ccbuf_progress_finish(uct_ccbuf_iface_t *iface);
+
+
+/* With nothing else to do while other threads copy: do one of the copies that
+ * wait, with the lock free, and go on with those that are done */
+void uct_ccbuf_progress_copy(uct_ccbuf_iface_t *iface);
+
+
+static inline int uct_ccbuf_progress_is_copying(const uct_ccbuf_iface_t *iface)
+{
+    return !ucs_list_is_empty(&iface->copies.chunks);
+}
+
+static inline void uct_ccbuf_progress_close_outbox(uct_ccbuf_iface_t *iface)
+{
+    if (iface->outbox.peer != NULL) {
+        uct_ccbuf_outbox_close(iface->outbox.peer);
+    }
+}
 
 #endif

@@ -17,11 +17,18 @@ uct_ccbuf_rx_message(uct_ccbuf_peer_t *peer, const uct_ccbuf_frame_t *frame)
 {
     uct_ccbuf_frame_place_t whole = {
             .message = {.total = frame->payload_length}};
-    void *dest = uct_ccbuf_inbox_begin_part(
-            peer, frame->hdr.arg,
-            (frame->hdr.type == UCT_CCBUF_FRAME_AM) ? &whole : frame->fixed,
-            frame->payload_length);
+    void *dest;
 
+    /* Its handler may look at what an earlier put has written */
+    if ((peer->rx.writing > 0) && !uct_ccbuf_target_bulk_wait(peer, 1)) {
+        return;
+    }
+
+    dest = uct_ccbuf_inbox_begin_part(peer, frame->hdr.arg,
+                                      (frame->hdr.type == UCT_CCBUF_FRAME_AM) ?
+                                              &whole :
+                                              frame->fixed,
+                                      frame->payload_length);
     if (dest != NULL) {
         ucs_copy(dest, frame->payload, frame->payload_length);
         uct_ccbuf_inbox_end_part(peer, frame->payload_length);
@@ -29,9 +36,10 @@ uct_ccbuf_rx_message(uct_ccbuf_peer_t *peer, const uct_ccbuf_frame_t *frame)
 }
 
 /* Returns 0 if a frame of flow control does not fit our state */
-static int
-uct_ccbuf_rx_frame(uct_ccbuf_peer_t *peer, const uct_ccbuf_frame_t *frame)
+static int uct_ccbuf_rx_frame(uct_ccbuf_peer_t *peer,
+                              const uct_ccbuf_frame_t *frame, int has_more)
 {
+    const uct_ccbuf_frame_lease_t *lease = frame->fixed;
     const uct_ccbuf_frame_units_t *units = frame->fixed;
 
     switch (frame->hdr.type) {
@@ -43,7 +51,8 @@ uct_ccbuf_rx_frame(uct_ccbuf_peer_t *peer, const uct_ccbuf_frame_t *frame)
         uct_ccbuf_tx_comp_reply(peer, frame);
         return 1;
     case UCT_CCBUF_FRAME_LEASE:
-        return uct_ccbuf_lease_server_receive(peer, frame->fixed);
+        return !uct_ccbuf_target_bulk_uses(peer, lease->returned) &&
+               uct_ccbuf_lease_server_receive(peer, lease);
     case UCT_CCBUF_FRAME_GRANT:
     case UCT_CCBUF_FRAME_NO_CHUNK:
         return uct_ccbuf_lease_client_receive(peer, frame);
@@ -56,13 +65,13 @@ uct_ccbuf_rx_frame(uct_ccbuf_peer_t *peer, const uct_ccbuf_frame_t *frame)
     case UCT_CCBUF_FRAME_RETURN:
         return uct_ccbuf_inbox_take_back(peer, units->count);
     default:
-        uct_ccbuf_target_execute(peer, frame);
+        uct_ccbuf_target_execute(peer, frame, has_more);
         return 1;
     }
 }
 
-static void
-uct_ccbuf_rx_packet(uct_ccbuf_peer_t *peer, const char *data, size_t length)
+static void uct_ccbuf_rx_packet(uct_ccbuf_peer_t *peer, const char *data,
+                                size_t length, int has_more)
 {
     uct_ccbuf_link_t *link = peer->link;
     uct_ccbuf_frame_t frame;
@@ -82,7 +91,7 @@ uct_ccbuf_rx_packet(uct_ccbuf_peer_t *peer, const char *data, size_t length)
         }
 
         uct_ccbuf_rx_header(peer, &frame.hdr);
-        if (!uct_ccbuf_rx_frame(peer, &frame)) {
+        if (!uct_ccbuf_rx_frame(peer, &frame, has_more || (size < length))) {
             uct_ccbuf_link_violation(link,
                                      "a lease or credit in the wrong state");
         }
@@ -90,7 +99,7 @@ uct_ccbuf_rx_packet(uct_ccbuf_peer_t *peer, const char *data, size_t length)
 }
 
 void uct_ccbuf_rx_event(uct_ccbuf_event_type_t type, uct_ccbuf_link_t *link,
-                        void *data, size_t length)
+                        void *data, size_t length, int has_more)
 {
     uct_ccbuf_peer_t *peer;
     uct_ccbuf_op_t *op;
@@ -102,7 +111,7 @@ void uct_ccbuf_rx_event(uct_ccbuf_event_type_t type, uct_ccbuf_link_t *link,
     peer = link->owner;
     uct_ccbuf_peer_unblock(peer);
     if (type == UCT_CCBUF_EVENT_PACKET) {
-        uct_ccbuf_rx_packet(peer, data, length);
+        uct_ccbuf_rx_packet(peer, data, length, has_more);
         return;
     }
 

@@ -8,8 +8,9 @@
 
 #include "peer.h"
 
+/* has_more: other events may be waiting */
 void uct_ccbuf_rx_event(uct_ccbuf_event_type_t type, uct_ccbuf_link_t *link,
-                        void *data, size_t length);
+                        void *data, size_t length, int has_more);
 
 
 /* Any frame may bring credit for active messages, or room on the link */

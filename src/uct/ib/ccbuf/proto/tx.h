@@ -13,8 +13,7 @@
 #ifndef UCT_CCBUF_TX_H_
 #define UCT_CCBUF_TX_H_
 
-#include "frame_tx.h"
-#include "op_build.h"
+#include "request.h"
 
 /* What a link needs to use the peer's leases */
 #define UCT_CCBUF_TX_LEASE_CAPS \
@@ -56,25 +55,23 @@ uct_ccbuf_tx_try_am(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
     unsigned i;
     char *dest;
 
-    if (!is_tiny &&
-        ucs_unlikely(length >
-                     uct_ccbuf_frame_max_payload(peer, UCT_CCBUF_FRAME_AM))) {
+    if (((kind == UCT_CCBUF_KIND_ANY) &&
+         (peer->gate & UCT_CCBUF_GATE_CHUNKS)) ||
+        (!is_tiny &&
+         ucs_unlikely(length >
+                      uct_ccbuf_frame_max_payload(peer, UCT_CCBUF_FRAME_AM)))) {
         return 0;
     }
 
-    dest = (char *)uct_ccbuf_frame_begin(kind, link, UCT_CCBUF_FRAME_AM, length,
-                                         flags, &draft);
+    dest = (char *)uct_ccbuf_frame_begin(kind, peer, link, UCT_CCBUF_FRAME_AM,
+                                         length, flags, &draft);
     if (ucs_unlikely(dest == NULL)) {
         return 0;
     }
 
 #pragma GCC unroll 2
     for (i = 0; i < count; dest += segs[i++].length) {
-        if (is_tiny) {
-            ucs_copy_tiny(dest, segs[i].address, segs[i].length);
-        } else {
-            ucs_copy(dest, segs[i].address, segs[i].length);
-        }
+        uct_ccbuf_frame_copy(dest, segs[i].address, segs[i].length, flags);
     }
 
     peer->tx.credit.spent += uct_ccbuf_am_cost(length);

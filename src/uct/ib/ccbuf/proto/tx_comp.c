@@ -4,12 +4,21 @@
 
 #include "tx_comp.h"
 #include "flush.h"
-#include "lease_client.h"
+#include "frame_tx.h"
 
 #include <uct/ib/ccbuf/crypto/channel.h>
 
 
-/* Give back its staging and its lease. Returns its op, or NULL. */
+static void
+uct_ccbuf_tx_comp_put_lease(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
+{
+    if (frag->lease != UCT_CCBUF_NO_LEASE) {
+        uct_ccbuf_lease_client_put(peer, frag->lease);
+        frag->lease = UCT_CCBUF_NO_LEASE;
+    }
+}
+
+/* Give back all that it holds. Returns its op, or NULL. */
 static uct_ccbuf_op_t *
 uct_ccbuf_tx_comp_release(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
 {
@@ -19,11 +28,13 @@ uct_ccbuf_tx_comp_release(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
         uct_ccbuf_pool_put(frag->staging);
     }
 
-    if (frag->lease != UCT_CCBUF_NO_LEASE) {
-        uct_ccbuf_lease_client_put(peer, frag->lease);
+    if (frag->chunk != NULL) {
+        uct_ccbuf_chunk_destroy(frag->chunk);
     }
 
-    peer->tx.gets -= frag->type == UCT_CCBUF_FRAG_GET;
+    uct_ccbuf_tx_comp_put_lease(peer, frag);
+    peer->tx.gets -= (frag->type == UCT_CCBUF_FRAG_GET) ||
+                     (frag->type == UCT_CCBUF_FRAG_GET_EARLY);
     return uct_ccbuf_frag_free(peer, frag, frag->is_first);
 }
 
@@ -52,26 +63,66 @@ uct_ccbuf_tx_comp_swap_round(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
     }
 }
 
+/* A read's data has left our staging. Returns its op, or NULL. */
+static uct_ccbuf_op_t *
+uct_ccbuf_tx_comp_end_read(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
+{
+    if (frag->chunk->job.is_forged) {
+        /* The fragment ends with the link, and its op with the error */
+        uct_ccbuf_link_violation(peer->link, "a chunk failed authentication");
+        return NULL;
+    }
+
+    return uct_ccbuf_tx_comp_release(peer, frag);
+}
+
+/* Copy what was read to the user. The lease can be filled again meanwhile. */
+static uct_ccbuf_op_t *
+uct_ccbuf_tx_comp_read(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
+{
+    uct_ccbuf_chunk_t *chunk = (frag->chunk != NULL) ?
+                                       frag->chunk :
+                                       uct_ccbuf_chunk_create(peer);
+
+    if (chunk == NULL) {
+        return NULL;
+    }
+
+    frag->chunk           = chunk;
+    chunk->frag           = frag;
+    chunk->job.user       = frag->local.address;
+    chunk->job.staging    = frag->staging->address;
+    chunk->job.length     = frag->local.length;
+    chunk->job.is_to_user = 1;
+    uct_ccbuf_tx_comp_put_lease(peer, frag);
+    uct_ccbuf_chunk_start(chunk, (peer->tx.staged > 1) ||
+                                         !ucs_list_is_empty(&peer->requests));
+    return uct_ccbuf_is_listed(&chunk->in_iface) ?
+                   NULL :
+                   uct_ccbuf_tx_comp_end_read(peer, frag);
+}
+
+void uct_ccbuf_tx_comp_copied(uct_ccbuf_chunk_t *chunk)
+{
+    uct_ccbuf_peer_t *peer = chunk->peer;
+    uct_ccbuf_op_t *op;
+
+    if ((chunk->frag != NULL) && chunk->job.is_to_user) {
+        op = uct_ccbuf_tx_comp_end_read(peer, chunk->frag);
+        if (op != NULL) {
+            uct_ccbuf_op_check(peer->iface, op);
+        }
+    }
+}
+
 uct_ccbuf_op_t *
 uct_ccbuf_tx_comp_rdma_slow(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
 {
-    uct_ccbuf_copy_job_t job;
-
     if ((frag->op != NULL) && (frag->type == UCT_CCBUF_FRAG_SWAP_ROUND)) {
         uct_ccbuf_tx_comp_swap_round(peer, frag);
     } else if ((frag->op != NULL) && (frag->type == UCT_CCBUF_FRAG_READ) &&
                (frag->staging != NULL)) {
-        job = (uct_ccbuf_copy_job_t){.user       = frag->local.address,
-                                     .staging    = frag->staging->address,
-                                     .length     = frag->local.length,
-                                     .is_to_user = 1};
-        uct_ccbuf_channel_seal_chunk(peer->link->keys, &job, frag->seal);
-        if (!uct_ccbuf_copy_job_run(&job, peer->iface->super.bounce)) {
-            /* The fragment ends with the link, and its op with the error */
-            uct_ccbuf_link_violation(peer->link,
-                                     "a chunk failed authentication");
-            return NULL;
-        }
+        return uct_ccbuf_tx_comp_read(peer, frag);
     }
 
     return uct_ccbuf_tx_comp_release(peer, frag);
@@ -96,6 +147,49 @@ static void uct_ccbuf_tx_comp_refusal(uct_ccbuf_peer_t *peer,
     }
 }
 
+/* The reply says by which route an early request is served */
+static void uct_ccbuf_tx_comp_settle_early(uct_ccbuf_peer_t *peer,
+                                           uct_ccbuf_frag_t *frag,
+                                           int has_chunk)
+{
+    uct_ccbuf_iface_t *iface = peer->iface;
+
+    if (has_chunk) {
+        frag->type = UCT_CCBUF_FRAG_GET_CHUNK;
+        --peer->tx.gets;
+        return;
+    }
+
+    frag->type = UCT_CCBUF_FRAG_GET;
+    uct_ccbuf_tx_comp_put_lease(peer, frag);
+    iface->counters.by_rdma[uct_ccbuf_seg_nic_reaches(&frag->local)][0] -=
+            frag->local.length;
+    iface->counters.in_frames += frag->local.length;
+}
+
+/* The lease is filled. Returns whether the reply holds its seal. */
+static int uct_ccbuf_tx_comp_filled(uct_ccbuf_peer_t *peer,
+                                    uct_ccbuf_frag_t *frag,
+                                    const uct_ccbuf_frame_t *frame)
+{
+    if (frame->payload_length !=
+        uct_ccbuf_channel_chunk_seal_size(peer->link->keys,
+                                          frag->local.length)) {
+        return 0;
+    }
+
+    frag->chunk = uct_ccbuf_chunk_create(peer);
+    if (frag->chunk != NULL) {
+        memcpy(frag->chunk->seal, frame->payload, frame->payload_length);
+        ++peer->tx.answered;
+        ucs_list_del(&frag->in_peer);
+        ucs_list_add_tail(&peer->leases->filled, &frag->in_peer);
+        uct_ccbuf_peer_schedule(peer);
+    }
+
+    return 1;
+}
+
 /* Returns whether the reply fits the request */
 static int uct_ccbuf_tx_comp_answer(uct_ccbuf_peer_t *peer,
                                     uct_ccbuf_frag_t *frag,
@@ -105,21 +199,19 @@ static int uct_ccbuf_tx_comp_answer(uct_ccbuf_peer_t *peer,
     int has_more               = frame->hdr.arg & UCT_CCBUF_REPLY_MORE;
     size_t length              = frame->payload_length;
 
+    frag->is_whole = 0;
+    if (frag->type == UCT_CCBUF_FRAG_GET_EARLY) {
+        uct_ccbuf_tx_comp_settle_early(peer, frag,
+                                       !(frame->hdr.arg &
+                                         UCT_CCBUF_REPLY_NO_CHUNK));
+    }
+
     if (result != UCS_REGION_OK) {
         if (frag->op != NULL) {
             uct_ccbuf_tx_comp_refusal(peer, frag->op, result);
         }
     } else if (frag->type == UCT_CCBUF_FRAG_GET_CHUNK) {
-        if ((length != peer->link->seal_size) || (peer->leases == NULL)) {
-            return 0;
-        }
-
-        memcpy(frag->seal, frame->payload, length);
-        ++peer->tx.answered;
-        ucs_list_del(&frag->in_peer);
-        ucs_list_add_tail(&peer->leases->filled, &frag->in_peer);
-        uct_ccbuf_peer_schedule(peer);
-        return 1;
+        return uct_ccbuf_tx_comp_filled(peer, frag, frame);
     } else if (frag->type != UCT_CCBUF_FRAG_ACK) {
         if (has_more ? (length >= frag->local.length) :
                        (length != frag->local.length)) {
@@ -153,9 +245,7 @@ void uct_ccbuf_tx_comp_reply(uct_ccbuf_peer_t *peer,
         return;
     }
 
-    if (peer->leases != NULL) {
-        peer->leases->is_low = frame->hdr.arg & UCT_CCBUF_STAGING_LOW;
-    }
+    uct_ccbuf_lease_client_set_low(peer, frame->hdr.arg);
 
     /* A reply also answers the earlier requests that need no data back */
     for (;; --before) {
@@ -177,9 +267,12 @@ void uct_ccbuf_tx_comp_reply(uct_ccbuf_peer_t *peer,
 
 unsigned uct_ccbuf_tx_comp_unfinished(const uct_ccbuf_peer_t *peer)
 {
-    const ucs_list_link_t *frags[] = {&peer->posted, &peer->requests,
-                                      uct_ccbuf_lease_client_filled(peer)};
-    const ucs_list_link_t *ops[]   = {&peer->queue, &peer->marks};
+    const uct_ccbuf_lease_client_t *leases = peer->leases;
+    const ucs_list_link_t *frags[]         = {&peer->posted, &peer->requests,
+                                      (leases != NULL) ? &leases->filled : NULL,
+                                      (leases != NULL) ? &leases->outgoing :
+                                                                 NULL};
+    const ucs_list_link_t *ops[]           = {&peer->queue, &peer->marks};
     const uct_ccbuf_frag_t *frag;
     const uct_ccbuf_op_t *op;
     unsigned types = 0;
@@ -195,6 +288,11 @@ unsigned uct_ccbuf_tx_comp_unfinished(const uct_ccbuf_peer_t *peer)
         ucs_list_for_each(frag, frags[i], in_peer) {
             types |= (frag->op != NULL) ? UCS_BIT(frag->op->type) : 0;
         }
+    }
+
+    if (uct_ccbuf_outbox_has_frames(peer) &&
+        (peer->iface->outbox.flags & UCT_CCBUF_LINK_CONFIRM)) {
+        types |= UCS_BIT(UCT_CCBUF_OP_AM);
     }
 
     return types;
@@ -216,6 +314,7 @@ void uct_ccbuf_tx_comp_drop_all(uct_ccbuf_peer_t *peer)
 
     uct_ccbuf_list_move(&peer->posted, &peer->requests);
     if (peer->leases != NULL) {
+        uct_ccbuf_list_move(&peer->posted, &peer->leases->outgoing);
         uct_ccbuf_list_move(&peer->posted, &peer->leases->filled);
     }
 

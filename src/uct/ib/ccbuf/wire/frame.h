@@ -36,9 +36,9 @@ typedef enum {
     UCT_CCBUF_FRAME_AM_PART, /* place, payload */
 
     /* Requests, which are executed and answered in order */
-    UCT_CCBUF_FRAME_AM_CHUNK, /* place, chunk; also an active message */
+    UCT_CCBUF_FRAME_AM_CHUNK, /* place, chunk, seal; also a message */
     UCT_CCBUF_FRAME_PUT, /* place, payload */
-    UCT_CCBUF_FRAME_PUT_CHUNK, /* place, chunk */
+    UCT_CCBUF_FRAME_PUT_CHUNK, /* place, chunk, seal */
     UCT_CCBUF_FRAME_GET, /* place, get */
     UCT_CCBUF_FRAME_GET_CHUNK, /* place, chunk */
     UCT_CCBUF_FRAME_ATOMIC, /* place, atomic */
@@ -58,15 +58,26 @@ typedef enum {
 } uct_ccbuf_frame_type_t;
 
 
+#define UCT_CCBUF_FRAMES_WITH_PAYLOAD \
+    (UCS_BIT(UCT_CCBUF_FRAME_AM) | UCS_BIT(UCT_CCBUF_FRAME_AM_PART) | \
+     UCS_BIT(UCT_CCBUF_FRAME_AM_CHUNK) | UCS_BIT(UCT_CCBUF_FRAME_PUT) | \
+     UCS_BIT(UCT_CCBUF_FRAME_PUT_CHUNK) | UCS_BIT(UCT_CCBUF_FRAME_REPLY))
+
+
 /* Bits of arg */
 enum {
     UCT_CCBUF_ATOMIC_OPCODE = 0x0f, /* ATOMIC: a uct_atomic_op_t */
     UCT_CCBUF_ATOMIC_WIDE   = 0x10, /* ATOMIC: 64 bits, not 32 */
     UCT_CCBUF_ATOMIC_FETCH  = 0x20, /* ATOMIC: reply with the old value */
 
+    UCT_CCBUF_CHUNK_PART = 0x01, /* GET_CHUNK: of a longer get; reply at once */
+    UCT_CCBUF_CHUNK_EARLY = 0x02, /* GET_CHUNK: its lease is only asked for */
+
     UCT_CCBUF_REPLY_RESULT = 0x0f, /* REPLY: a ucs_region_result_t */
-    UCT_CCBUF_REPLY_MORE   = 0x40, /* REPLY: more payload will follow */
-    UCT_CCBUF_STAGING_LOW  = 0x80 /* REPLY, GRANT: return leases after use */
+    UCT_CCBUF_REPLY_NO_CHUNK =
+            0x20, /* REPLY: to an early GET_CHUNK, as to a GET */
+    UCT_CCBUF_REPLY_MORE  = 0x40, /* REPLY: more payload will follow */
+    UCT_CCBUF_STAGING_LOW = 0x80 /* REPLY, GRANT: return leases after use */
 };
 
 
@@ -95,7 +106,6 @@ typedef union {
 typedef struct {
     uint32_t lease;
     uint32_t length;
-    uint8_t seal[UCT_CCBUF_MAX_SEAL]; /* Counter and tag; zero in open mode */
 } UCS_S_PACKED uct_ccbuf_frame_chunk_t;
 
 
@@ -155,12 +165,6 @@ typedef struct {
 } uct_ccbuf_frame_t;
 
 
-/* Parse the first frame of a packet. Returns its size, or 0 if it is malformed.
- */
-size_t uct_ccbuf_frame_parse(const void *data, size_t length,
-                             uct_ccbuf_frame_t *frame);
-
-
 static UCS_F_ALWAYS_INLINE size_t
 uct_ccbuf_frame_fixed_size(uct_ccbuf_frame_type_t type)
 {
@@ -190,6 +194,40 @@ uct_ccbuf_frame_fixed_size(uct_ccbuf_frame_type_t type)
     default:
         return 0;
     }
+}
+
+/* Parse the first frame of a packet that holds at least a header. type is the
+ * one in that header. Returns the frame's size, or 0 if it is malformed. */
+static UCS_F_ALWAYS_INLINE size_t
+uct_ccbuf_frame_parse_as(unsigned type, const void *data, size_t length,
+                         uct_ccbuf_frame_t *frame)
+{
+    size_t fixed_size = uct_ccbuf_frame_fixed_size(
+            (uct_ccbuf_frame_type_t)type);
+    uct_ccbuf_frame_hdr_t *hdr = &frame->hdr;
+
+    __builtin_memcpy(hdr, data, sizeof(*hdr));
+    if ((type >= UCT_CCBUF_FRAME_LAST) ||
+        (hdr->length > (length - sizeof(*hdr))) || (hdr->length < fixed_size) ||
+        ((hdr->length > fixed_size) &&
+         !(UCS_BIT(type) & UCT_CCBUF_FRAMES_WITH_PAYLOAD))) {
+        return 0;
+    }
+
+    frame->fixed          = UCS_PTR_BYTE_OFFSET(data, sizeof(*hdr));
+    frame->payload        = UCS_PTR_BYTE_OFFSET(frame->fixed, fixed_size);
+    frame->payload_length = hdr->length - fixed_size;
+    return sizeof(*hdr) + hdr->length;
+}
+
+/* The same for any packet */
+static inline size_t
+uct_ccbuf_frame_parse(const void *data, size_t length, uct_ccbuf_frame_t *frame)
+{
+    return (length < sizeof(frame->hdr)) ?
+                   0 :
+                   uct_ccbuf_frame_parse_as(*(const uint8_t *)data, data,
+                                            length, frame);
 }
 
 /* In one store, which the compiler does not find for the structure */

@@ -124,9 +124,9 @@ uct_ccbuf_rc_open(uct_ccbuf_link_t *link, ucs_log_level_t level)
 
     link->max_packet = UCT_CCBUF_MAX_FRAME - sizeof(uct_ccbuf_rc_credit_t) -
                        link->seal_size;
-    rc->max_in_place = (link->keys == NULL) ? rc->qp.tx.max_inline : 0;
-    rc->rx.size      = iface->params.ring_size / UCT_CCBUF_RC_UNIT;
-    rc->rx.window    = UCT_CCBUF_RC_MIN_RECEIVES;
+    rc->max_in_place[link->keys != NULL] = rc->qp.tx.max_inline;
+    rc->rx.size   = iface->params.ring_size / UCT_CCBUF_RC_UNIT;
+    rc->rx.window = UCT_CCBUF_RC_MIN_RECEIVES;
     uct_ccbuf_budget_join(&iface->receives.budget, &rc->receives);
     uct_ccbuf_qp_attach(&rc->qp);
     uct_ccbuf_qp_post_receives(&rc->qp,
@@ -234,11 +234,12 @@ static void uct_ccbuf_rc_count(const uct_ccbuf_link_t *link, uint16_t *sent_p,
 static int uct_ccbuf_rc_has_passed(const uct_ccbuf_link_t *link, uint32_t mark)
 {
     const uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
-    int is_in_ring                = mark & UCT_CCBUF_RC_RING_MARK;
-    uint16_t end                  = is_in_ring ? rc->tx.end : rc->qp.tx.tail;
-    uint16_t done = is_in_ring ? rc->tx.credit.freed : rc->qp.tx.head;
+    uint16_t tail                 = rc->qp.tx.tail;
 
-    return (uint16_t)(end - mark) >= (uint16_t)(end - done);
+    return (mark & UCT_CCBUF_RC_RING_MARK) ?
+                   uct_ccbuf_ring_tx_has_passed(&rc->tx, mark) :
+                   ((uint16_t)(tail - mark) >=
+                    (uint16_t)(tail - rc->qp.tx.head));
 }
 
 static int uct_ccbuf_rc_has_arrived(const uct_ccbuf_link_t *link)
@@ -246,37 +247,8 @@ static int uct_ccbuf_rc_has_arrived(const uct_ccbuf_link_t *link)
     const uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
 
     return (link->keys != NULL) ?
-                   uct_ccbuf_rc_has_passed(link, UCT_CCBUF_RC_RING_MARK |
-                                                         rc->awaited) :
+                   uct_ccbuf_ring_tx_has_passed(&rc->tx, rc->awaited) :
                    uct_ccbuf_qp_is_drained(&rc->qp);
-}
-
-void uct_ccbuf_rc_commit_sealed(uct_ccbuf_link_t *link, size_t length,
-                                unsigned flags)
-{
-    uct_ccbuf_backend_t backend = link->iface->params.backend;
-    uct_ccbuf_rc_link_t *rc     = uct_ccbuf_rc(link);
-    void *bounce                = link->iface->bounce;
-    uct_ccbuf_link_tx_t tx;
-
-    /* Left behind, it would come round again and pass for a new packet */
-    if (uct_ccbuf_rc_has_arrived(link)) {
-        rc->awaited = rc->tx.credit.freed;
-    }
-
-    /* The header is encrypted too: associated data would cost a call more */
-    length = uct_ccbuf_channel_seal_frame(link->keys,
-                                          UCT_CCBUF_SEAL_RC_FRAME | rc->tx.sent,
-                                          bounce, 0, length, bounce);
-    uct_ccbuf_rc_find_space(backend, link, length, &tx);
-    if (tx.data != bounce) {
-        ucs_copy(tx.data, bounce, length);
-    }
-
-    uct_ccbuf_rc_write(backend, rc, length, flags, &tx);
-    if (flags & UCT_CCBUF_LINK_CONFIRM) {
-        rc->awaited = rc->tx.end;
-    }
 }
 
 /* A packet for the peer's link: its header, and one byte if bits is not 0 */

@@ -34,8 +34,9 @@ typedef struct {
     uct_ccbuf_ring_rx_t rx;
     uint64_t peer_ring;
     uint32_t peer_rkey;
-    uint16_t max_in_place; /* The longest packet in a work request; 0 if sealed
-                            */
+    /* The longest packet in a work request: open, and sealed. The other is 0.
+     */
+    uint16_t max_in_place[2];
     uint16_t awaited; /* Sealed: the unit of the ring past the last packet to
                          confirm */
     uint8_t has_direct; /* An unsignalled request may be RDMA */
@@ -66,12 +67,6 @@ void uct_ccbuf_rc_receive_own(uct_ccbuf_rc_link_t *rc, uint8_t bits);
 /* Any completion but a good one of an RC queue pair */
 void uct_ccbuf_rc_complete_other(uct_ccbuf_link_iface_t *iface,
                                  uct_ccbuf_wc_type_t type, uct_ccbuf_wc_t wc);
-
-
-/* A sealed packet is written to the iface's bounce buffer, and sent from there
- */
-void uct_ccbuf_rc_commit_sealed(uct_ccbuf_link_t *link, size_t length,
-                                unsigned flags);
 
 
 static inline uct_ccbuf_rc_link_t *uct_ccbuf_rc(const uct_ccbuf_link_t *link)

@@ -72,37 +72,43 @@ uct_ccbuf_rc_find_space(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
     }
 }
 
+/* A sealed packet is written to the iface's bounce buffer, and sealed there */
 static UCS_F_ALWAYS_INLINE void *
 uct_ccbuf_rc_reserve(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
                      size_t length, unsigned flags, uct_ccbuf_link_tx_t *tx)
 {
-    size_t whole            = sizeof(uct_ccbuf_rc_credit_t) + length;
+    int is_sealed = (flags & UCT_CCBUF_LINK_IN_PLACE) ?
+                            !!(flags & UCT_CCBUF_LINK_SEALED) :
+                            (link->keys != NULL);
+    size_t whole  = sizeof(uct_ccbuf_rc_credit_t) + length +
+                   (is_sealed ? link->seal_size : 0);
     uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
     uct_ccbuf_rc_credit_t credit;
+    void *packet;
 
     if (flags & UCT_CCBUF_LINK_IN_PLACE) {
         tx->buffer = NULL;
         tx->data   = uct_ccbuf_qp_inline_space(&rc->qp, backend,
                                                UCT_CCBUF_WR_WRITE_IMM, whole);
-        if (ucs_unlikely((tx->data == NULL) || (whole > rc->max_in_place) ||
+        if (ucs_unlikely((tx->data == NULL) ||
+                         (whole > rc->max_in_place[is_sealed]) ||
                          !uct_ccbuf_qp_has_room(&rc->qp, 1) ||
                          !uct_ccbuf_ring_tx_fits(&rc->tx,
                                                  uct_ccbuf_ring_units(whole),
                                                  1))) {
             return NULL;
         }
-    } else if (!uct_ccbuf_rc_fits(link, length, 0,
-                                  !(flags & UCT_CCBUF_RC_GIVES_CREDIT))) {
-        return NULL;
-    } else if (link->keys != NULL) {
-        *tx = (uct_ccbuf_link_tx_t){link->iface->bounce, NULL};
-    } else {
+    } else if (uct_ccbuf_rc_fits(link, length, 0,
+                                 !(flags & UCT_CCBUF_RC_GIVES_CREDIT))) {
         uct_ccbuf_rc_find_space(backend, link, whole, tx);
+    } else {
+        return NULL;
     }
 
+    packet = is_sealed ? link->iface->bounce : tx->data;
     credit = uct_ccbuf_ring_rx_report(&rc->rx);
-    memcpy(tx->data, &credit, sizeof(credit));
-    return UCS_PTR_BYTE_OFFSET(tx->data, sizeof(credit));
+    memcpy(packet, &credit, sizeof(credit));
+    return UCS_PTR_BYTE_OFFSET(packet, sizeof(credit));
 }
 
 /* length includes the link's header, and the seal */
@@ -137,11 +143,33 @@ uct_ccbuf_rc_commit(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
                     size_t length, unsigned flags,
                     const uct_ccbuf_link_tx_t *tx)
 {
+    uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
+    void *bounce            = link->iface->bounce;
+
     length += sizeof(uct_ccbuf_rc_credit_t);
-    if (!(flags & UCT_CCBUF_LINK_IN_PLACE) && (link->keys != NULL)) {
-        uct_ccbuf_rc_commit_sealed(link, length, flags);
-    } else {
-        uct_ccbuf_rc_write(backend, uct_ccbuf_rc(link), length, flags, tx);
+    if ((flags & UCT_CCBUF_LINK_IN_PLACE) ? !(flags & UCT_CCBUF_LINK_SEALED) :
+                                            (link->keys == NULL)) {
+        uct_ccbuf_rc_write(backend, rc, length, flags, tx);
+        return;
+    }
+
+    /* Left behind, it would come round again and pass for a new packet */
+    if (!(flags & UCT_CCBUF_LINK_CONFIRM) &&
+        uct_ccbuf_ring_tx_has_passed(&rc->tx, rc->awaited)) {
+        rc->awaited = rc->tx.credit.freed;
+    }
+
+    /* The header is encrypted too: associated data would cost a call more */
+    length = uct_ccbuf_channel_seal_frame(link->keys,
+                                          UCT_CCBUF_SEAL_RC_FRAME | rc->tx.sent,
+                                          bounce, 0, length, bounce);
+    if ((flags & UCT_CCBUF_LINK_IN_PLACE) || (tx->data != bounce)) {
+        ucs_copy(tx->data, bounce, length);
+    }
+
+    uct_ccbuf_rc_write(backend, rc, length, flags, tx);
+    if (flags & UCT_CCBUF_LINK_CONFIRM) {
+        rc->awaited = rc->tx.end;
     }
 }
 

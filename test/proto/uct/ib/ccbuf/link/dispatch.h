@@ -18,8 +18,11 @@ typedef enum {
 } uct_ccbuf_kind_t;
 
 
+int memory_link_peek(const uct_ccbuf_link_iface_t *iface);
+
 #define uct_ccbuf_kind_may_post(_kind)          1
-#define uct_ccbuf_link_peek(_kind, _iface)      1
+#define uct_ccbuf_kind_tiny_flags(_kind)        0
+#define uct_ccbuf_link_peek(_kind, _iface)      memory_link_peek(_iface)
 #define uct_ccbuf_link_needs_acks(_kind, _link) 1
 
 #define uct_ccbuf_link_call(_kind, _iface, _op, ...) \
