@@ -27,7 +27,7 @@ cmd_bench() {
     fi
 
     # The last run's figures must not pass for this one's.
-    rm -f "$out"/{data.tsv,rows.tsv,table.txt,bandwidth.svg,host-cost.svg}
+    rm -f "$out"/{data.tsv,rows.tsv,table.txt,*.svg}
     sandbox release "$root/test/bench/bench" --out "$out" "${arguments[@]}" ||
         status=$?
     [[ -f $out/data.tsv ]] && note "the results are in $out"

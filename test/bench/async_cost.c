@@ -7,9 +7,9 @@
  * the thread's wake-ups per second.
  */
 
+#include "threads.h"
 #include "uct_ifaces.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,50 +23,17 @@ typedef struct {
     int64_t wakeups;
 } sample_t;
 
-static void
-read_task_file(const char *task, const char *name, char *line, int size)
-{
-    char path[64];
-    FILE *file;
-
-    snprintf(path, sizeof(path), "%s/%s", task, name);
-    file = fopen(path, "re");
-    if ((file == NULL) || (fgets(line, size, file) == NULL)) {
-        pair_fail(path, "cannot be read");
-    }
-
-    fclose(file);
-}
-
-/* schedstat has the time on a CPU, the time waiting for one, and the number of
- * turns */
 static sample_t take_sample(void)
 {
-    sample_t sample = {clock_nsec(CLOCK_MONOTONIC),
-                       clock_nsec(CLOCK_PROCESS_CPUTIME_ID), 0, 0};
-    char line[128];
-    glob_t tasks;
-    size_t i;
+    thread_usage_t usage = threads_usage(THREAD_PROGRESS);
 
-    if (glob("/proc/self/task/*", 0, NULL, &tasks) != 0) {
-        pair_fail("/proc/self/task", "cannot be listed");
-    }
-
-    for (i = 0; i < tasks.gl_pathc; ++i) {
-        read_task_file(tasks.gl_pathv[i], "comm", line, sizeof(line));
-        if (strcmp(line, "ccbuf\n") == 0) {
-            read_task_file(tasks.gl_pathv[i], "schedstat", line, sizeof(line));
-            sample.thread  = strtoll(line, NULL, 10);
-            sample.wakeups = strtoll(strrchr(line, ' '), NULL, 10);
-        }
-    }
-
-    globfree(&tasks);
-    if (sample.wakeups == 0) {
+    if (usage.turns == 0) {
         pair_fail("the progress thread", "the kernel has no statistics of it");
     }
 
-    return sample;
+    return (sample_t){clock_nsec(CLOCK_MONOTONIC),
+                      clock_nsec(CLOCK_PROCESS_CPUTIME_ID), usage.nsec,
+                      usage.turns};
 }
 
 static void send_one(const side_t *from, const side_t *to)

@@ -6,7 +6,7 @@
 # shellcheck source=test/common/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../common/lib.sh"
 
-# count control|idle|peers TRANSPORT [PEERS]: keeps the figures for value_of.
+# count WHAT TRANSPORT [ARGUMENT...]: keeps the figures for value_of.
 count() {
     "$source_dir/test/bench/count" "$@" | tee figures
 }

@@ -1,136 +1,231 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/*
- * limit open|CIPHER write|read|none SENDER_CPU RECEIVER_CPU MSEC SIZE...: the
- * bandwidth of a bare loop that does on each of two cores what a transfer from
- * malloc to malloc must do at the least. README.md lists its steps. The second
- * argument says whose core makes the simulated NIC's DMA copy: the sender's,
- * the receiver's, or neither, as with a real NIC.
- */
-
+#include "limit.h"
 #include "bare_cipher.h"
+#include "threads.h"
 #include "timed_stream.h"
 #include "uct_ifaces.h"
+#include "work_clock.h"
 
 #include <ucs/memory/copy.h>
 #include <ucs/sys/math.h>
 
+#include <math.h>
+#include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
-#define CHUNK      (64ul << 10)
-#define RING_BYTES (8 * CHUNK)
-#define MAX_SLOTS  128ul
-#define LINE       _Alignas(128)
+#define CHUNK          (128ul << 10)
+#define SLOTS          4 /* Twice what a 400 Gb/s link has in flight */
+#define LEAST_TILE     (8ul << 10)
+#define LIBRARY_TRIALS 8
+#define NIC_PAUSE_USEC 20
+#define LINE           _Alignas(128)
 
-/* All that passes between the cores */
+typedef void (*copy_t)(char *to, const char *from, size_t length);
+
 typedef struct {
-    LINE char data[RING_BYTES];
-    struct {
-        LINE atomic_ulong filled; /* The number of its chunk, from 1 */
-        uint8_t tag[BARE_TAG_SIZE];
-    } slots[MAX_SLOTS];
+    _Alignas(4096) char data[CHUNK];
+    uint8_t tags[CHUNK / LEAST_TILE][BARE_TAG_SIZE];
+} chunk_t;
+
+/* Staging, and how many chunks each of the three parties has finished */
+typedef struct {
+    chunk_t out[SLOTS], in[SLOTS];
+    LINE atomic_ulong filled;
+    LINE atomic_ulong moved;
     LINE atomic_ulong emptied;
-} ring_t;
+    LINE atomic_int is_over;
+} wire_t;
 
-static LINE char staging[CHUNK], private[CHUNK];
-static ring_t *ring;
+typedef struct {
+    size_t tile;
+    copy_t copy_out; /* To staging, or to the user */
+} way_t;
+
+static _Alignas(4096) char tile[CHUNK];
+static pthread_t nic;
+static const way_t *way;
+static wire_t *wire;
 static bare_cipher_t cipher;
-static int is_sender, is_sealed, does_dma;
-static uint64_t chunks, emptied;
+static bare_nonce_t nonce;
+static int is_sender, is_sealed;
 
-/* Really copies, even where the compiler could pass the source on */
-static const char *copy(char *to, const char *from, size_t length)
+static void copy_cached(char *to, const char *from, size_t length)
 {
     ucs_copy_from_shared(to, from, length);
-    return to;
 }
 
-static void send_chunk(const char *data, size_t length, size_t slot,
-                       char *place, size_t slots)
+#ifdef __x86_64__
+static __attribute__((target("avx"))) void
+copy_streaming(char *to, const char *from, size_t length)
 {
-    while ((chunks - emptied) > slots) {
-        emptied = atomic_load_explicit(&ring->emptied, memory_order_acquire);
+    size_t offset = ucs_min(-(uintptr_t)to % sizeof(__m256i), length);
+
+    memcpy(to, from, offset);
+    for (; (offset + sizeof(__m256i)) <= length; offset += sizeof(__m256i)) {
+        _mm256_stream_si256((void *)(to + offset),
+                            _mm256_loadu_si256((const void *)(from + offset)));
     }
 
-    if (is_sealed) {
-        bare_cipher_seal(&cipher, private, data, length, ring->slots[slot].tag);
-        data = private;
-    }
+    memcpy(to + offset, from + offset, length - offset);
+}
+#endif
 
-    copy(place, does_dma ? copy(staging, data, length) : data, length);
-    atomic_store_explicit(&ring->slots[slot].filled, chunks,
-                          memory_order_release);
+static void send_chunk(chunk_t *chunk, const char *data, size_t length)
+{
+    size_t offset, part;
+
+    for (offset = 0; offset < length; offset += part) {
+        part = ucs_min(length - offset, way->tile);
+        if (is_sealed) {
+            nonce += BARE_NONCE_STEP;
+            pair_expect("sealing",
+                        cipher.seal(&nonce, tile, data + offset, part,
+                                    chunk->tags[offset / way->tile]));
+        }
+
+        way->copy_out(chunk->data + offset, is_sealed ? tile : (data + offset),
+                      part);
+    }
 }
 
-static void
-receive_chunk(char *data, size_t length, size_t slot, const char *place)
+static void receive_chunk(chunk_t *chunk, char *data, size_t length)
 {
-    while (atomic_load_explicit(&ring->slots[slot].filled,
-                                memory_order_acquire) != chunks) {
-    }
+    size_t offset, part;
 
-    if (does_dma) {
-        place = copy(staging, place, length);
-    }
+    for (offset = 0; offset < length; offset += part) {
+        part = ucs_min(length - offset, way->tile);
+        if (is_sealed) {
+            copy_cached(tile, chunk->data + offset, part);
+            nonce += BARE_NONCE_STEP;
+            pair_expect("opening",
+                        cipher.open(&nonce, tile, part,
+                                    chunk->tags[offset / way->tile]));
+        }
 
-    if (is_sealed) {
-        place = copy(private, place, length);
-        bare_cipher_open(&cipher, private, length, ring->slots[slot].tag);
+        way->copy_out(data + offset, is_sealed ? tile : (chunk->data + offset),
+                      part);
     }
-
-    copy(data, place, length);
-    atomic_store_explicit(&ring->emptied, chunks, memory_order_release);
 }
 
 static void move(char *buffer, size_t size, uint64_t count)
 {
-    size_t stride = ucs_min(size, CHUNK);
-    size_t slots  = ucs_min(RING_BYTES / stride, MAX_SLOTS);
-    size_t slot   = 0;
+    atomic_ulong *done = is_sender ? &wire->filled : &wire->emptied;
     size_t offset, length;
-    char *place;
 
     for (; count > 0; --count) {
         for (offset = 0; offset < size; offset += length) {
-            length = ucs_min(size - offset, CHUNK);
-            place  = ring->data + (slot * stride);
-            ++chunks;
-            if (is_sender) {
-                send_chunk(buffer + offset, length, slot, place, slots);
-            } else {
-                receive_chunk(buffer + offset, length, slot, place);
+            while (*done == (wire->moved + (is_sender ? SLOTS : 0))) {
+                stream_poll();
             }
 
-            slot = ((slot + 1) == slots) ? 0 : (slot + 1);
+            work_clock_busy();
+            length = ucs_min(size - offset, CHUNK);
+            if (is_sender) {
+                send_chunk(&wire->out[*done % SLOTS], buffer + offset, length);
+            } else {
+                receive_chunk(&wire->in[*done % SLOTS], buffer + offset,
+                              length);
+            }
+
+            /* A locked instruction, which also drains streaming stores */
+            ++*done;
         }
     }
 }
 
-int main(int argc, char **argv)
+static void *run_nic(void *arg)
 {
-    static const stream_ops_t ops = {move, NULL};
-    char *buffer;
+    uint64_t next;
 
-    if ((argc < 3) ||
-        ((strcmp(argv[2], "write") != 0) && (strcmp(argv[2], "read") != 0) &&
-         (strcmp(argv[2], "none") != 0))) {
-        pair_fail("Usage", "limit open|CIPHER write|read|none " STREAM_USAGE);
+    prctl(PR_SET_TIMERSLACK, 1000);
+    while (!wire->is_over) {
+        next = wire->moved;
+        if ((next < wire->filled) && (next < (wire->emptied + SLOTS))) {
+            memcpy(&wire->in[next % SLOTS], &wire->out[next % SLOTS],
+                   sizeof(chunk_t));
+            ++wire->moved;
+        } else {
+            usleep(NIC_PAUSE_USEC);
+        }
     }
 
-    is_sealed = strcmp(argv[1], "open") != 0;
+    return NULL;
+}
+
+static void choose(void *arg)
+{
+    way = arg;
+}
+
+static void add_ways(const char *name, copy_t copy_out)
+{
+    static const size_t tiles[] = {CHUNK, 32 << 10, 16 << 10, LEAST_TILE};
+    static way_t ways[STREAM_MAX_WAYS], *next = ways;
+    stream_way_t added = {.move = move, .choose = choose};
+    size_t i;
+
+    for (i = 0; i < (is_sealed ? ucs_static_array_size(tiles) : 1); ++i) {
+        *next     = (way_t){tiles[i], copy_out};
+        added.arg = next++;
+        snprintf(added.name, sizeof(added.name), "limit_%s_%zuk", name,
+                 tiles[i] >> 10);
+        stream_add(&added);
+    }
+}
+
+static void find_fastest_library(const char *name)
+{
+    bare_cipher_t libraries[BARE_MAX_LIBRARIES];
+    unsigned count = bare_cipher_list(name, libraries);
+    double least   = INFINITY, nsec;
+    unsigned i;
+
+    for (i = 0; i < (LIBRARY_TRIALS * count); ++i) {
+        nsec = bare_cipher_time(&libraries[i % count], 2 * LEAST_TILE);
+        if (nsec < least) {
+            least  = nsec;
+            cipher = libraries[i % count];
+        }
+    }
+}
+
+void limit_init(const char *mode)
+{
+    wire      = stream_share(sizeof(*wire));
+    is_sealed = strcmp(mode, "open") != 0;
     if (is_sealed) {
-        bare_cipher_init(&cipher, argv[1]);
+        find_fastest_library(mode);
     }
+}
 
-    ring      = stream_share(sizeof(*ring));
-    is_sender = stream_start(argc - 3, argv + 3, &ops);
-    does_dma  = strcmp(argv[2], is_sender ? "write" : "read") == 0;
-    buffer    = malloc(stream_max_size());
-    pair_expect("malloc", buffer != NULL);
-    stream_run(buffer);
-    free(buffer);
-    bare_cipher_cleanup(&cipher);
-    return stream_finish();
+void limit_start(int sends)
+{
+    is_sender = sends;
+    add_ways("cached", copy_cached);
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx")) {
+        add_ways("streaming", copy_streaming);
+    }
+#endif
+
+    pair_expect("starting the NIC's thread",
+                !is_sender || (!pthread_create(&nic, NULL, run_nic, NULL) &&
+                               !pthread_setname_np(nic, THREAD_SIMULATOR)));
+}
+
+void limit_stop(void)
+{
+    if (is_sender) {
+        wire->is_over = 1;
+        pthread_join(nic, NULL);
+    }
 }

@@ -21,22 +21,58 @@ nic_work_is_seen() {
         END { exit low || !n }' "${results%/*}/data.tsv"
 }
 
-# The targets leave room. These are the ratios that were reached, and about 2%
-# for libc's choice of copy. A change that lowers one lowers its line.
+# These are the results that were reached, and about 2% for libc's choice of
+# copy. A change that lowers one lowers its line.
+bounds() {
+    cat <<END
+sealed-counts: Instructions, tag send and receive, 8 B = 2.1
+sealed-counts: Instructions, tag send and receive, 256 B = 2.05
+sealed-counts: Instructions, put and flush, 8 B = 4.75
+sealed-counts: Instructions, get, 8 B = 6.9
+sealed-counts: Instructions, fetch-add = 3.25
+open-counts: Instructions, tag send and receive, 8 B = 1.22
+open-counts: Instructions, tag send and receive, 256 B = 1.42
+open-counts: Instructions, put and flush, 8 B = 3.8
+open-counts: Instructions, get, 8 B = 5.35
+open-counts: Instructions, fetch-add = 2.47
+uct-counts: Instructions, 8-byte am, rc_ccbuf = 1.23
+uct-counts: Instructions, 8-byte put, rc_ccbuf = 0.83
+uct-counts: Instructions, 8-byte fadd, rc_ccbuf = 1.06
+uct-counts: Instructions, 8-byte am, ud_ccbuf = 0.88
+uct-counts: Instructions, idle progress, peers: 1, rc_ccbuf = 0.55
+uct-counts: Instructions, idle progress, peers: 1, ud_ccbuf = 0.61
+END
+}
+
 no_ratio_has_risen() {
     awk -F '\t' '
         NR == FNR { split($0, entry, " = "); bound[entry[1]] = entry[2] + 0; next }
         $2 !~ /^Instructions, / { next }
-        { n++; print $2, $6 }
-        $6 > bound[substr($2, 15)] { print "over " bound[substr($2, 15)]; rose = 1 }
-        END { exit rose || n != length(bound) }' - "$results" <<END
-8-byte am, rc_ccbuf = 1.23
-8-byte put, rc_ccbuf = 0.83
-8-byte fadd, rc_ccbuf = 1.06
-8-byte am, ud_ccbuf = 0.88
-idle progress, peers: 1, rc_ccbuf = 0.55
-idle progress, peers: 1, ud_ccbuf = 0.61
-END
+        { n++; row = $1 ": " $2; printf "%s = %.3f\n", row, $6 }
+        $6 > bound[row] { print "over " bound[row]; rose = 1 }
+        END { exit rose || n != length(bound) }' <(bounds) "$results"
+}
+
+# figure SERIES KEY
+figure() {
+    awk -F '\t' -v series="$1" -v key="$2" '
+        $1 == series && $2 == key { print $3; found = 1 }
+        END { exit !found }' "${results%/*}/data.tsv"
+}
+
+cipher_is_seen() {
+    expect_at_least "the cipher's share" "$(figure ucp.rc_ccbuf.sealed get.cipher)" 100
+    expect_equal "its share when open" "$(figure ucp.rc_ccbuf.open get.cipher)" 0
+}
+
+seldom_polls_cost_little() {
+    local tight
+
+    tight=$(figure ucp.rc_ccbuf.sealed tag8.own_thread)
+    count tag8 rc_ccbuf --sealed --pause 1000
+    expect_equal "the allocations" "$(value_of tag8.allocations)" 0
+    expect_at_most "the owner's instructions" "$(value_of tag8.own_thread)" \
+        $((tight * 13 / 10))
 }
 
 calls_are_seen() {
@@ -49,30 +85,32 @@ calls_are_seen() {
 setting_is_shown() {
     grep -F "$1" "$results" | cut -f "$2" >settings
     expect_match settings "(^| )$3( |$)"
-    grep -F "$1" "${results%/*}/table.txt" >line
-    expect_match line " $3(;| |$)"
+    grep -F -e "$1" -e 'All rows have' "${results%/*}/table.txt" >lines
+    expect_match lines "[^A-Z_]$3[^a-z]"
 }
 
 rows_show_their_settings() {
-    setting_is_shown 'am, rc_ccbuf' 9 UCX_RC_CCBUF_ASYNC_INTERVAL=36000s
+    setting_is_shown 'am, ud_ccbuf' 9 UCX_UD_CCBUF_ASYNC_INTERVAL=36000s
     setting_is_shown 'am, ud_ccbuf' 10 UCX_UD_MLX5_TIMER_TICK=1000s
 }
 
-# test_scale.sh shows that more peers add nothing to an idle progress call.
+# On a busy machine the progress thread would take over now and then, and its
+# work would be counted. test_scale.sh shows that more peers add nothing to an
+# idle progress call.
 results=$PWD/rows.tsv
-"$source_dir/test/bench/bench" am put fadd ud idle1 work trips
+"$source_dir/test/bench/bench" --set UCX_RC_CCBUF_ASYNC_INTERVAL=36000s \
+    sealed-counts open-counts uct-counts work burst first
 
-test_case "a message takes at most 1.25 times rc_mlx5's instructions" table_holds am 1
-test_case "a put takes at most 1.25 times rc_mlx5's instructions" table_holds put 1
-test_case "a fetch-add takes at most 1.25 times rc_mlx5's instructions" \
-    table_holds fadd 1
-test_case "a ud_ccbuf message takes at most ud_mlx5's instructions" table_holds ud 1
-test_case "idle progress takes at most 1.25 times rc_mlx5's instructions" \
-    table_holds idle1 2
+test_case "the transports alone stay close to the stock ones' instructions" \
+    table_holds uct-counts 6
 test_case "no ratio of instructions has risen" no_ratio_has_risen
-test_case "a message takes little NIC work, and no system call or allocation" \
-    table_holds work 10
-test_case "an operation on private memory takes one round trip" table_holds trips 12
+test_case "the cipher library is counted apart" cipher_is_seen
+test_case "an owner that polls seldom allocates nothing, and pays little more" \
+    seldom_polls_cost_little
+test_case "a lone operation takes one round trip, and no system call or allocation" \
+    table_holds work 22
+test_case "the frames of a burst share work requests" table_holds burst 4
+test_case "a first transfer takes no extra round trip" table_holds first 3
 test_case "the NIC's work is seen" nic_work_is_seen
 test_case "a system call and an allocation are seen" calls_are_seen
 test_case "a row shows its settings" rows_show_their_settings

@@ -20,10 +20,6 @@ TIME_LIMIT: Command = ("timeout", "--verbose", "--foreground", "--kill-after=5",
 
 # Every program gets these, unless its own settings say otherwise.
 COMMON_SETTINGS: Settings = {
-    # The module lists a device on the plain NIC too.
-    "UCX_CCBUF_ENABLE": "y",
-    # The default is to seal, which has tables of its own.
-    "UCX_CCBUF_SEAL": "off",
     # UCX's log stays out of the figures.
     "UCX_LOG_FILE": "stderr",
     # UCX otherwise waits 0.4 s at start-up for threads that these programs lack.
@@ -98,14 +94,6 @@ class Machine:
         return cls(is_real, find_active_port() if is_real else "mlx5_0:1", find_cpus())
 
     @property
-    def common_settings(self) -> Settings:
-        # The simulated NIC has no DEVX.
-        return {
-            **COMMON_SETTINGS,
-            **({} if self.is_real else {"UCX_IB_MLX5_DEVX": "n"}),
-        }
-
-    @property
     def cpu_pair(self) -> list[int]:
         if len(self.cpus) < 2:
             raise MeasurementError("timed rows need two CPUs")
@@ -116,8 +104,12 @@ class Machine:
     ) -> subprocess.CompletedProcess[str]:
         """Runs a command on a fresh simulated fabric, or on the real NIC."""
         simulator = () if self.is_real else ("simnic", "--nic", nic, *fabric, "--")
-        environment = assignments({**self.common_settings, **settings})
-        return run([*simulator, *TIME_LIMIT, "env", *environment, *command])
+        # The simulated NIC has no DEVX.
+        devx = {"UCX_IB_MLX5_DEVX": "n"} if simulator and nic == "plain" else {}
+        environment = assignments({**COMMON_SETTINGS, **devx, **settings})
+        # contrib/dev sets that one, which users do not.
+        env = ("env", "--unset=UCX_CCBUF_ENABLE", *environment)
+        return run([*simulator, *TIME_LIMIT, *env, *command])
 
     def describe(self) -> str:
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

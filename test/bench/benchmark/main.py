@@ -3,15 +3,15 @@
 
 import argparse
 import re
-import secrets
 import sys
+import time
 from pathlib import Path
 
-from . import plots, report
+from . import page, plots, report
 from .machine import Machine, MeasurementError
 from .measure import Trial
 from .plan import Plan, Series
-from .tables import KEY_FILE, TABLES, USUAL_TABLES
+from .tables import TABLES, USUAL_TABLES
 
 
 def setting(text: str) -> tuple[str, str]:
@@ -35,6 +35,7 @@ def parse_options() -> argparse.Namespace:
         "--set", type=setting, action="append", default=[], metavar="VAR=VALUE"
     )
     parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--update-docs", action="store_true")
     parser.add_argument("tables", nargs="*", metavar="TABLE")
     options = parser.parse_intermixed_args()
 
@@ -42,6 +43,8 @@ def parse_options() -> argparse.Namespace:
         options.rounds = 1 if options.quick else 5
     if options.rounds < 1:
         parser.error("--rounds takes a number from 1")
+    if options.update_docs and (options.quick or options.set):
+        parser.error("--update-docs goes with neither --quick nor --set")
     for name in options.tables:
         if name not in TABLES:
             parser.error(f"there is no table '{name}', only: {' '.join(TABLES)}")
@@ -55,6 +58,7 @@ def show_progress(text: str) -> None:
 
 def take_sample(series: Series, machine: Machine) -> bool:
     """A series that fails is reported, loses its samples and is not tried again."""
+    start = time.monotonic()
     try:
         figures = series.measurement.run(Trial(machine, series.settings, series.msec))
     except (MeasurementError, OSError, ValueError) as error:
@@ -62,7 +66,7 @@ def take_sample(series: Series, machine: Machine) -> bool:
         series.rounds, series.samples = 0, {}
         return False
 
-    for key, value in figures.items():
+    for key, value in {**figures, "seconds": time.monotonic() - start}.items():
         series.samples.setdefault(key, []).append(value)
     return True
 
@@ -88,14 +92,14 @@ def main() -> int:
 
     plan = Plan(machine, options.rounds, options.quick, dict(options.set))
     for name in options.tables or USUAL_TABLES:
-        plan.rows.extend((name, row) for row in TABLES[name](plan))
+        plan.rows.extend((name, row) for row in TABLES[name].rows(plan))
 
-    Path(KEY_FILE).touch(0o600)
-    Path(KEY_FILE).write_text(secrets.token_hex(32))
     options.out.mkdir(parents=True, exist_ok=True)
     is_complete = take_samples(plan)
 
     report.write(plan, options.out)
     print((options.out / "table.txt").read_text(), end="")
-    plots.write(options.out, "a real NIC" if machine.is_real else "the simulated NIC")
+    plots.write(plan, options.out)
+    if options.update_docs and is_complete:
+        page.update(plan, options.out)
     return 0 if is_complete else 1

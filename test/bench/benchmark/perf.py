@@ -1,13 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Tells from perf's samples of user space where a CPU's time went."""
+"""Tells from perf's call chains how much of a stream's work can use several cores."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 
 from .machine import Command, MeasurementError
 
-PERIOD_NSEC = 200_000
 RECORD: Command = (
     "perf",
     "record",
@@ -15,52 +13,52 @@ RECORD: Command = (
     "--output=perf.data",
     "--no-buildid",
     "--no-buildid-cache",
-    "--event=cpu-clock:u",
-    f"--count={PERIOD_NSEC}",
-    "--sample-cpu",
+    "--event=cpu-clock",
+    "--count=400000",
+    "--call-graph=dwarf,16384",
+    "--mmap-pages=16M",
     "--",
 )
 LIST_SAMPLES: Command = (
     "perf",
     "script",
     "--input=perf.data",
-    "--fields=cpu,time,ip,sym,dso",
+    "--no-inline",
+    "--fields=comm,ip,sym",
 )
 
-SAMPLED_PARTS = ("copies", "cipher", "protocol", "polling", "simulator")
-PARTS = (*SAMPLED_PARTS, "kernel")
+PROGRESS_THREAD = "ccbuf"
+POOL_THREAD = re.compile(r"ccbuf.+")
+LIBRARY_CALL = re.compile(r"uc[pt]_(?!stream$)")
 
 
-def part_of(symbol: str, library: str) -> str:
-    if "libc.so" in library and re.match(r"_*mem(cpy|move)", symbol):
-        return "copies"
-    # UCP's own copies are inlined there.
-    if re.match(r"ucp_.*eager.*_(pack|handler)", symbol):
-        return "copies"
-    if re.search(r"libcrypto|libsodium", library):
-        return "cipher"
-    if "libsimnic" in library or re.search(r"pthread_mutex|lll_", symbol):
-        return "simulator"
-    if "tag_bw" in library or symbol.endswith(("_progress", "check_status")):
-        return "polling"
-    return "protocol"
+def part_of(thread: str, chain: list[str]) -> str | None:
+    """Returns None for the simulator, the harness, and a pool thread that waits."""
+    is_job = any(symbol.startswith("uct_ccbuf_copy_job_") for symbol in chain)
+    if POOL_THREAD.fullmatch(thread):
+        return "parallel" if is_job else None
+    if is_job:
+        # Whoever helps the pool has given the lock up.
+        return "parallel" if "uct_ccbuf_copy_queue_help" in chain else "locked_copies"
+    if thread == PROGRESS_THREAD or any(map(LIBRARY_CALL.match, chain)):
+        return "protocol"
+    return None
 
 
-def shares(samples: Iterable[str], cpu: int) -> dict[str, float]:
-    """Returns each part's percentage of a CPU's time.
+def shares(script: str) -> dict[str, float]:
+    """Returns each part's percentage of both sides' work while the stream ran."""
+    samples = []
+    for sample in filter(str.strip, script.split("\n\n")):
+        thread, *frames = sample.strip().splitlines()
+        samples.append((thread.strip(), [frame.split()[-1] for frame in frames]))
 
-    What no sample covers was spent in the kernel, or asleep.
-    """
-    times: list[float] = []
-    counts: Counter[str] = Counter()
-    for line in samples:
-        where, time, _, symbol, *_, library = line.split()
-        if int(where.strip("[]")) == cpu:
-            times.append(float(time.rstrip(":")))
-            counts[part_of(symbol, library)] += 1
-
-    if len(times) < 2:
-        raise MeasurementError(f"perf took no samples on CPU {cpu}")
-    percent_each = 100 * PERIOD_NSEC * 1e-9 / (times[-1] - times[0])
-    result = {part: counts[part] * percent_each for part in SAMPLED_PARTS}
-    return {**result, "kernel": max(0, 100 - sum(result.values()))}
+    running = [i for i, (_, chain) in enumerate(samples) if "stream_pass" in chain]
+    within = samples[running[0] : running[-1]] if running else []
+    counts = Counter(filter(None, (part_of(*sample) for sample in within)))
+    if not counts:
+        raise MeasurementError("perf took no samples of the stream")
+    percent = {
+        part: 100 * counts[part] / counts.total()
+        for part in ("parallel", "locked_copies", "protocol")
+    }
+    return {**percent, "serial": 100 - percent["parallel"], "samples": counts.total()}

@@ -2,7 +2,7 @@
 """A plan: the series to measure, and the rows that compare their figures."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -10,7 +10,7 @@ from .machine import Machine, Settings
 from .measure import Measurement
 
 NO_SETTINGS: Settings = {}
-USUAL_MSEC = 250
+USUAL_MSEC = 200
 
 
 class Spread(NamedTuple):
@@ -65,11 +65,11 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Combined:
-    """The sum or the highest of several figures that have the same settings."""
+class Derived:
+    """A function of the medians of several figures. It shows the first's settings."""
 
-    how: Literal["sum", "best"]
-    figures: Sequence[Figure]
+    function: Callable[..., float]
+    figures: Sequence[Quantity]
 
     @property
     def settings(self) -> Settings:
@@ -79,13 +79,7 @@ class Combined:
         spreads = [spread for figure in self.figures if (spread := figure.evaluate())]
         if len(spreads) < len(self.figures):
             return None
-        if self.how == "best":
-            return max(spreads)
-        return Spread(*map(sum, zip(*spreads, strict=True)))
-
-
-def best(series: Sequence[Series], key: str | int) -> Combined:
-    return Combined("best", [one[key] for one in series])
+        return Spread.of([self.function(*(spread.median for spread in spreads))])
 
 
 class Target(NamedTuple):
@@ -156,45 +150,44 @@ def size_name(size: float) -> str:
 
 
 @dataclass(frozen=True)
-class StepRow:
-    """Its result is the worst ratio of a size's double to that size.
-
-    Where the limit falls too, the ratio is divided by the limit's.
-    """
+class WorstRow:
+    """Its result is the lowest ratio of UCP's own way to the best, over all sizes."""
 
     label: str
     ours: Series
-    limits: Sequence[Series]
+    ways: Sequence[str]
     sizes: Sequence[int]
     target: Target
-    peer_label = "limit"
+    peer_label = "best"
+    peer = None
 
-    @property
-    def peer(self) -> Series:
-        return self.limits[0]
+    def cases(self) -> dict[int, Outcome]:
+        """Returns each size's outcome, or none at all."""
+        cases = {}
+        for size in self.sizes:
+            rates = {
+                way: spread
+                for way in ("ucp", *self.ways)
+                if (spread := self.ours[f"{way}.{size}.busier"].evaluate())
+            }
+            if len(rates) <= len(self.ways):
+                return {}
+            best, way = max((rates[way], way) for way in self.ways)
+            label = f"{self.label}: {size_name(size)}, against {way}"
+            ratio = rates["ucp"].median / best.median
+            cases[size] = Outcome(label, rates["ucp"], best, ratio)
+        return cases
 
     def evaluate(self) -> Outcome:
-        steps = []
-        for size in self.sizes[:-1]:
-            ours = self.step([self.ours], size)
-            limit = self.step(self.limits, size)
-            if not ours or not limit:
-                return Outcome(self.label, None, None, None)
-            steps.append((ours / min(limit, 1), size, ours, limit))
-
-        result, size, ours, limit = min(steps)
-        label = f"{self.label}, {size_name(size)} to {size_name(2 * size)}"
-        return Outcome(label, Spread.of([ours]), Spread.of([limit]), result)
-
-    @staticmethod
-    def step(series: Sequence[Series], size: int) -> float | None:
-        before, after = best(series, size).evaluate(), best(series, 2 * size).evaluate()
-        return (
-            after.median / before.median if before and after and before.median else None
+        return min(
+            self.cases().values(),
+            key=lambda outcome: outcome.result or 0,
+            default=Outcome(self.label, None, None, None),
         )
 
 
-Row = ValueRow | RatioRow | StepRow
+Row = ValueRow | RatioRow | WorstRow
+Rows = Iterator[Row]
 
 
 @dataclass
@@ -218,15 +211,19 @@ class Plan:
         return self._add(name, measurement, settings, self.rounds, msec)
 
     def counted(
-        self, name: str, measurement: Measurement, settings: Settings = NO_SETTINGS
+        self,
+        name: str,
+        measurement: Measurement,
+        settings: Settings = NO_SETTINGS,
+        msec: int = USUAL_MSEC,
     ) -> Series:
         """Adds a series that is measured once."""
-        return self._add(name, measurement, settings, 1, USUAL_MSEC)
+        return self._add(name, measurement, settings, 1, msec)
 
     def has_simulator(self, what: str) -> bool:
         """On a real NIC, lists as skipped what needs the simulator's counters."""
         if self.machine.is_real:
-            self.skipped.add(what)
+            self.skipped.add(f"{what}, for want of the simulator's counters")
         return not self.machine.is_real
 
     def _add(

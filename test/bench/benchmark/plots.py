@@ -1,67 +1,81 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Draws bandwidth.svg and host-cost.svg from data.tsv."""
+"""Draws the series of a measured plan that run over many sizes."""
 
-import csv
+import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from .plan import Spread, size_name
+from .plan import Plan, Spread, WorstRow, size_name
 
 Curve = dict[int, Spread]
 
 
 class Plot(NamedTuple):
-    prefix: str  # Of its series
     file: str
     title: str
     unit: str
     scale: Literal["linear", "log"]
+    curves: dict[str, Curve]
 
 
-PLOTS = (
-    Plot("sweep", "bandwidth.svg", "Tag bandwidth, malloc to malloc", "GB/s", "linear"),
-    Plot(
-        "cost",
-        "host-cost.svg",
-        "Host time to send and receive an active message",
-        "ns",
-        "log",
-    ),
-)
-
-# By a word of the series name, so a limit has the colour of its mode.
+# By the last word of a series' name
 COLOURS = {
-    "open": "#0072b2",
-    "aes256gcm": "#d55e00",
+    "sealed": "#d55e00",
     "aegis128l": "#009e73",
+    "open": "#0072b2",
     "ud_ccbuf": "#cc79a7",
     "tcp": "#e69f00",
     "rc_mlx5": "#000000",
-    "rc_verbs": "#777777",
-    "ud_mlx5": "#56b4e9",
+    "tag": "#d55e00",
+    "am": "#009e73",
+    "put": "#0072b2",
+    "get": "#000000",
 }
 
 
-def read_curves(data: Path, prefix: str) -> dict[str, Curve]:
+def size_curves(plan: Plan, prefix: str, key: str) -> dict[str, Curve]:
+    """The key is a pattern, whose group is the size."""
     curves: dict[str, Curve] = defaultdict(dict)
-    with data.open() as file:
-        for record in csv.DictReader(file, delimiter="\t"):
-            start, _, name = record["series"].partition(".")
-            if start == prefix:
-                spread = (float(record[column]) for column in ("median", "min", "max"))
-                curves[name][int(record["key"])] = Spread(*spread)
+    for series in plan.series.values():
+        start, _, name = series.name.partition(".")
+        for found, samples in series.samples.items():
+            if start == prefix and (match := re.fullmatch(key, found)):
+                curves[name][int(match[1])] = Spread.of(samples)
     return curves
 
 
-def draw(plot: Plot, curves: dict[str, Curve], nic: str) -> Figure:
-    figure = Figure(figsize=(10, 5.8), layout="constrained")
+def choice_curves(plan: Plan) -> dict[str, Curve]:
+    return {
+        row.ours.name.partition(".")[2]: {
+            size: Spread.of([outcome.result or 0]) for size, outcome in cases.items()
+        }
+        for _, row in plan.rows
+        if isinstance(row, WorstRow) and (cases := row.cases())
+    }
+
+
+def plots(plan: Plan) -> Iterator[Plot]:
+    curves = size_curves(plan, "sweep", r"ucp\.(\d+)\.wall")
+    title = "Tag bandwidth from end to end, malloc to malloc"
+    yield Plot("bandwidth.svg", title, "GB/s", "linear", curves)
+
+    title = "UCP's choice of protocol against the best that can be forced"
+    yield Plot("protocols.svg", title, "Ratio of rates", "linear", choice_curves(plan))
+
+    title = "Host time to send and receive an active message"
+    yield Plot("host-cost.svg", title, "ns", "log", size_curves(plan, "cost", r"(\d+)"))
+
+
+def draw(plot: Plot, nic: str) -> Figure:
+    figure = Figure(figsize=(10, 5), layout="constrained")
     axes = figure.add_subplot()
-    for name, curve in curves.items():
-        words = name.split(".")
+    for name, curve in plot.curves.items():
+        *words, last = name.split(".")
         # The bars show the range of the rounds.
         axes.errorbar(
             list(curve),
@@ -71,13 +85,15 @@ def draw(plot: Plot, curves: dict[str, Curve], nic: str) -> Figure:
                 [point.high - point.median for point in curve.values()],
             ],
             label=name,
-            color=next(COLOURS[word] for word in words if word in COLOURS),
-            linestyle=":" if "read" in words else "--" if "limit" in words else "-",
-            linewidth=2.5 if "ccbuf" in name else 1.2,
+            color=COLOURS[last],
+            linestyle="--" if "open" in words else "-",
+            linewidth=2 if "ccbuf" in name else 1.2,
             elinewidth=0.6,
         )
 
-    ticks = sorted({size for curve in curves.values() for size in curve})[::2]
+    sizes = [size for curve in plot.curves.values() for size in curve]
+    ticks = [1 << shift for shift in range(2, 30, 2)]
+    ticks = [size for size in ticks if min(sizes) <= size <= max(sizes)]
     axes.set_xscale("log", base=2)
     axes.set_xticks(ticks, [size_name(size) for size in ticks])
     axes.set_yscale(plot.scale)
@@ -89,11 +105,12 @@ def draw(plot: Plot, curves: dict[str, Curve], nic: str) -> Figure:
     return figure
 
 
-def write(folder: Path, nic: str) -> None:
-    """Draws each plot for which the folder's data.tsv has series."""
+def write(plan: Plan, folder: Path) -> None:
+    """Draws each plot for which the plan has series."""
     # Text stays text, and the same data gives the same file.
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "ccbuf"})
-    for plot in PLOTS:
-        if curves := read_curves(folder / "data.tsv", plot.prefix):
-            figure = draw(plot, curves, nic)
-            figure.savefig(folder / plot.file, metadata={"Date": None, "Creator": None})
+    nic = "a real NIC" if plan.machine.is_real else "the simulated NIC"
+    for plot in plots(plan):
+        if plot.curves:
+            metadata = {"Date": None, "Creator": None}
+            draw(plot, nic).savefig(folder / plot.file, metadata=metadata)

@@ -1,15 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Writes a measured plan as table.txt, rows.tsv and data.tsv."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from .machine import Settings, assignments
+from .machine import COMMON_SETTINGS, Settings, assignments
+from .modes import REASONS
 from .plan import Outcome, Plan, Row, Spread, ValueRow
+from .tables import TABLES
 
-LINE = "{:51} {:23} {:31} {:>7}  {:8} {:5}  {}"
-HEADINGS = ("Measure", "Ours", "Peer or limit", "Ratio", "Target", "Holds", "Settings")
+HEADINGS = ("Measure", "ccbuf", "Beside", "Ratio", "Target", "Holds", "Settings")
 DATA_COLUMNS = ("series", "key", "median", "min", "max", "samples")
 ROW_COLUMNS = (
     "table",
@@ -30,9 +32,11 @@ def exact(value: float | None) -> str:
 
 
 def rounded(value: float) -> str:
+    if math.isinf(value):
+        return "no number"
     if value >= 100 or value == int(value):
-        return f"{value:.0f}"
-    return f"{value:.4g}" if 1 <= value < 2 else f"{value:.3g}"
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
 
 
 def show_spread(spread: Spread | None) -> str:
@@ -55,49 +59,78 @@ def holds(row: Row, outcome: Outcome) -> str:
     return "yes" if row.target.is_met_by(outcome.result) else "NO"
 
 
-def row_settings(row: Row) -> str:
-    text = show_settings(row.ours.settings) or "none"
-    if row.peer is not None and row.peer.settings != row.ours.settings:
-        text += f"; {row.peer_label}: {show_settings(row.peer.settings) or 'none'}"
-    return text
+def shown_settings(row: Row) -> list[Settings]:
+    """Ours, and what the peer has besides. The label names the transport."""
+    ours = {k: v for k, v in row.ours.settings.items() if k != "UCX_TLS"}
+    peer = row.peer.settings if row.peer else {}
+    return [
+        ours,
+        {k: v for k, v in peer.items() if k != "UCX_TLS" and ours.get(k) != v},
+    ]
+
+
+def cells(row: Row, common: Settings) -> list[str]:
+    outcome = row.evaluate()
+    has_ratio = outcome.result is not None and not isinstance(row, ValueRow)
+    ours, peer = shown_settings(row)
+    own = show_settings({k: v for k, v in ours.items() if k not in common})
+    settings = [f"`{own}`"] if own else []
+    settings += [f"{row.peer_label}: `{show_settings(peer)}`"] if peer else []
+    return [
+        outcome.label,
+        show_spread(outcome.ours),
+        f"{row.peer_label} {show_spread(outcome.peer)}" if row.peer_label else "",
+        f"{outcome.result:.3f}" if has_ratio else "",
+        str(row.target or ""),
+        holds(row, outcome).replace("NO", "**no**"),
+        "; ".join(settings),
+    ]
+
+
+def markdown(plan: Plan, table: str, is_aligned: bool) -> Iterator[str]:
+    """One table, without its empty columns, and then why its settings are there."""
+    rows = [row for name, row in plan.rows if name == table]
+    first, *others = (shown_settings(row)[0] for row in rows)
+    common = {k: v for k, v in first.items() if all(o.get(k) == v for o in others)}
+    grid = zip(HEADINGS, *(cells(row, common) for row in rows), strict=True)
+    columns = [column for column in grid if any(column[1:])]
+    widths = [max(map(len, column)) if is_aligned else 3 for column in columns]
+    for number, line in enumerate(zip(*columns, strict=True)):
+        padded = (c.ljust(w * is_aligned) for c, w in zip(line, widths, strict=True))
+        yield f"| {' | '.join(padded)} |"
+        if number == 0:
+            yield f"|{'|'.join('-' * (w + 2 * is_aligned) for w in widths)}|"
+
+    names = {name for row in rows for part in shown_settings(row) for name in part}
+    notes = [f"- All rows have `{show_settings(common)}`."] if common else []
+    notes += [f"- `{name}`: {why}" for name, why in REASONS.items() if name in names]
+    yield from ["", *notes] if notes else []
+
+
+def table_names(plan: Plan) -> list[str]:
+    return list(dict.fromkeys(name for name, _ in plan.rows))
 
 
 def preamble(plan: Plan) -> Iterator[str]:
-    yield plan.machine.describe()
-    yield (
-        f"Timed figures: the median and range of {plan.rounds} round(s). "
-        "GB is 10^9 bytes."
-    )
-    yield (
-        "Each row ends with its settings that differ from the defaults, beyond: "
-        + show_settings(plan.machine.common_settings)
-    )
+    yield f"{plan.machine.describe()}."
+    yield f"Timed figures are the median and range of {plan.rounds} round(s)."
     if plan.is_quick:
         yield "A quick run: its timed figures mean nothing."
     for what in sorted(plan.skipped):
-        yield f"Skipped, for want of the simulator's counters: {what}"
+        yield f"Skipped: {what}."
 
 
 def table_lines(plan: Plan) -> Iterator[str]:
     yield from preamble(plan)
-    yield ""
-    yield LINE.format(*HEADINGS)
+    yield (
+        "Rows show their settings that differ from the defaults, beyond UCX_TLS and "
+        + show_settings(COMMON_SETTINGS)
+    )
+    for name in table_names(plan):
+        yield from ("", f"## {name}: {TABLES[name].title}", "")
+        yield from markdown(plan, name, is_aligned=True)
 
-    tally: Counter[str] = Counter()
-    for _, row in plan.rows:
-        outcome = row.evaluate()
-        has_ratio = outcome.result is not None and not isinstance(row, ValueRow)
-        tally[holds(row, outcome)] += 1
-        yield LINE.format(
-            outcome.label,
-            show_spread(outcome.ours),
-            f"{row.peer_label} {show_spread(outcome.peer)}" if row.peer_label else "",
-            f"{outcome.result:.3f}" if has_ratio else "",
-            str(row.target or ""),
-            holds(row, outcome),
-            row_settings(row),
-        )
-
+    tally = Counter(holds(row, row.evaluate()) for _, row in plan.rows)
     yield ""
     yield (
         f"Targets: {tally['yes']} held, {tally['NO']} missed. "
@@ -106,7 +139,7 @@ def table_lines(plan: Plan) -> Iterator[str]:
 
 
 def row_records(plan: Plan) -> Iterator[Sequence[str]]:
-    common = plan.machine.common_settings
+    common = COMMON_SETTINGS
     yield ROW_COLUMNS
     for table, row in plan.rows:
         outcome = row.evaluate()
