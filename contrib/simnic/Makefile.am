@@ -11,19 +11,59 @@ shared_anyway      = -rpath $(abs_builddir)
 endif
 
 # Never with a sanitizer: the library is preloaded into programs that have none.
-AM_CPPFLAGS = -D_GNU_SOURCE
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)
 AM_CFLAGS   = $(filter-out -fsanitize%,$(BASE_CFLAGS)) -fvisibility=hidden
 
 libsimnic_la_LDFLAGS = -module -avoid-version $(shared_anyway) -Wl,-z,now
 libsimnic_la_LIBADD  = -ldl -lpthread
 libsimnic_la_SOURCES = \
-	command.c command.h cq.c device.c dma.c event.c fabric.c fabric.h fault.c \
-	heap.c heap_node.c hostile.c hostile.h libc.c \
-	memory.h mr.c object.c outage.c process.c \
-	process.h provider.c qp.c qp_state.c queue.h rc.c report.c route.c route.h rq.c settings.c \
-	simnic.h sq.c stop.c tamper.c tap.c topology.c trap.c uar.c uar.h ud.c \
-	worker.c wqe.c x86.c convert.c smi.c
+	simnic.h \
+	core/fabric.c \
+	core/fabric.h \
+	core/object.c \
+	core/process.c \
+	core/process.h \
+	core/report.c \
+	core/settings.c \
+	core/stop.c \
+	core/topology.c \
+	core/worker.c \
+	doorbell/trap.c \
+	doorbell/uar.c \
+	doorbell/uar.h \
+	doorbell/x86.c \
+	fault/fault.c \
+	fault/hostile.c \
+	fault/hostile.h \
+	fault/outage.c \
+	fault/tamper.c \
+	fault/tap.c \
+	kernel/command.c \
+	kernel/command.h \
+	kernel/device.c \
+	kernel/event.c \
+	kernel/libc.c \
+	kernel/route.c \
+	kernel/route.h \
+	kernel/smi.c \
+	memory/convert.c \
+	memory/dma.c \
+	memory/heap.c \
+	memory/heap_node.c \
+	memory/memory.h \
+	memory/mr.c \
+	mlx5/cq.c \
+	mlx5/provider.c \
+	mlx5/qp.c \
+	mlx5/qp_state.c \
+	mlx5/queue.h \
+	mlx5/rc.c \
+	mlx5/rq.c \
+	mlx5/sq.c \
+	mlx5/ud.c \
+	mlx5/wqe.c
 
 simnic_CFLAGS  = $(AM_CFLAGS) -DSIMNIC_LIBRARY_DIR='"$(pkglibdir)"'
 simnic_LDADD   = -lpthread
-simnic_SOURCES = create.c fabric.c launcher.c topology.c
+simnic_SOURCES = core/fabric.c core/topology.c launcher/create.c \
+	launcher/launcher.c
