@@ -40,6 +40,6 @@ AC_CONFIG_FILES([
 AC_OUTPUT
 
 AC_MSG_NOTICE([UCX $ucx_version in $ucx_prefix; installing in $prefix])
-AC_MSG_NOTICE([mlx5 back end: $have_mlx5dv; libsodium: $have_sodium; intel-ipsec-mb: $have_ipsec_mb; simulated NIC: $enable_simnic])
+AC_MSG_NOTICE([mlx5 back end: $have_mlx5dv; EFA: $have_efa; libsodium: $have_sodium; intel-ipsec-mb: $have_ipsec_mb; simulated NIC: $enable_simnic])
 AS_IF([test "$enable_tests" = yes],
     [AC_MSG_NOTICE([gtest: $have_gtest; Open MPI: $have_openmpi; valgrind: $have_valgrind; sanitizer: $enable_sanitizer])])

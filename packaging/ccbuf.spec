@@ -36,7 +36,7 @@ seal them against the host.
 %setup -q
 
 %build
-%configure --docdir=%{_docdir}/%{name} --with-mlx5dv \
+%configure --docdir=%{_docdir}/%{name} --with-mlx5dv --with-efa \
     --with-sodium=%{?with_sodium:yes}%{!?with_sodium:no}
 %make_build
 

@@ -15,8 +15,8 @@ noinst_LTLIBRARIES = libccbuf.la
 
 libccbuf_la_CPPFLAGS = -I$(top_srcdir)/src $(UCX_CPPFLAGS)
 libccbuf_la_CFLAGS   = $(BASE_CFLAGS) -fvisibility=hidden
-libccbuf_la_LIBADD   = $(UCX_LIBS) $(VERBS_LIBS) $(MLX5_LIBS) $(CRYPTO_LIBS) \
-	-ldl -lpthread
+libccbuf_la_LIBADD   = $(UCX_LIBS) $(VERBS_LIBS) $(MLX5_LIBS) $(EFA_LIBS) \
+	$(CRYPTO_LIBS) -ldl -lpthread
 
 libccbuf_la_SOURCES = \
 	ucs/memory/access_lock.h \

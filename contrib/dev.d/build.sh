@@ -37,7 +37,7 @@ build_options() {
     *) usage_error "unknown flavour '$1'" ;;
     esac
     printf '%s\n' "--with-ucx=${env_dir:?}" --enable-tests --enable-werror \
-        --with-mlx5dv --with-gtest --with-openmpi --with-valgrind \
+        --with-mlx5dv --with-efa --with-gtest --with-openmpi --with-valgrind \
         "CC=$compiler" CXX=g++ \
         "CFLAGS=$flags" "CXXFLAGS=$cxx_flags"
     if [[ -d $libraries ]]; then

@@ -37,7 +37,7 @@ add_suffix() {
 }
 
 # The host's compiler knows nothing of the pinned tools, and at first gets no
-# mlx5dv.h. configure finds UCX by its ucx_info.
+# mlx5dv.h, and never libefa. configure finds UCX by its ucx_info.
 builds_a_lean_clone() {
     local ucx=$PWD/ucx options
 
@@ -59,7 +59,7 @@ builds_a_lean_clone() {
     step autogen.log ./autogen.sh
     PATH=$ucx/bin:/usr/bin:/bin
     step configure.log ./configure "${options[@]}"
-    expect_match configure.log 'mlx5 back end: no; libsodium: no'
+    expect_match configure.log 'mlx5 back end: no; EFA: no; libsodium: no'
     step make.log make -j "$(nproc)"
 
     ! ./configure "${options[@]}" --enable-simnic >refusal 2>&1 ||
@@ -76,7 +76,7 @@ builds_a_lean_clone() {
     expect_equal "the simulator" "$(type -P simnic)" "$ucx/bin/simnic"
     readelf --dynamic "$ucx/lib/ucx/libuct_ccbuf-site.so.0" >needed
     expect_match needed 'libuct-site\.so\.0'
-    ! grep -E 'libuc.\.so|libmlx5|libsodium|libIPSec' needed || fail "it needs too much"
+    ! grep -E 'libuc.\.so|libmlx5|libefa|libsodium|libIPSec' needed || fail "it needs too much"
     expect_transfer "$ucx" UCX_TLS=rc_ccbuf
     step info.log simnic -- ccbuf_info
 
