@@ -39,8 +39,8 @@ cmd_run() {
         *) break ;;
         esac
     done
-    [[ $nic =~ ^(coco|hardened|plain|real)$ ]] ||
-        usage_error "--nic is coco, hardened, plain or real, not '$nic'"
+    [[ $nic =~ ^(coco|hardened|plain|efa|efa-coco|real)$ ]] ||
+        usage_error "--nic is coco, hardened, plain, efa, efa-coco or real, not '$nic'"
     (($# > 0)) || usage_error "run needs a command"
 
     # The test programs are slow to build: do so only if CMD names one.

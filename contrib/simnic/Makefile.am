@@ -32,6 +32,17 @@ libsimnic_la_SOURCES = \
 	doorbell/uar.c \
 	doorbell/uar.h \
 	doorbell/x86.c \
+	efa/abi.h \
+	efa/cq.c \
+	efa/device.c \
+	efa/efa.h \
+	efa/forge.c \
+	efa/qp.c \
+	efa/ring.c \
+	efa/rq.c \
+	efa/sq.c \
+	efa/srd.c \
+	efa/state.h \
 	fault/fault.c \
 	fault/hostile.c \
 	fault/hostile.h \
@@ -41,6 +52,7 @@ libsimnic_la_SOURCES = \
 	kernel/command.c \
 	kernel/command.h \
 	kernel/device.c \
+	kernel/driver.h \
 	kernel/event.c \
 	kernel/libc.c \
 	kernel/route.c \

@@ -39,6 +39,12 @@ extern "C" {
     _macro(heap_ioctls) /* buffers allocated through the heap's node */ \
     _macro(violations) \
     _macro(fences) /* work requests that carried the fence */ \
+    _macro(srd_sends) \
+    _macro(srd_reads) /* these two count as rdma_reads and rdma_writes too */ \
+    _macro(srd_writes) \
+    _macro(srd_late_arrivals) /* overtaken by a later request of their QP */ \
+    _macro(srd_late_completions) /* the same, in the send completion queue */ \
+    _macro(srd_rnr_naks) /* attempts that found no receive */ \
     _macro(conversions) /* runs of pages made shared, or private again */
 /* clang-format on */
 
@@ -50,7 +56,7 @@ typedef struct simnic_counters {
 
 /* What hostile mode does */
 typedef enum {
-    /* To RC writes, RDMA reads and datagrams */
+    /* To RC writes, RDMA reads, datagrams, and all that an EFA delivers */
     SIMNIC_ACT_ALTER,
     SIMNIC_ACT_REPLAY,
     SIMNIC_ACT_REORDER,
@@ -141,6 +147,9 @@ SIMNIC_API void simnic_set_late(uint64_t seed);
  * with its probability in percent. */
 SIMNIC_API void simnic_set_datagram_faults(double loss, double dup,
                                            double reorder, uint64_t seed);
+
+/* Says whether an EFA has RDMA read and write, for contexts opened from now. */
+SIMNIC_API void simnic_set_efa_rdma(int has_read, int has_write);
 
 /* Turns hostile mode on with this seed, or off with 0. Each chance for one of
  * the acts in the mask is taken with that probability. */

@@ -40,7 +40,7 @@ sums_the_counters_of_all_processes() {
 
 rejects_bad_arguments() {
     expect_status 125 simnic --nic fast -- true
-    expect_match stderr "coco, hardened or plain, not 'fast'"
+    expect_match stderr "coco, hardened, plain, efa or efa-coco, not 'fast'"
     expect_status 125 simnic true
     expect_match stderr usage:
     expect_status 125 simnic stats

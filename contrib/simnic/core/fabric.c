@@ -68,12 +68,10 @@ simnic_fabric_t *simnic_fabric_map(void)
 
 int simnic_device_by_name(const simnic_fabric_t *fabric, const char *name)
 {
-    char own[16];
     unsigned i;
 
     for (i = 0; (name != NULL) && (i < fabric->num_devices); ++i) {
-        snprintf(own, sizeof(own), "mlx5_%u", i);
-        if (strcmp(name, own) == 0) {
+        if (strcmp(name, fabric->devices[i].name) == 0) {
             return (int)i;
         }
     }

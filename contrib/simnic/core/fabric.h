@@ -10,6 +10,7 @@
 #ifndef SIMNIC_FABRIC_H_
 #define SIMNIC_FABRIC_H_
 
+#include "efa/state.h"
 #include "simnic.h"
 
 #include <infiniband/verbs.h>
@@ -33,6 +34,16 @@
 #define SIMNIC_UAR_REGISTERS   2
 #define SIMNIC_VENDOR_ID       0x15b3
 #define SIMNIC_PART_ID         0x101b /* ConnectX-6 */
+#define SIMNIC_EFA_VENDOR_ID   0x1d0f
+#define SIMNIC_EFA_PART_ID     0xefa2
+#define SIMNIC_NAME_SIZE       8
+
+/* The sparse file behind a context's descriptor. It starts with the doorbell
+ * pages that are polled. Those that trap lie beyond its end. */
+#define SIMNIC_FILE_RINGS     (1ull << 33) /* three for each slot, of EFAs */
+#define SIMNIC_FILE_RING_SIZE (1ull << 21)
+#define SIMNIC_FILE_SIZE \
+    (SIMNIC_FILE_RINGS + (SIMNIC_FILE_RING_SIZE * 3 * SIMNIC_MAX_SLOTS))
 
 /* The tables, each before those that it refers to. Slot 0 is never used. */
 /* clang-format off */
@@ -69,6 +80,11 @@ typedef struct {
     uint64_t words[SIMNIC_MAX_SLOTS / 64];
 } simnic_set_t;
 
+typedef struct {
+    simnic_kind_t kind;
+    uint32_t slot; /* 0 for none */
+} simnic_holder_t;
+
 /* A place in some process's memory */
 typedef struct {
     uint64_t address; /* in that process */
@@ -76,6 +92,7 @@ typedef struct {
     uint32_t buffer; /* the heap buffer that holds it, or 0 */
     bool stable; /* cannot be unmapped while the device uses it */
     uint64_t pinned; /* bytes that its holder is charged for */
+    simnic_holder_t exposed; /* to a hostile host, while this object lives */
 } simnic_mem_t;
 
 /* An event descriptor of a context, and the events that one object put on it */
@@ -110,7 +127,9 @@ typedef struct {
 } simnic_port_t;
 
 typedef struct {
+    char name[SIMNIC_NAME_SIZE];
     uint64_t guid;
+    bool is_efa;
     bool coco;
     bool hardened; /* and so coco as well */
     bool is_plain; /* Whatever the other devices are */
@@ -120,6 +139,7 @@ typedef struct {
     bool is_smi; /* it is there for subnet management only */
     simnic_counters_t counters;
     simnic_port_t ports[SIMNIC_MAX_PORTS];
+    uint16_t efa_qps[SIMNIC_MAX_SLOTS]; /* their slots, by number */
 } simnic_device_t;
 
 typedef struct {
@@ -149,6 +169,7 @@ typedef struct {
     uint32_t async_channel;
     int fd; /* in its process */
     bool detached; /* from its device, by a fatal event */
+    uint32_t efa_caps;
 } simnic_context_t;
 
 /* The last doorbell on one register, to check the BlueFlame copy behind it */
@@ -166,15 +187,21 @@ typedef struct {
     simnic_set_t qps;
     simnic_set_t cqs;
     simnic_register_t registers[SIMNIC_UAR_REGISTERS];
+    uint32_t efa_qp; /* an EFA's page is for one queue */
+    uint32_t efa_cq;
+    uint32_t efa_seen; /* its doorbell, as last polled */
 } simnic_uar_t;
 
 typedef struct {
     simnic_object_t object;
+    uint32_t efa_ahs[SIMNIC_MAX_DEVICES]; /* its handles to each device */
+    uint32_t efa_answered; /* mask of those that have ever answered */
 } simnic_pd_t;
 
 typedef struct {
     simnic_object_t object;
     uint32_t pd;
+    uint32_t efa_device;
 } simnic_ah_t;
 
 typedef struct {
@@ -215,6 +242,7 @@ typedef struct {
     simnic_events_t async_events;
     bool ignore_overrun;
     bool overrun;
+    bool efa_wants_gid;
 } simnic_cq_t;
 
 /* A receive queue: a queue pair's own, or a shared one */
@@ -275,6 +303,7 @@ typedef struct {
     simnic_rq_t rq;
     uint64_t due; /* while it is among its process's delayed_qps */
     simnic_events_t async_events;
+    simnic_efa_qp_t efa;
 } simnic_qp_t;
 
 #define SIMNIC_TABLE_FIELD(_name, _capacity) \
@@ -321,8 +350,10 @@ simnic_fabric_t *simnic_fabric_create(void);
 /* Shows the devices in the fabric's sysfs. Returns 0 or -1. */
 int simnic_fabric_publish(const simnic_fabric_t *fabric);
 
-/* Adds the devices that the file describes, or with NULL the default one. Says
- * on stderr why it fails. */
+/* Adds the one device of a fabric that has no topology. */
+void simnic_topology_default(simnic_fabric_t *fabric, bool is_efa);
+
+/* Adds the devices that the file describes. Says on stderr why it fails. */
 bool simnic_topology_read(simnic_fabric_t *fabric, const char *path);
 
 /* Sets or empties an entry of an Ethernet port's table, if the text is good. */

@@ -5,7 +5,7 @@
 
 #include "memory/memory.h"
 #include "mlx5/queue.h"
-#include "doorbell/uar.h"
+#include "kernel/driver.h"
 
 #include <string.h>
 
@@ -70,19 +70,19 @@ static void simnic_object_release(simnic_kind_t kind, void *object)
 {
     switch (kind) {
     case SIMNIC_KIND_qp:
-        simnic_qp_release(object);
+        simnic_driver_of(object)->qp_release(object);
         break;
     case SIMNIC_KIND_srq:
         simnic_srq_release(object);
         break;
     case SIMNIC_KIND_cq:
-        simnic_cq_release(object);
+        simnic_driver_of(object)->cq_release(object);
         break;
     case SIMNIC_KIND_mr:
         simnic_mr_release(object);
         break;
     case SIMNIC_KIND_ah:
-        simnic_ah_release(object);
+        simnic_driver_of(object)->ah_release(object);
         break;
     case SIMNIC_KIND_uar:
         simnic_uar_release(object);

@@ -71,6 +71,11 @@ typedef struct {
         double percent;
         uint64_t random;
     } hostile;
+    struct {
+        bool no_read;
+        bool no_write;
+        uint64_t timeout; /* for a silent peer */
+    } efa;
     simnic_fault_t fault;
     simnic_limits_t limits;
     bool reuses_qpns;
@@ -129,6 +134,12 @@ uint64_t simnic_random(uint64_t *state);
 
 /* Draws nothing if the probability is 0 */
 bool simnic_chance(uint64_t *state, double percent);
+
+/* The end of a short pause of random length that starts now */
+uint64_t simnic_pause_end(uint64_t *state);
+
+/* When the next step may run: in late mode, after a pause in one of 'odds' */
+uint64_t simnic_late_due(unsigned odds);
 
 
 /* fault.c. Each function returns 0 or an errno value. */

@@ -8,6 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SIMNIC_LATE_MIN_PAUSE (10 * SIMNIC_USEC)
+#define SIMNIC_LATE_MAX_PAUSE (200 * SIMNIC_USEC)
+
+#define SIMNIC_EFA_TIMEOUT_MSEC 500
+
 
 /* SplitMix64: any seed is good */
 uint64_t simnic_random(uint64_t *state)
@@ -23,6 +28,20 @@ bool simnic_chance(uint64_t *state, double percent)
 {
     return (percent > 0) &&
            ((double)(simnic_random(state) >> 11) * 0x1p-53 < percent / 100);
+}
+
+uint64_t simnic_pause_end(uint64_t *state)
+{
+    return simnic_now() + SIMNIC_LATE_MIN_PAUSE +
+           (simnic_random(state) %
+            (SIMNIC_LATE_MAX_PAUSE - SIMNIC_LATE_MIN_PAUSE));
+}
+
+uint64_t simnic_late_due(unsigned odds)
+{
+    return (simnic.late && (simnic_random(&simnic.late_random) % odds == 0)) ?
+                   simnic_pause_end(&simnic.late_random) :
+                   0;
 }
 
 static const char *simnic_setting(const char *name)
@@ -145,8 +164,19 @@ static void simnic_settings_read_faults(void)
     simnic.no_odp         = simnic_setting_number("SIMNIC_NO_ODP") != 0;
 }
 
+static void simnic_settings_read_efa(void)
+{
+    const uint64_t timeout = simnic_setting_number("SIMNIC_EFA_TIMEOUT_MSEC");
+
+    simnic.efa.no_read  = simnic_setting_number("SIMNIC_EFA_NO_READ") != 0;
+    simnic.efa.no_write = simnic_setting_number("SIMNIC_EFA_NO_WRITE") != 0;
+    simnic.efa.timeout  = ((timeout != 0) ? timeout : SIMNIC_EFA_TIMEOUT_MSEC) *
+                         SIMNIC_MSEC;
+}
+
 void simnic_settings_read(void)
 {
+    simnic_settings_read_efa();
     simnic_settings_read_faults();
     simnic.trap              = simnic_setting_trap("SIMNIC_DOORBELL");
     simnic.late_random       = simnic_setting_number("SIMNIC_LATE");

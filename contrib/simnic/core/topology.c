@@ -187,7 +187,8 @@ simnic_port_add(simnic_fabric_t *fabric, const char *name, bool ethernet)
         !simnic_take_text(&name, ":") ||
         !simnic_take_number(&name, SIMNIC_MAX_PORTS, &number) ||
         (*name != '\0') || (index + (number != 1) != fabric->num_devices) ||
-        (number != fabric->devices[index].num_ports + 1u)) {
+        (number != fabric->devices[index].num_ports + 1u) ||
+        fabric->devices[index].is_efa) {
         return NULL;
     }
 
@@ -195,6 +196,8 @@ simnic_port_add(simnic_fabric_t *fabric, const char *name, bool ethernet)
     device              = &fabric->devices[index];
     device->guid      = SIMNIC_GUID_BASE + ((uint64_t)index * SIMNIC_MAX_PORTS);
     device->num_ports = number;
+    snprintf(device->name, sizeof(device->name), "mlx5_%u",
+             index % SIMNIC_MAX_DEVICES);
 
     port            = &device->ports[number - 1];
     port->ethernet  = ethernet;
@@ -215,6 +218,35 @@ simnic_port_add(simnic_fabric_t *fabric, const char *name, bool ethernet)
     return port;
 }
 
+/* An EFA has one port, with a GID and no LID. */
+static simnic_port_t *simnic_efa_add(simnic_fabric_t *fabric, const char *name)
+{
+    const uint32_t index = fabric->num_devices;
+    simnic_port_t *port  = simnic_port_add(fabric, name, false);
+    simnic_device_t *device;
+
+    if ((port == NULL) || (fabric->num_devices == index)) {
+        return NULL;
+    }
+
+    device         = &fabric->devices[index];
+    device->is_efa = true;
+    device->guid   = 0;
+    port->lid      = 0;
+    snprintf(device->name, sizeof(device->name), "efa_%u",
+             index % SIMNIC_MAX_DEVICES);
+    return port;
+}
+
+void simnic_topology_default(simnic_fabric_t *fabric, bool is_efa)
+{
+    if (is_efa) {
+        simnic_efa_add(fabric, "0:1");
+    } else {
+        simnic_port_add(fabric, "0:1", false);
+    }
+}
+
 /* Returns NULL, or what was expected in place of the word. */
 static const char *simnic_topology_parse(simnic_fabric_t *fabric, char *line,
                                          simnic_port_t **port_p,
@@ -230,6 +262,18 @@ static const char *simnic_topology_parse(simnic_fabric_t *fabric, char *line,
          (word != NULL) && (expected == NULL);
          word = strtok_r(NULL, blanks, &rest)) {
         *word_p = word;
+        if (simnic_take_text(&word, "efa_")) {
+            *port_p  = simnic_efa_add(fabric, word);
+            expected = (*port_p != NULL) ? NULL : "the next device's port 1";
+            continue;
+        }
+
+        if ((*port_p != NULL) &&
+            fabric->devices[fabric->num_devices - 1].is_efa &&
+            (strncmp(word, "mlx5_", strlen("mlx5_")) != 0)) {
+            return "the next device, since an EFA has no options";
+        }
+
         if ((*port_p != NULL) &&
             simnic_device_parse(&fabric->devices[fabric->num_devices - 1], word,
                                 &expected)) {
@@ -270,10 +314,6 @@ bool simnic_topology_read(simnic_fabric_t *fabric, const char *path)
     char *line          = NULL;
     size_t size         = 0;
     FILE *file;
-
-    if (path == NULL) {
-        return simnic_port_add(fabric, "0:1", false) != NULL;
-    }
 
     file = fopen(path, "re");
     if (file == NULL) {

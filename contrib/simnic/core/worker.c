@@ -6,7 +6,7 @@
  */
 
 #include "fault/hostile.h"
-#include "doorbell/uar.h"
+#include "kernel/driver.h"
 
 #include <linux/futex.h>
 #include <sched.h>
@@ -71,7 +71,8 @@ void simnic_worker_run_due(void)
     {
         if (SIMNIC_AT(qp, slot)->due <= now) {
             simnic_set_remove(&process->delayed_qps, slot);
-            simnic_sq_progress(SIMNIC_AT(qp, slot));
+            simnic_driver_of(&SIMNIC_AT(qp, slot)->object)
+                    ->qp_progress(SIMNIC_AT(qp, slot));
         }
     }
 

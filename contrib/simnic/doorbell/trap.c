@@ -6,7 +6,7 @@
  * doorbell. So crash handlers work, whenever they are set.
  */
 
-#include "doorbell/uar.h"
+#include "kernel/driver.h"
 
 #include <stdlib.h>
 
@@ -53,7 +53,8 @@ static bool simnic_trap_doorbell(uintptr_t address, ucontext_t *context)
     uar     = simnic_uar_by_address(address);
     handled = (uar != NULL) && simnic_store_emulate(context, &store);
     if (handled) {
-        simnic_uar_store(uar, address % simnic.page_size, &store);
+        simnic_driver_of(&uar->object)
+                ->uar_store(uar, address % simnic.page_size, &store);
         /* On a busy machine this gets to it sooner than the worker does */
         simnic_worker_run_due();
     } else if (uar != NULL) {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "doorbell/uar.h"
+#include "kernel/driver.h"
 #include "mlx5/queue.h"
 
 #include <fcntl.h>
@@ -38,7 +38,7 @@ int simnic_uar_init(void)
     if (simnic.trap) {
         simnic_trap_install();
     } else if (simnic_pages == NULL) {
-        simnic_pages = simnic_dma_map(fd, status.st_size);
+        simnic_pages = simnic_dma_map(fd, SIMNIC_MAX_SLOTS * simnic.page_size);
     }
 
     close(fd);
@@ -90,6 +90,37 @@ static bool simnic_uar_bar_is_full(const simnic_device_t *device)
     return count >= device->max_uars;
 }
 
+simnic_uar_t *simnic_uar_new(simnic_context_t *context)
+{
+    simnic_uar_t *uar = simnic_uar_bar_is_full(
+                                &simnic.fabric->devices[context->device]) ?
+                                NULL :
+                                simnic_object_new(SIMNIC_KIND_uar, context);
+
+    if (uar == NULL) {
+        return NULL;
+    }
+
+    if (!simnic.trap) {
+        memset(simnic_uar_page(uar), 0, simnic.page_size);
+    }
+
+    simnic_uar_addresses[uar->object.slot] = 0;
+    simnic_set_add(&simnic_own_uars, uar->object.slot);
+    return uar;
+}
+
+uint64_t simnic_uar_key(const simnic_uar_t *uar)
+{
+    return (simnic.trap ? SIMNIC_FILE_SIZE : 0) +
+           (uar->object.slot * simnic.page_size);
+}
+
+char *simnic_uar_page(const simnic_uar_t *uar)
+{
+    return simnic_pages + (uar->object.slot * simnic.page_size);
+}
+
 int simnic_alloc_uar(simnic_cmd_t *cmd)
 {
     const bool is_uncached =
@@ -103,22 +134,13 @@ int simnic_alloc_uar(simnic_cmd_t *cmd)
         return EOPNOTSUPP;
     }
 
-    uar = simnic_uar_bar_is_full(
-                  &simnic.fabric->devices[cmd->context->device]) ?
-                  NULL :
-                  simnic_object_new(SIMNIC_KIND_uar, cmd->context);
+    uar = simnic_uar_new(cmd->context);
     if (uar == NULL) {
         return ENOMEM;
     }
 
     slot   = uar->object.slot;
-    offset = (slot + (simnic.trap ? SIMNIC_MAX_SLOTS : 0)) * simnic.page_size;
-    if (!simnic.trap) {
-        memset(simnic_pages + offset, 0, simnic.page_size);
-    }
-
-    simnic_uar_addresses[slot] = 0;
-    simnic_set_add(&simnic_own_uars, slot);
+    offset = simnic_uar_key(uar);
     if ((cmd->context->first_uar == 0) && is_uncached) {
         cmd->context->first_uar = slot;
     }
@@ -162,16 +184,17 @@ void simnic_uar_release(simnic_uar_t *uar)
  * Neighbours in the file and in memory share a line. */
 static void simnic_uar_note_mapping(char *line, uintptr_t address)
 {
-    uintptr_t start   = strtoul(line, &line, 16);
-    uintptr_t end     = strtoul(line + 1, &line, 16);
-    uint64_t offset   = strtoull(line + strlen(" -w-s"), &line, 16);
-    uint64_t page     = (offset + address - start) / simnic.page_size;
+    uintptr_t start = strtoul(line, &line, 16);
+    uintptr_t end   = strtoul(line + 1, &line, 16);
+    uint64_t offset = strtoull(line + strlen(" -w-s"), &line, 16);
+    uint64_t page   = (offset + address - start - SIMNIC_FILE_SIZE) /
+                    simnic.page_size;
     const char *inode = strchr(line + 1, ' ');
 
     if ((address >= start) && (address < end) && (inode != NULL) &&
         (strtoull(inode, NULL, 10) == simnic_pages_inode) &&
-        (page / SIMNIC_MAX_SLOTS == 1)) {
-        simnic_uar_addresses[page % SIMNIC_MAX_SLOTS] = address;
+        (page < SIMNIC_MAX_SLOTS)) {
+        simnic_uar_addresses[page] = address;
     }
 }
 
@@ -321,8 +344,8 @@ static void simnic_uar_check_copy(const simnic_uar_t *uar,
     reg->reported = true;
 }
 
-void simnic_uar_store(simnic_uar_t *uar, size_t offset,
-                      const simnic_store_t *store)
+static void simnic_mlx5_uar_store(simnic_uar_t *uar, size_t offset,
+                                  const simnic_store_t *store)
 {
     size_t half   = (offset - SIMNIC_REGISTERS_OFFSET) / SIMNIC_BF_SIZE;
     size_t within = offset % SIMNIC_BF_SIZE;
@@ -380,14 +403,21 @@ static bool simnic_uar_send_rung(uint32_t slot, bool take)
     return rung;
 }
 
+static bool simnic_mlx5_uar_is_rung(const simnic_uar_t *uar)
+{
+    return simnic_uar_send_rung(uar->object.slot, false) ||
+           simnic_uar_word_rung(uar->object.slot, MLX5_CQ_DOORBELL, false);
+}
+
 bool simnic_uar_any_rung(void)
 {
+    const simnic_uar_t *uar;
     uint32_t slot;
 
     SIMNIC_SET_FOREACH(slot, &simnic_own_uars)
     {
-        if (simnic_uar_send_rung(slot, false) ||
-            simnic_uar_word_rung(slot, MLX5_CQ_DOORBELL, false)) {
+        uar = SIMNIC_AT(uar, slot);
+        if (simnic_driver_of(&uar->object)->uar_is_rung(uar)) {
             return true;
         }
     }
@@ -397,7 +427,7 @@ bool simnic_uar_any_rung(void)
 
 /* Doorbells overwrite each other between two looks, so one that is seen stands
  * for all queues of its page. Their records say which have news. */
-static void simnic_uar_poll_page(const simnic_uar_t *uar)
+static void simnic_mlx5_uar_poll(simnic_uar_t *uar)
 {
     const bool attached = !simnic_is_detached(&uar->object);
     uint16_t producer;
@@ -428,10 +458,35 @@ static void simnic_uar_poll_page(const simnic_uar_t *uar)
 
 void simnic_uar_poll(void)
 {
+    simnic_uar_t *uar;
     uint32_t slot;
 
     SIMNIC_SET_FOREACH(slot, &simnic_own_uars)
     {
-        simnic_uar_poll_page(SIMNIC_AT(uar, slot));
+        uar = SIMNIC_AT(uar, slot);
+        simnic_driver_of(&uar->object)->uar_poll(uar);
     }
 }
+
+static const simnic_command_t simnic_mlx5_commands[] = {
+        {MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC,
+         SIMNIC_CALL(alloc_uar)},
+        {MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY,
+         SIMNIC_CALL(destroy_uar)},
+        {UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_CREATE, SIMNIC_CALL(create_srq)},
+        {SIMNIC_WRITE, IB_USER_VERBS_CMD_MODIFY_SRQ, SIMNIC_CALL(modify_srq)},
+        {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_SRQ, SIMNIC_CALL(query_srq)},
+        {UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_DESTROY,
+         SIMNIC_CALL(destroy_srq)},
+        {SIMNIC_WRITE, SIMNIC_EX(MODIFY_QP), SIMNIC_CALL(modify_qp)},
+        {0}};
+
+const simnic_driver_t simnic_mlx5_driver = {.commands    = simnic_mlx5_commands,
+                                            .qp_progress = simnic_sq_progress,
+                                            .qp_release  = simnic_qp_release,
+                                            .cq_release  = simnic_cq_release,
+                                            .ah_release  = simnic_ah_release,
+                                            .uar_store = simnic_mlx5_uar_store,
+                                            .uar_is_rung =
+                                                    simnic_mlx5_uar_is_rung,
+                                            .uar_poll = simnic_mlx5_uar_poll};

@@ -33,14 +33,19 @@ int simnic_uar_init(void);
 
 void simnic_uar_after_fork(void);
 
+/* NULL if the device has no page left */
+simnic_uar_t *simnic_uar_new(simnic_context_t *context);
+
+/* The offset at which the program maps it */
+uint64_t simnic_uar_key(const simnic_uar_t *uar);
+
+/* Thread engine: the page, as the simulator has mapped it */
+char *simnic_uar_page(const simnic_uar_t *uar);
+
 void simnic_uar_release(simnic_uar_t *uar);
 
 /* Trap engine: this process's page that is mapped at the address, or NULL */
 simnic_uar_t *simnic_uar_by_address(uintptr_t address);
-
-/* Trap engine: the program stored at that offset of the page. */
-void simnic_uar_store(simnic_uar_t *uar, size_t offset,
-                      const simnic_store_t *store);
 
 /* Thread engine: whether a poll would find anything. Needs no lock. */
 bool simnic_uar_any_rung(void);

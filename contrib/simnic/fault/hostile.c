@@ -90,8 +90,7 @@ bool simnic_hostile_skips(void)
     return true;
 }
 
-/* A near miss, an extreme, or anything */
-static uint32_t simnic_hostile_number(uint32_t value)
+uint32_t simnic_hostile_number(uint32_t value)
 {
     switch (simnic_hostile_below(4)) {
     case 0:

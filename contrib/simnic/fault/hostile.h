@@ -3,7 +3,8 @@
 /*
  * Hostile mode: what a host could do to a confidential guest's traffic, drawn
  * from a seed. It concerns the work that this process initiates, and changes
- * only completions, datagrams, and bytes of the shared heap.
+ * only completions, datagrams, and exposed memory: the shared heap, and an
+ * EFA's registered memory.
  */
 
 #ifndef SIMNIC_HOSTILE_H_
@@ -24,6 +25,9 @@ void simnic_hostile_count(simnic_act_t act);
 
 uint64_t simnic_hostile_below(uint64_t limit);
 
+/* A near miss, an extreme, or anything */
+uint32_t simnic_hostile_number(uint32_t value);
+
 /* Changes a bit, or a few bytes. The length must not be 0. */
 void simnic_hostile_alter(uint8_t *data, size_t length);
 
@@ -36,8 +40,8 @@ unsigned simnic_hostile_forge(struct mlx5_cqe64 *cqe);
 
 /* tamper.c */
 
-/* An RC message has been placed, and not yet completed. Returns the length for
- * its completion. */
+/* A reliable message has been placed, and not yet completed. Returns the length
+ * for its completion. */
 uint32_t simnic_tamper_message(uint32_t from_qpn, uint32_t to_qpn,
                                const simnic_sg_t *placed);
 

@@ -29,6 +29,11 @@ simnic_port_event(const char *device, unsigned number, enum ibv_event_type type)
     const simnic_context_t *context;
     uint32_t slot;
 
+    /* Its driver has no events */
+    if (simnic.fabric->devices[index].is_efa) {
+        return;
+    }
+
     for (slot = 1; slot <= simnic.fabric->tables[SIMNIC_KIND_context].last_used;
          ++slot) {
         context = simnic_context_attached(slot);

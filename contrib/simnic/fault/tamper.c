@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Hostile mode's work on the shared heap. An RC message has a place and a turn
- * of its own, so to replay, reflect or misdeliver is to put a recorded message
- * there instead. The worker thread rewrites what the program is reading.
+ * Hostile mode's work on the shared heap, and on all that an EFA can reach. A
+ * reliable message has a place and a turn of its own, so to replay, reflect or
+ * misdeliver is to put a recorded message there instead. The worker thread
+ * rewrites what the program is reading.
  */
 
 #include "fault/hostile.h"
@@ -16,7 +17,7 @@
 #define SIMNIC_SCRIBBLE_SIZE   64
 #define SIMNIC_SCRIBBLE_WRITES 256
 
-/* A range of the heap, whose buffer may be freed at any time */
+/* An exposed range, whose holder may be destroyed at any time */
 typedef struct {
     simnic_mem_t mem;
     uint32_t generation;
@@ -39,24 +40,25 @@ static bool simnic_scribble_is_due;
 
 static simnic_place_t simnic_place_of(simnic_mem_t mem, uint32_t length)
 {
-    return (simnic_place_t){mem,
-                            SIMNIC_AT(buffer, mem.buffer)->object.generation,
-                            length};
+    const simnic_object_t *holder = simnic_object_get(mem.exposed.kind,
+                                                      mem.exposed.slot);
+
+    return (simnic_place_t){mem, holder->generation, length};
 }
 
 static bool simnic_place_exists(const simnic_place_t *place)
 {
-    const simnic_object_t *buffer = simnic_object_get(SIMNIC_KIND_buffer,
-                                                      place->mem.buffer);
+    const simnic_object_t *holder = simnic_object_get(place->mem.exposed.kind,
+                                                      place->mem.exposed.slot);
 
-    return (buffer != NULL) && (buffer->generation == place->generation);
+    return (holder != NULL) && (holder->generation == place->generation);
 }
 
 void simnic_tamper_later(simnic_mem_t mem, uint64_t length)
 {
     uint64_t size = SIMNIC_MIN(length, SIMNIC_SCRIBBLE_SIZE);
 
-    if ((mem.buffer != 0) && (length != 0) &&
+    if ((mem.exposed.slot != 0) && (length != 0) &&
         (simnic_num_scribbles < SIMNIC_MAX_SCRIBBLES) &&
         (simnic_hostile_draw(SIMNIC_ACT_BIT(SCRIBBLE)) != SIMNIC_ACT_NONE)) {
         __atomic_store_n(&simnic_scribble_is_due, true, __ATOMIC_RELAXED);
@@ -152,7 +154,7 @@ uint32_t simnic_tamper_message(uint32_t from_qpn, uint32_t to_qpn,
     simnic_mem_t mem;
 
     if ((simnic.hostile.acts == 0) || (placed->length == 0) ||
-        (placed->entries[0].mem.buffer == 0)) {
+        (placed->entries[0].mem.exposed.slot == 0)) {
         return placed->length;
     }
 

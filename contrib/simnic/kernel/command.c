@@ -2,22 +2,12 @@
 
 #include "memory/memory.h"
 #include "mlx5/queue.h"
-#include "doorbell/uar.h"
+#include "kernel/driver.h"
 
 #include <string.h>
 
-/* In place of an object: a command of the old interface, sent by ioctl */
-#define SIMNIC_WRITE 0xffff
-#define SIMNIC_EX(_name) \
-    (IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_##_name)
-#define SIMNIC_CALL(_name) simnic_##_name, #_name
 
-static const struct {
-    uint16_t object;
-    uint32_t method;
-    simnic_handler_t *handler;
-    const char *name;
-} simnic_commands[] = {
+static const simnic_command_t simnic_commands[] = {
         {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT,
          SIMNIC_CALL(get_context)},
         {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT,
@@ -33,10 +23,6 @@ static const struct {
          SIMNIC_CALL(alloc_async_channel)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL,
          SIMNIC_CALL(create_comp_channel)},
-        {MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC,
-         SIMNIC_CALL(alloc_uar)},
-        {MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY,
-         SIMNIC_CALL(destroy_uar)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_ALLOC_PD, SIMNIC_CALL(alloc_pd)},
         {UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, SIMNIC_CALL(destroy_pd)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_REG_MR, SIMNIC_CALL(reg_mr)},
@@ -48,17 +34,11 @@ static const struct {
         {UVERBS_OBJECT_AH, UVERBS_METHOD_AH_DESTROY, SIMNIC_CALL(destroy_ah)},
         {UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, SIMNIC_CALL(create_cq)},
         {UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_DESTROY, SIMNIC_CALL(destroy_cq)},
-        {UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_CREATE, SIMNIC_CALL(create_srq)},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_MODIFY_SRQ, SIMNIC_CALL(modify_srq)},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_SRQ, SIMNIC_CALL(query_srq)},
-        {UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_DESTROY,
-         SIMNIC_CALL(destroy_srq)},
         {UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE, SIMNIC_CALL(create_qp)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_MODIFY_QP, SIMNIC_CALL(modify_qp)},
-        {SIMNIC_WRITE, SIMNIC_EX(MODIFY_QP), SIMNIC_CALL(modify_qp)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_QP, SIMNIC_CALL(query_qp)},
         {UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, SIMNIC_CALL(destroy_qp)},
-};
+        {0}};
 
 
 static struct ib_uverbs_attr *
@@ -75,17 +55,21 @@ simnic_cmd_attr(const simnic_cmd_t *cmd, uint16_t id)
     return NULL;
 }
 
-bool simnic_cmd_exists(const char *name)
+static bool
+simnic_commands_have(const simnic_command_t *command, const char *name)
 {
-    unsigned i;
-
-    for (i = 0; i < SIMNIC_ARRAY_SIZE(simnic_commands); ++i) {
-        if (strcmp(simnic_commands[i].name, name) == 0) {
-            return true;
-        }
+    while ((command->name != NULL) && (strcmp(command->name, name) != 0)) {
+        ++command;
     }
 
-    return false;
+    return command->name != NULL;
+}
+
+bool simnic_cmd_exists(const char *name)
+{
+    return simnic_commands_have(simnic_commands, name) ||
+           simnic_commands_have(simnic_mlx5_driver.commands, name) ||
+           simnic_commands_have(simnic_efa_driver.commands, name);
 }
 
 bool simnic_cmd_has(const simnic_cmd_t *cmd, uint16_t id)
@@ -192,13 +176,11 @@ static int simnic_cmd_admit(const simnic_cmd_t *cmd, const char *name)
     return simnic_fault_take(name, destroys);
 }
 
-static int simnic_cmd_dispatch(simnic_cmd_t *cmd)
+static const simnic_command_t *
+simnic_commands_find(const simnic_command_t *command, const simnic_cmd_t *cmd)
 {
     uint16_t object = cmd->header->object_id;
     uint32_t method = cmd->header->method_id;
-    simnic_handler_t *handler;
-    unsigned i;
-    int ret;
 
     if ((object == UVERBS_OBJECT_DEVICE) &&
         (method == UVERBS_METHOD_INVOKE_WRITE)) {
@@ -206,25 +188,37 @@ static int simnic_cmd_dispatch(simnic_cmd_t *cmd)
         method = simnic_cmd_value(cmd, UVERBS_ATTR_WRITE_CMD);
     }
 
-    for (i = 0; i < SIMNIC_ARRAY_SIZE(simnic_commands); ++i) {
-        if ((simnic_commands[i].object != object) ||
-            (simnic_commands[i].method != method)) {
-            continue;
+    for (; command->name != NULL; ++command) {
+        if ((command->object == object) && (command->method == method)) {
+            return command;
         }
-
-        /* Refusing libibverbs' first probe with anything but "unsupported" also
-         * makes it send the old commands by ioctl, not by write() */
-        handler      = simnic_commands[i].handler;
-        cmd->context = simnic_context_by_fd(cmd->fd);
-        if ((cmd->context == NULL) && (handler != simnic_get_context)) {
-            return EACCES;
-        }
-
-        ret = simnic_cmd_admit(cmd, simnic_commands[i].name);
-        return (ret != 0) ? ret : handler(cmd);
     }
 
-    return EOPNOTSUPP;
+    return NULL;
+}
+
+static int simnic_cmd_dispatch(simnic_cmd_t *cmd)
+{
+    const simnic_command_t *command;
+    int ret;
+
+    cmd->context = simnic_context_by_fd(cmd->fd);
+    command      = simnic_commands_find(
+            simnic_driver(simnic_cmd_device(cmd))->commands, cmd);
+    command = (command != NULL) ? command :
+                                  simnic_commands_find(simnic_commands, cmd);
+    if (command == NULL) {
+        return EOPNOTSUPP;
+    }
+
+    /* Refusing libibverbs' first probe with anything but "unsupported" also
+     * makes it send the old commands by ioctl, not by write() */
+    if ((cmd->context == NULL) && (strcmp(command->name, "get_context") != 0)) {
+        return EACCES;
+    }
+
+    ret = simnic_cmd_admit(cmd, command->name);
+    return (ret != 0) ? ret : command->handler(cmd);
 }
 
 int simnic_cmd_execute(int fd, struct ib_uverbs_ioctl_hdr *header)

@@ -48,6 +48,11 @@ typedef struct {
     uint64_t length;
 } simnic_buffer_desc_t;
 
+#define SIMNIC_WIDTH_4X  2
+#define SIMNIC_SPEED_EDR 32
+#define SIMNIC_LINK_DOWN 2 /* polling */
+#define SIMNIC_LINK_UP   5
+
 /* Limits of the device */
 #define SIMNIC_MAX_WR        32768
 #define SIMNIC_MAX_SGE       30
@@ -121,6 +126,12 @@ simnic_context_t *simnic_context_by_fd(int fd);
 void simnic_contexts_reap(void);
 
 simnic_device_t *simnic_device_of(const simnic_object_t *object);
+
+/* That of its context, or the one that this thread is opening */
+const simnic_device_t *simnic_cmd_device(const simnic_cmd_t *cmd);
+
+/* What every driver does for get_context. Returns 0 or an errno value. */
+int simnic_context_open(simnic_cmd_t *cmd);
 
 uint32_t simnic_max_qp(void);
 

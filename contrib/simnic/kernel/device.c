@@ -13,10 +13,6 @@
 
 #define SIMNIC_NODE_PREFIX "/dev/infiniband/uverbs"
 #define SIMNIC_FIRMWARE    ((20ull << 32) | (40ull << 16) | 1000)
-#define SIMNIC_WIDTH_4X    2
-#define SIMNIC_SPEED_EDR   32
-#define SIMNIC_LINK_DOWN   2 /* polling */
-#define SIMNIC_LINK_UP     5
 
 static __thread int simnic_opened_device;
 
@@ -69,9 +65,11 @@ simnic_port_get(const simnic_device_t *device, uint64_t number)
                    NULL;
 }
 
-static const simnic_device_t *simnic_cmd_device(const simnic_cmd_t *cmd)
+const simnic_device_t *simnic_cmd_device(const simnic_cmd_t *cmd)
 {
-    return &simnic.fabric->devices[cmd->context->device];
+    return &simnic.fabric->devices[(cmd->context != NULL) ?
+                                           (int)cmd->context->device :
+                                           simnic_opened_device];
 }
 
 simnic_context_t *simnic_context_by_fd(int fd)
@@ -127,9 +125,37 @@ static int simnic_context_bind(const simnic_context_t *context, int fd)
     return ret;
 }
 
-int simnic_get_context(simnic_cmd_t *cmd)
+int simnic_context_open(simnic_cmd_t *cmd)
 {
     const uint64_t core_support = IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS;
+    int ret;
+
+    ret = simnic_attach();
+    if (ret != 0) {
+        return ret;
+    }
+
+    cmd->context = simnic_object_new(SIMNIC_KIND_context, NULL);
+    if (cmd->context == NULL) {
+        return ENOMEM;
+    }
+
+    cmd->context->device = simnic_opened_device;
+    cmd->context->fd     = cmd->fd;
+    ret                  = simnic_context_bind(cmd->context, cmd->fd);
+    if (ret != 0) {
+        simnic_context_close(cmd->context);
+        return ret;
+    }
+
+    simnic_cmd_out_u32(cmd, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, 1);
+    simnic_cmd_out(cmd, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT, &core_support,
+                   sizeof(core_support));
+    return 0;
+}
+
+int simnic_get_context(simnic_cmd_t *cmd)
+{
     struct mlx5_ib_alloc_ucontext_resp resp = {
             .qp_tab_size     = 1 << 24,
             .bf_reg_size     = 2 * SIMNIC_BF_SIZE,
@@ -153,30 +179,14 @@ int simnic_get_context(simnic_cmd_t *cmd)
         return EOPNOTSUPP;
     }
 
-    ret = simnic_attach();
+    ret = simnic_context_open(cmd);
     if (ret != 0) {
-        return ret;
-    }
-
-    cmd->context = simnic_object_new(SIMNIC_KIND_context, NULL);
-    if (cmd->context == NULL) {
-        return ENOMEM;
-    }
-
-    cmd->context->device = simnic_opened_device;
-    cmd->context->fd     = cmd->fd;
-    ret                  = simnic_context_bind(cmd->context, cmd->fd);
-    if (ret != 0) {
-        simnic_context_close(cmd->context);
         return ret;
     }
 
     resp.bf_reg_size = simnic.no_blueflame ? 0 : resp.bf_reg_size;
     resp.num_ports   = simnic_cmd_device(cmd)->num_ports;
     simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, &resp, sizeof(resp));
-    simnic_cmd_out_u32(cmd, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, 1);
-    simnic_cmd_out(cmd, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT, &core_support,
-                   sizeof(core_support));
     return 0;
 }
 

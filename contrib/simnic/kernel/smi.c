@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <linux/netlink.h>
 #include <rdma/rdma_netlink.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -22,15 +22,16 @@
 typedef struct {
     struct nlmsghdr header;
     struct nlattr name_attr;
-    char name[8];
+    char name[SIMNIC_NAME_SIZE];
     struct nlattr type_attr;
     uint8_t type;
 } simnic_smi_entry_t;
 
 
 /* Appends the device's entry to the list, and returns the list's new end. */
-static char *simnic_smi_describe(char *end, uint8_t index, bool is_smi)
+static char *simnic_smi_describe(char *end, const simnic_device_t *device)
 {
+    const bool is_smi         = device->is_smi;
     simnic_smi_entry_t *entry = (simnic_smi_entry_t *)end;
 
     *entry = (simnic_smi_entry_t){
@@ -45,8 +46,7 @@ static char *simnic_smi_describe(char *end, uint8_t index, bool is_smi)
             .type_attr = {NLA_HDRLEN + sizeof(entry->type),
                           SIMNIC_NLDEV_ATTR_DEV_TYPE},
             .type      = SIMNIC_DEVICE_TYPE_SMI};
-    snprintf(entry->name, sizeof(entry->name), "mlx5_%u",
-             index % SIMNIC_MAX_DEVICES);
+    memcpy(entry->name, device->name, sizeof(entry->name));
     return end + entry->header.nlmsg_len;
 }
 
@@ -86,7 +86,7 @@ int simnic_smi_socket(void)
     if (simnic_enter(&mask)) {
         for (i = 0; i < simnic.fabric->num_devices; ++i) {
             has_smi |= simnic.fabric->devices[i].is_smi;
-            end = simnic_smi_describe(end, i, simnic.fabric->devices[i].is_smi);
+            end = simnic_smi_describe(end, &simnic.fabric->devices[i]);
         }
 
         simnic_leave(&mask);

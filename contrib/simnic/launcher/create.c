@@ -14,8 +14,6 @@
 #include <unistd.h>
 
 
-#define SIMNIC_DRIVER "sys/bus/pci/drivers/mlx5_core"
-
 #define SIMNIC_UAR_SIZE ((off_t)4096) /* of BAR 0, for each doorbell page */
 
 
@@ -123,7 +121,14 @@ simnic_make_port(const char *ib, unsigned number, const simnic_port_t *port)
 /* UCX follows the class link to a PCI function, so the shape must be real. */
 static int simnic_make_sysfs(const simnic_device_t *device, unsigned index)
 {
-    char pci[64], ib[96], verbs[64], name[16], guid[24], vendor[8], part[8];
+    const char *name         = device->name;
+    const char *driver       = device->is_efa ? "sys/bus/pci/drivers/efa" :
+                                                "sys/bus/pci/drivers/mlx5_core";
+    const unsigned vendor_id = device->is_efa ? SIMNIC_EFA_VENDOR_ID :
+                                                SIMNIC_VENDOR_ID;
+    const unsigned part_id   = device->is_efa ? SIMNIC_EFA_PART_ID :
+                                                SIMNIC_PART_ID;
+    char pci[64], ib[96], verbs[64], guid[24], vendor[8], part[8];
     char modalias[64], path[PATH_MAX], target[PATH_MAX];
     const char *const files[][3] = {
             {pci, "vendor", vendor},
@@ -132,7 +137,7 @@ static int simnic_make_sysfs(const simnic_device_t *device, unsigned index)
             {pci, "numa_node", "-1"},
             {pci, "current_link_width", "16"},
             {pci, "current_link_speed", "16.0 GT/s PCIe"},
-            {ib, "node_type", "1: CA"},
+            {ib, "node_type", device->is_efa ? "7: unspecified" : "1: CA"},
             {ib, "node_guid", guid},
             {ib, "board_id", "simnic"},
             {verbs, "ibdev", name},
@@ -141,16 +146,15 @@ static int simnic_make_sysfs(const simnic_device_t *device, unsigned index)
     };
     unsigned i;
 
-    snprintf(name, sizeof(name), "mlx5_%u", index);
     snprintf(pci, sizeof(pci), "sys/devices/pci0000:50/0000:%02x:00.0",
              0x51 + index);
     snprintf(ib, sizeof(ib), "%s/infiniband/%s", pci, name);
     snprintf(verbs, sizeof(verbs), "sys/class/infiniband_verbs/uverbs%u",
              index);
-    snprintf(vendor, sizeof(vendor), "%#x", SIMNIC_VENDOR_ID);
-    snprintf(part, sizeof(part), "%#x", SIMNIC_PART_ID);
+    snprintf(vendor, sizeof(vendor), "%#x", vendor_id);
+    snprintf(part, sizeof(part), "%#x", part_id);
     snprintf(modalias, sizeof(modalias), "pci:v%08Xd%08Xsv0sd0bc02sc07i00",
-             SIMNIC_VENDOR_ID, SIMNIC_PART_ID);
+             vendor_id, part_id);
     snprintf(guid, sizeof(guid), "%04hx:%04hx:%04hx:%04hx",
              (uint16_t)(device->guid >> 48), (uint16_t)(device->guid >> 32),
              (uint16_t)(device->guid >> 16), (uint16_t)device->guid);
@@ -177,11 +181,10 @@ static int simnic_make_sysfs(const simnic_device_t *device, unsigned index)
 
     if ((simnic_make_link(simnic_path(path, "%s/device", ib),
                           simnic_path(target, "%s", pci)) != 0) ||
-        (simnic_make_file(simnic_path(path, SIMNIC_DRIVER "/uevent"), "", 0) !=
-                 0 &&
+        (simnic_make_file(simnic_path(path, "%s/uevent", driver), "", 0) != 0 &&
          (errno != EEXIST)) ||
         (simnic_make_link(simnic_path(path, "%s/driver", pci),
-                          simnic_path(target, SIMNIC_DRIVER)) != 0)) {
+                          simnic_path(target, "%s", driver)) != 0)) {
         return -1;
     }
 
@@ -208,8 +211,7 @@ simnic_fabric_t *simnic_fabric_create(void)
     char path[PATH_MAX];
 
     if (simnic_make_file(simnic_path(path, "fabric"), NULL, sizeof(*fabric)) ||
-        simnic_make_file(simnic_path(path, "uar"), NULL,
-                         SIMNIC_MAX_SLOTS * sysconf(_SC_PAGESIZE)) ||
+        simnic_make_file(simnic_path(path, "uar"), NULL, SIMNIC_FILE_SIZE) ||
         simnic_make_parents(simnic_path(path, "heap/")) ||
         simnic_make_parents(simnic_path(path, "events/")) ||
         simnic_make_file(simnic_path(path,

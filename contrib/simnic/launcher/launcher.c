@@ -28,9 +28,22 @@
 #define SIMNIC_PRINT_COUNTER(_name) \
     printf(#_name " %" PRIu64 "\n", counters._name);
 
+/* The default comes first */
+static const struct simnic_nic {
+    const char *name;
+    bool coco;
+    bool hardened;
+    bool is_efa;
+} simnic_nics[] = {{"coco", .coco = true},
+                   {"hardened", .coco = true, .hardened = true},
+                   {"plain", .coco = false},
+                   {"efa", .is_efa = true},
+                   {"efa-coco", .coco = true, .is_efa = true}};
+
 static const char simnic_usage[] =
-        "usage: simnic [--nic coco|hardened|plain] [--topology FILE] -- "
-        "COMMAND [ARGUMENT...]\n"
+        "usage: simnic [--nic coco|hardened|plain|efa|efa-coco] "
+        "[--topology FILE]\n"
+        "              -- COMMAND [ARGUMENT...]\n"
         "       simnic stats [DEVICE]\n";
 
 
@@ -206,8 +219,8 @@ static int simnic_exit_as(int status)
     return 128 + WTERMSIG(status);
 }
 
-static int
-simnic_build(const char *folder, const char *nic, const char *topology)
+static int simnic_build(const char *folder, const struct simnic_nic *nic,
+                        const char *topology)
 {
     simnic_fabric_t *fabric = simnic_fabric_create();
     simnic_device_t *device;
@@ -217,14 +230,17 @@ simnic_build(const char *folder, const char *nic, const char *topology)
         return simnic_fail("create a fabric in", folder);
     }
 
-    if (!simnic_topology_read(fabric, topology)) {
+    if (topology == NULL) {
+        simnic_topology_default(fabric, nic->is_efa);
+    } else if (!simnic_topology_read(fabric, topology)) {
         return SIMNIC_EXIT_FAILURE;
     }
 
     for (i = 0; i < fabric->num_devices; ++i) {
-        device           = &fabric->devices[i];
-        device->coco     = (strcmp(nic, "plain") != 0) && !device->is_plain;
-        device->hardened = (strcmp(nic, "hardened") == 0) && device->coco;
+        device       = &fabric->devices[i];
+        device->coco = nic->coco &&
+                       (device->is_efa ? nic->is_efa : !device->is_plain);
+        device->hardened = nic->hardened && device->coco;
     }
 
     return (simnic_fabric_publish(fabric) == 0) ?
@@ -232,7 +248,8 @@ simnic_build(const char *folder, const char *nic, const char *topology)
                    simnic_fail("create devices in", folder);
 }
 
-static int simnic_run(const char *nic, const char *topology, char **command)
+static int
+simnic_run(const struct simnic_nic *nic, const char *topology, char **command)
 {
     char folder[PATH_MAX], path[PATH_MAX];
     sigset_t all, original_mask;
@@ -255,7 +272,7 @@ static int simnic_run(const char *nic, const char *topology, char **command)
     }
 
     setenv(SIMNIC_FABRIC_VARIABLE, folder, 1);
-    setenv("SIMNIC_NIC", nic, 1);
+    setenv("SIMNIC_NIC", nic->name, 1);
     setenv("SYSFS_PATH", simnic_path(path, "sys"), 1);
     status = simnic_build(folder, nic, topology);
     status = (status == 0) ? simnic_supervise(command, &original_mask) :
@@ -265,9 +282,22 @@ static int simnic_run(const char *nic, const char *topology, char **command)
     return simnic_exit_as(status);
 }
 
+static const struct simnic_nic *simnic_nic_by_name(const char *name)
+{
+    size_t i;
+
+    for (i = 0; i < sizeof(simnic_nics) / sizeof(simnic_nics[0]); ++i) {
+        if (strcmp(name, simnic_nics[i].name) == 0) {
+            return &simnic_nics[i];
+        }
+    }
+
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
-    const char *nic      = "coco";
+    const char *nic      = simnic_nics[0].name;
     const char *topology = NULL;
     int next;
 
@@ -290,9 +320,10 @@ int main(int argc, char **argv)
         }
     }
 
-    if ((strcmp(nic, "coco") != 0) && (strcmp(nic, "hardened") != 0) &&
-        (strcmp(nic, "plain") != 0)) {
-        fprintf(stderr, "simnic: --nic is coco, hardened or plain, not '%s'\n",
+    if (simnic_nic_by_name(nic) == NULL) {
+        fprintf(stderr,
+                "simnic: --nic is coco, hardened, plain, efa or efa-coco, not "
+                "'%s'\n",
                 nic);
         return SIMNIC_EXIT_FAILURE;
     }
@@ -302,5 +333,5 @@ int main(int argc, char **argv)
         return SIMNIC_EXIT_FAILURE;
     }
 
-    return simnic_run(nic, topology, argv + next + 1);
+    return simnic_run(simnic_nic_by_name(nic), topology, argv + next + 1);
 }

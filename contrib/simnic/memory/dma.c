@@ -30,20 +30,25 @@ static simnic_map_t simnic_maps[SIMNIC_MAX_BUFFERS];
 static uint32_t simnic_last_map;
 
 
-void *simnic_dma_map(int fd, size_t size)
+void *simnic_dma_map_at(int fd, uint64_t offset, size_t size)
 {
     void *base;
 
     /* Not mmap(): UCX hooks it, with locks that the doorbell's thread may hold
      */
     base = simnic_pointer(syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                                  MAP_SHARED, fd, 0));
+                                  MAP_SHARED, fd, offset));
     if (base == MAP_FAILED) {
         return NULL;
     }
 
     syscall(SYS_madvise, base, size, MADV_DONTFORK);
     return base;
+}
+
+void *simnic_dma_map(int fd, size_t size)
+{
+    return simnic_dma_map_at(fd, 0, size);
 }
 
 void simnic_dma_after_fork(void)
@@ -128,8 +133,10 @@ static void *simnic_mem_pointer(const simnic_mem_t *mem)
 
 const void *simnic_buffer_contents(const simnic_buffer_t *buffer)
 {
-    const simnic_mem_t start = {buffer->address, buffer->object.process,
-                                buffer->object.slot, true, 0};
+    const simnic_mem_t start = {.address = buffer->address,
+                                .process = buffer->object.process,
+                                .buffer  = buffer->object.slot,
+                                .stable  = true};
 
     return (buffer->address != 0) ? simnic_mem_pointer(&start) : NULL;
 }

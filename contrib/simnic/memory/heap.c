@@ -131,8 +131,9 @@ int simnic_heap_get(int fd, uint64_t offset, uint64_t length, simnic_mem_t *mem)
     }
 
     ++buffer->object.users;
-    *mem        = simnic_mem_local(simnic_pointer(buffer->address + offset));
-    mem->buffer = buffer->object.slot;
+    *mem         = simnic_mem_local(simnic_pointer(buffer->address + offset));
+    mem->buffer  = buffer->object.slot;
+    mem->exposed = (simnic_holder_t){SIMNIC_KIND_buffer, mem->buffer};
     return 0;
 }
 

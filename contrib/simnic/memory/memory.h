@@ -58,6 +58,8 @@ int simnic_record_read(const simnic_ring_t *ring, unsigned index,
 /* Maps a buffer for the simulator's own use. NULL on failure. */
 void *simnic_dma_map(int fd, size_t size);
 
+void *simnic_dma_map_at(int fd, uint64_t offset, size_t size);
+
 /* Any process's buffer, as mapped here. NULL if it cannot be reached yet. */
 const void *simnic_buffer_contents(const simnic_buffer_t *buffer);
 

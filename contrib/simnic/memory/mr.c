@@ -5,7 +5,7 @@
  * a confidential guest refuses private memory.
  */
 
-#include "memory/memory.h"
+#include "efa/efa.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -194,6 +194,7 @@ static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
                             const simnic_mr_t **mr_p)
 {
     simnic_pd_t *pd = simnic_cmd_lookup(cmd, SIMNIC_KIND_pd, params->pd);
+    const simnic_device_t *device = simnic_cmd_device(cmd);
     simnic_mem_t mem;
     simnic_mr_t *mr;
     int ret;
@@ -206,7 +207,9 @@ static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
         return EINVAL;
     }
 
-    if (simnic_mr_is_unsupported(simnic_device_of(&pd->object), params)) {
+    if (device->is_efa ?
+                !simnic_efa_allows_access(&pd->object, params->access) :
+                simnic_mr_is_unsupported(device, params)) {
         return EOPNOTSUPP;
     }
 
@@ -235,6 +238,14 @@ static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
     mr->access = params->access;
     mr->pd     = pd->object.slot;
     ++pd->object.users;
+    if (device->is_efa) {
+        mr->mem.exposed = (simnic_holder_t){SIMNIC_KIND_mr, mr->object.slot};
+        if (simnic_mr_key(mr) > SIMNIC_EFA_LKEY_MASK) {
+            simnic_object_destroy(SIMNIC_KIND_mr, &mr->object);
+            return ENOMEM;
+        }
+    }
+
     *mr_p = mr;
     return 0;
 }

@@ -28,10 +28,28 @@ static uint32_t simnic_cq_take_arm(const simnic_cq_t *cq)
                                        __ATOMIC_ACQ_REL));
 }
 
+int simnic_cq_channel(const simnic_cmd_t *cmd, uint32_t *channel_p)
+{
+    const uint16_t id = UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL;
+
+    *channel_p = 0;
+    if (simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_CQ_COMP_VECTOR) != 0) {
+        return EINVAL;
+    }
+
+    if (!simnic_cmd_has(cmd, id)) {
+        return 0;
+    }
+
+    *channel_p = simnic_channel_by_fd(cmd->context,
+                                      (int)simnic_cmd_value(cmd, id));
+    return (*channel_p != 0) ? 0 : EBADF;
+}
+
 int simnic_create_cq(simnic_cmd_t *cmd)
 {
     uint64_t max_cqe = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_CQ_CQE);
-    uint32_t channel = 0;
+    uint32_t channel;
     struct mlx5_ib_create_cq req;
     simnic_ring_t ring;
     simnic_uar_t *uar;
@@ -40,18 +58,13 @@ int simnic_create_cq(simnic_cmd_t *cmd)
 
     simnic_cmd_in(cmd, UVERBS_ATTR_UHW_IN, &req, sizeof(req));
     uar = simnic_cmd_lookup(cmd, SIMNIC_KIND_uar, req.uar_page_index);
-    if ((uar == NULL) || (max_cqe > SIMNIC_MAX_CQE) ||
-        (simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_CQ_COMP_VECTOR) != 0)) {
+    if ((uar == NULL) || (max_cqe > SIMNIC_MAX_CQE)) {
         return EINVAL;
     }
 
-    if (simnic_cmd_has(cmd, UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL)) {
-        channel = simnic_channel_by_fd(
-                cmd->context,
-                (int)simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL));
-        if (channel == 0) {
-            return EBADF;
-        }
+    ret = simnic_cq_channel(cmd, &channel);
+    if (ret != 0) {
+        return ret;
     }
 
     ring.count  = max_cqe + 1;
@@ -112,7 +125,7 @@ void simnic_cq_release(simnic_cq_t *cq)
     simnic_ring_put(&cq->ring);
 }
 
-static void simnic_cq_notify(simnic_cq_t *cq)
+void simnic_cq_notify(simnic_cq_t *cq)
 {
     cq->arm = SIMNIC_CQ_DISARMED;
     ++cq->notifications;

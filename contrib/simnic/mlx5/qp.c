@@ -23,6 +23,7 @@ simnic_qp_t *simnic_qp_find(uint32_t qpn)
     simnic_qp_t *qp = simnic_object_get(SIMNIC_KIND_qp, qpn % SIMNIC_MAX_SLOTS);
 
     return ((qp != NULL) && (qp->qpn == qpn) &&
+            !simnic_device_of(&qp->object)->is_efa &&
             !simnic_is_detached(&qp->object) &&
             simnic_process_is_alive(SIMNIC_AT(process, qp->object.process))) ?
                    qp :
@@ -100,17 +101,10 @@ static void simnic_qp_count_users(const simnic_qp_t *qp, int change)
     }
 }
 
-static int simnic_qp_describe(const simnic_cmd_t *cmd,
-                              const struct mlx5_ib_create_qp *req,
-                              simnic_qp_t *qp)
+bool simnic_qp_describe_common(const simnic_cmd_t *cmd, simnic_qp_t *qp)
 {
-    uint64_t flags   = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_FLAGS);
-    bool is_hardened = simnic.fabric->devices[cmd->context->device].hardened;
-
     qp->type        = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_TYPE);
     qp->user_handle = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_USER_HANDLE);
-    qp->user_index  = req->uidx;
-    qp->uar         = req->bfreg_index;
     qp->pd          = simnic_qp_parent(cmd, SIMNIC_KIND_pd,
                                        UVERBS_ATTR_CREATE_QP_PD_HANDLE);
     qp->send_cq     = simnic_qp_parent(cmd, SIMNIC_KIND_cq,
@@ -121,9 +115,23 @@ static int simnic_qp_describe(const simnic_cmd_t *cmd,
                                        UVERBS_ATTR_CREATE_QP_SRQ_HANDLE);
     simnic_cmd_in(cmd, UVERBS_ATTR_CREATE_QP_CAP, &qp->attr.cap,
                   sizeof(qp->attr.cap));
+    qp->signal_all = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_FLAGS) &
+                     IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
+    return (qp->pd != 0) && (qp->send_cq != 0) && (qp->recv_cq != 0);
+}
+
+static int simnic_qp_describe(const simnic_cmd_t *cmd,
+                              const struct mlx5_ib_create_qp *req,
+                              simnic_qp_t *qp)
+{
+    uint64_t flags   = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_FLAGS);
+    bool is_hardened = simnic.fabric->devices[cmd->context->device].hardened;
+    bool has_parents = simnic_qp_describe_common(cmd, qp);
+
+    qp->user_index = req->uidx;
+    qp->uar        = req->bfreg_index;
 
     /* The rules of the kernel's mlx5 driver */
-    qp->signal_all       = flags & IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
     qp->scatter_receives = (qp->type == IBV_QPT_RC) && !is_hardened &&
                            (req->flags & MLX5_QP_FLAG_SCATTER_CQE);
     qp->scatter_responses = qp->scatter_receives &&
@@ -140,7 +148,7 @@ static int simnic_qp_describe(const simnic_cmd_t *cmd,
         return EOPNOTSUPP;
     }
 
-    return ((qp->pd == 0) || (qp->send_cq == 0) || (qp->recv_cq == 0) ||
+    return (!has_parents ||
             (simnic_cmd_lookup(cmd, SIMNIC_KIND_uar, qp->uar) == NULL) ||
             (req->sq_wqe_count > SIMNIC_MAX_WR) ||
             (req->rq_wqe_count > SIMNIC_MAX_WR) ||
@@ -175,17 +183,45 @@ static int simnic_qp_get_rings(const simnic_cmd_t *cmd,
     return 0;
 }
 
-static simnic_qp_t *simnic_qp_new(simnic_context_t *context)
+simnic_qp_t *simnic_qp_new(simnic_context_t *context, const simnic_qp_t *draft)
 {
     const simnic_device_t *device = &simnic.fabric->devices[context->device];
+    simnic_object_t object;
+    simnic_qp_t *qp;
 
     if (device->num_qps >= simnic_max_qp()) {
         simnic_reclaim_dead_processes();
     }
 
-    return (device->num_qps < simnic_max_qp()) ?
-                   simnic_object_new(SIMNIC_KIND_qp, context) :
-                   NULL;
+    qp = (device->num_qps < simnic_max_qp()) ?
+                 simnic_object_new(SIMNIC_KIND_qp, context) :
+                 NULL;
+    if (qp == NULL) {
+        return NULL;
+    }
+
+    object     = qp->object;
+    *qp        = *draft;
+    qp->object = object;
+    simnic_qp_count_users(qp, 1);
+    return qp;
+}
+
+void simnic_qp_unlink(const simnic_qp_t *qp)
+{
+    simnic_set_remove(&SIMNIC_AT(process, qp->object.process)->delayed_qps,
+                      qp->object.slot);
+    simnic_qp_count_users(qp, -1);
+}
+
+void simnic_qp_reply(simnic_cmd_t *cmd, const simnic_qp_t *qp, const void *resp,
+                     size_t size)
+{
+    simnic_cmd_set_value(cmd, UVERBS_ATTR_CREATE_QP_HANDLE, qp->object.slot);
+    simnic_cmd_out(cmd, UVERBS_ATTR_CREATE_QP_RESP_CAP, &qp->attr.cap,
+                   sizeof(qp->attr.cap));
+    simnic_cmd_out_u32(cmd, UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, qp->qpn);
+    simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, resp, size);
 }
 
 int simnic_create_qp(simnic_cmd_t *cmd)
@@ -205,16 +241,13 @@ int simnic_create_qp(simnic_cmd_t *cmd)
         return ret;
     }
 
-    qp = simnic_qp_new(cmd->context);
+    qp = simnic_qp_new(cmd->context, &draft);
     if (qp == NULL) {
         simnic_ring_put(&draft.rq.ring);
         return ENOMEM;
     }
 
-    draft.object = qp->object;
-    *qp          = draft;
-    qp->qpn      = simnic_qp_number(&qp->object);
-    simnic_qp_count_users(qp, 1);
+    qp->qpn = simnic_qp_number(&qp->object);
 
     /* A register may have passed to a new user, who starts at either half */
     uar = SIMNIC_AT(uar, qp->uar);
@@ -223,11 +256,7 @@ int simnic_create_qp(simnic_cmd_t *cmd)
         uar->registers[i].known = false;
     }
 
-    simnic_cmd_set_value(cmd, UVERBS_ATTR_CREATE_QP_HANDLE, qp->object.slot);
-    simnic_cmd_out(cmd, UVERBS_ATTR_CREATE_QP_RESP_CAP, &qp->attr.cap,
-                   sizeof(qp->attr.cap));
-    simnic_cmd_out_u32(cmd, UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, qp->qpn);
-    simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, &resp, sizeof(resp));
+    simnic_qp_reply(cmd, qp, &resp, sizeof(resp));
     return 0;
 }
 
@@ -248,9 +277,7 @@ int simnic_destroy_qp(simnic_cmd_t *cmd)
 
 void simnic_qp_release(simnic_qp_t *qp)
 {
-    simnic_set_remove(&SIMNIC_AT(process, qp->object.process)->delayed_qps,
-                      qp->object.slot);
     simnic_set_remove(&SIMNIC_AT(uar, qp->uar)->qps, qp->object.slot);
-    simnic_qp_count_users(qp, -1);
+    simnic_qp_unlink(qp);
     simnic_ring_put(&qp->rq.ring);
 }

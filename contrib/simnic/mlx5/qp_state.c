@@ -56,15 +56,21 @@ static const struct {
 static bool simnic_transition_is_valid(const simnic_qp_t *qp,
                                        enum ibv_qp_state to, uint32_t mask)
 {
-    uint32_t given = mask & ~IBV_QP_STATE;
+    const bool is_srd = qp->type == IBV_QPT_DRIVER;
+    uint32_t given    = mask & ~IBV_QP_STATE;
     unsigned i;
 
     if ((to == IBV_QPS_RESET) || (to == IBV_QPS_ERR)) {
         return given == 0;
     }
 
+    /* SRD has the states of UD, and this one attribute more */
+    if (is_srd && (qp->attr.qp_state == IBV_QPS_RTR)) {
+        given &= ~IBV_QP_RNR_RETRY;
+    }
+
     for (i = 0; i < SIMNIC_ARRAY_SIZE(simnic_transitions); ++i) {
-        if ((simnic_transitions[i].type == qp->type) &&
+        if ((simnic_transitions[i].type == (is_srd ? IBV_QPT_UD : qp->type)) &&
             (simnic_transitions[i].from == qp->attr.qp_state) &&
             (simnic_transitions[i].to == to)) {
             return (given & ~simnic_transitions[i].optional) ==
@@ -142,6 +148,18 @@ static bool simnic_attr_is_valid(const simnic_qp_t *qp,
            (attr->min_rnr_timer <= SIMNIC_MAX_TIME_CODE);
 }
 
+int simnic_qp_next_attr(const simnic_qp_t *qp,
+                        const struct ib_uverbs_modify_qp *req,
+                        struct ibv_qp_attr *attr)
+{
+    *attr = qp->attr;
+    simnic_attr_merge(attr, req);
+    return (simnic_transition_is_valid(qp, attr->qp_state, req->attr_mask) &&
+            simnic_attr_is_valid(qp, attr, req->attr_mask)) ?
+                   0 :
+                   EINVAL;
+}
+
 static void simnic_qp_reset(simnic_qp_t *qp)
 {
     unsigned i;
@@ -167,14 +185,7 @@ int simnic_modify_qp(simnic_cmd_t *cmd)
 
     simnic_cmd_in(cmd, UVERBS_ATTR_CORE_IN, &req, sizeof(req));
     qp = simnic_cmd_lookup(cmd, SIMNIC_KIND_qp, req.qp_handle);
-    if (qp == NULL) {
-        return EINVAL;
-    }
-
-    attr = qp->attr;
-    simnic_attr_merge(&attr, &req);
-    if (!simnic_transition_is_valid(qp, attr.qp_state, req.attr_mask) ||
-        !simnic_attr_is_valid(qp, &attr, req.attr_mask)) {
+    if ((qp == NULL) || (simnic_qp_next_attr(qp, &req, &attr) != 0)) {
         return EINVAL;
     }
 

@@ -108,6 +108,12 @@ simnic_handler_t simnic_alloc_async_channel, simnic_create_comp_channel;
 
 /* cq.c */
 
+/* The channel of a new queue, or 0. Returns 0 or an errno value. */
+int simnic_cq_channel(const simnic_cmd_t *cmd, uint32_t *channel_p);
+
+/* Disarms the queue, and sends its event. */
+void simnic_cq_notify(simnic_cq_t *cq);
+
 /* Returns false if the queue has overrun, now or before. */
 bool simnic_cq_write(simnic_cq_t *cq, const simnic_qp_t *qp,
                      const simnic_cqe_t *cqe);
@@ -129,6 +135,19 @@ simnic_handler_t simnic_create_cq, simnic_destroy_cq;
 
 
 /* qp.c */
+
+/* Fills in what every driver is told. Returns false if a handle is bad. */
+bool simnic_qp_describe_common(const simnic_cmd_t *cmd, simnic_qp_t *qp);
+
+/* A queue pair like the draft, which holds its domain and queues; or NULL */
+simnic_qp_t *simnic_qp_new(simnic_context_t *context, const simnic_qp_t *draft);
+
+/* Answers the command that created it, with the driver's data. */
+void simnic_qp_reply(simnic_cmd_t *cmd, const simnic_qp_t *qp, const void *resp,
+                     size_t size);
+
+/* Lets go of what simnic_qp_new() has taken, and of delayed work. */
+void simnic_qp_unlink(const simnic_qp_t *qp);
 
 /* NULL if there is none, or its process is dead, or it has lost its device */
 simnic_qp_t *simnic_qp_find(uint32_t qpn);
@@ -156,6 +175,11 @@ simnic_handler_t simnic_create_qp, simnic_destroy_qp;
 
 
 /* qp_state.c */
+
+/* The attributes after the request. Returns 0, or EINVAL for a bad one. */
+int simnic_qp_next_attr(const simnic_qp_t *qp,
+                        const struct ib_uverbs_modify_qp *req,
+                        struct ibv_qp_attr *attr);
 
 simnic_handler_t simnic_modify_qp, simnic_query_qp;
 

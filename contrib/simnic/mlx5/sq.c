@@ -17,9 +17,7 @@
 
 #include <string.h>
 
-#define SIMNIC_LATE_MIN_PAUSE (10 * SIMNIC_USEC)
-#define SIMNIC_LATE_MAX_PAUSE (200 * SIMNIC_USEC)
-#define SIMNIC_LATE_ODDS      4 /* against a pause between two steps */
+#define SIMNIC_LATE_ODDS 4 /* against a pause between two steps */
 
 #define SIMNIC_MIN_BACKOFF      (20 * SIMNIC_USEC)
 #define SIMNIC_RETRY_DOUBLINGS  7
@@ -27,18 +25,6 @@
 #define SIMNIC_RNR_FOREVER      7
 #define SIMNIC_ACK_TIMEOUT_UNIT 4096ull /* nanoseconds */
 
-
-/* When the next step may run: in late mode, after a pause in one of 'odds' */
-static uint64_t simnic_late_due(unsigned odds)
-{
-    if (!simnic.late || (simnic_random(&simnic.late_random) % odds != 0)) {
-        return 0;
-    }
-
-    return simnic_now() + SIMNIC_LATE_MIN_PAUSE +
-           (simnic_random(&simnic.late_random) %
-            (SIMNIC_LATE_MAX_PAUSE - SIMNIC_LATE_MIN_PAUSE));
-}
 
 static uint64_t simnic_sq_backoff(simnic_sq_t *sq, unsigned max_doublings)
 {
