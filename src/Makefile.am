@@ -144,6 +144,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/events.h \
 	uct/ib/ccbuf/hw/ip.c \
 	uct/ib/ccbuf/hw/ip.h \
+	uct/ib/ccbuf/hw/own_thread.c \
+	uct/ib/ccbuf/hw/own_thread.h \
 	uct/ib/ccbuf/hw/port.c \
 	uct/ib/ccbuf/hw/port.h \
 	uct/ib/ccbuf/hw/port_addr.h \

@@ -82,6 +82,7 @@ libcases_a_SOURCES = \
 	seal/test_secrecy.cc \
 	seal/test_ucp_sealed.cc \
 	survival/test_budgets.cc \
+	survival/test_copy_threads.cc \
 	survival/test_guest.cc \
 	survival/test_lifetimes.cc \
 	survival/test_limits.cc \
@@ -125,6 +126,7 @@ libcases_a_SOURCES = \
 
 # Those of the files here that have cases in which threads meet
 libthreads_a_SOURCES = \
+	survival/test_copy_threads.cc \
 	survival/test_threads.cc \
 	ucp/test_ucp.cc \
 	uct/test_async.cc \

@@ -97,6 +97,13 @@ static void simnic_after_fork(void)
     simnic_gate_open();
 }
 
+/* First, so that the gate closes last. The program's own handlers of a fork may
+ * wait for a thread that is calling the device, as they may with a kernel. */
+static void __attribute__((constructor)) simnic_watch_forks(void)
+{
+    pthread_atfork(simnic_gate_close, simnic_gate_open, simnic_after_fork);
+}
+
 static bool simnic_init(void)
 {
     simnic.fabric = simnic_fabric_map();
@@ -106,7 +113,6 @@ static bool simnic_init(void)
 
     simnic.page_size = sysconf(_SC_PAGESIZE);
     simnic_settings_read();
-    pthread_atfork(simnic_gate_close, simnic_gate_open, simnic_after_fork);
     return true;
 }
 

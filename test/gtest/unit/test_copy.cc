@@ -11,6 +11,7 @@
 
 extern "C" {
 #include <uct/ib/ccbuf/crypto/channel.h>
+#include <uct/ib/ccbuf/hw/own_thread.h>
 #include <uct/ib/ccbuf/mem/copy_queue.h>
 #include <uct/ib/ccbuf/mem/copy_threads.h>
 }
@@ -656,6 +657,29 @@ TEST_F(unit_copy_threads, one_that_cannot_be_made_loses_no_job)
     pthread_attr_destroy(&before);
 }
 
+TEST_F(unit_copy_threads, a_fork_waits_for_the_job_in_hand_and_holds_the_next)
+{
+    queue_ptr queue = make_queue(1);
+    std::atomic<bool> has_begun{false};
+    probe_job next([] {}), slow([&] {
+        has_begun = true;
+        usleep(20000);
+    });
+
+    start_threads(queue.get(), 1);
+    uct_ccbuf_copy_queue_submit(queue.get(), &slow);
+    poll_until([&] { return has_begun.load(); });
+    uct_ccbuf_own_threads_pause();
+    EXPECT_TRUE(uct_ccbuf_copy_job_is_done(&slow));
+
+    uct_ccbuf_copy_queue_submit(queue.get(), &next);
+    usleep(20000);
+    EXPECT_FALSE(uct_ccbuf_copy_job_is_done(&next));
+    uct_ccbuf_own_threads_resume();
+    slow.await();
+    next.await();
+}
+
 TEST_F(unit_copy_threads, auto_takes_none_on_one_core)
 {
     cpu_set_t all, one;
@@ -688,6 +712,7 @@ TEST_F(unit_copy_fork, a_child_runs_no_job_of_its_parent_and_has_a_new_pool)
         probe_job job([] {});
 
         alarm(60);
+        uct_ccbuf_own_threads_disown();
         uct_ccbuf_copy_queue_disown();
         queue_ptr queue = make_queue(1);
 

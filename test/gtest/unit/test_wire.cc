@@ -309,7 +309,7 @@ TEST_F(unit_wire, frame_layouts)
 {
     auto credit  = numbered_as<uct_ccbuf_rc_credit_t>(4);
     auto hdr     = numbered_as<uct_ccbuf_frame_hdr_t>(8);
-    auto request = numbered_as<uct_ccbuf_frame_request_t>(64);
+    auto request = numbered_as<uct_ccbuf_frame_request_t>(32);
     auto reply   = numbered_as<uct_ccbuf_frame_reply_t>(4);
     auto lease   = numbered_as<uct_ccbuf_frame_lease_t>(8);
     auto grant   = numbered_as<uct_ccbuf_frame_grant_t>(16);
@@ -337,9 +337,9 @@ TEST_F(unit_wire, frame_layouts)
 
 TEST_F(unit_wire, a_frame_must_have_a_length_that_fits_its_type)
 {
-    const size_t fixed[]                = {0, 16, 64, 16, 64, 20, 64, 32,
+    const size_t fixed[]                = {0, 16, 24, 16, 24, 20, 24, 32,
                                            4, 8,  16, 0,  0,  4,  4};
-    const std::set<size_t> with_payload = {0, 1, 3, 8};
+    const std::set<size_t> with_payload = {0, 1, 2, 3, 4, 8};
     uct_ccbuf_frame_t frame;
 
     for (size_t type = 0; type < 256; ++type) {

@@ -10,6 +10,7 @@
 #include "vfs.h"
 #include "rkey_table.h"
 
+#include <uct/ib/ccbuf/hw/own_thread.h>
 #include <uct/ib/ccbuf/link/spares.h>
 #include <uct/ib/ccbuf/mem/copy_queue.h>
 #include <uct/ib/ccbuf/proto/connect.h>
@@ -46,6 +47,18 @@ static void uct_ccbuf_process_unlock(void)
     pthread_mutex_unlock(&uct_ccbuf_process.list_lock);
 }
 
+static void uct_ccbuf_process_prepare_fork(void)
+{
+    uct_ccbuf_own_threads_pause();
+    uct_ccbuf_process_lock();
+}
+
+static void uct_ccbuf_process_stay_parent(void)
+{
+    uct_ccbuf_process_unlock();
+    uct_ccbuf_own_threads_resume();
+}
+
 static void uct_ccbuf_process_become_child(void)
 {
     uct_ccbuf_iface_t *iface;
@@ -59,6 +72,7 @@ static void uct_ccbuf_process_become_child(void)
         uct_ccbuf_process.is_listening = 0;
     }
 
+    uct_ccbuf_own_threads_disown();
     uct_ccbuf_thread_disown();
     uct_ccbuf_copy_queue_disown();
     uct_ccbuf_context_disown();
@@ -74,7 +88,8 @@ static void uct_ccbuf_process_become_child(void)
 
 ucs_status_t uct_ccbuf_process_init(void)
 {
-    int ret = pthread_atfork(uct_ccbuf_process_lock, uct_ccbuf_process_unlock,
+    int ret = pthread_atfork(uct_ccbuf_process_prepare_fork,
+                             uct_ccbuf_process_stay_parent,
                              uct_ccbuf_process_become_child);
 
     if (ret != 0) {

@@ -3,12 +3,12 @@
 #include "config.h"
 
 #include "thread.h"
+#include "own_thread.h"
 
 #include <ucs/sys/compiler_def.h>
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -66,7 +66,9 @@ static void uct_ccbuf_thread_dispatch(const struct epoll_event *event)
 
     uct_ccbuf_thread.running = handler;
     pthread_mutex_unlock(&uct_ccbuf_thread.lock);
+    uct_ccbuf_own_thread_begin_work();
     handler->func(handler->arg, event->events);
+    uct_ccbuf_own_thread_end_work();
     pthread_mutex_lock(&uct_ccbuf_thread.lock);
     uct_ccbuf_thread.running = NULL;
     pthread_cond_broadcast(&uct_ccbuf_thread.has_returned);
@@ -123,25 +125,11 @@ static void uct_ccbuf_thread_close_fds(void)
     errno                     = error;
 }
 
-/* The program's signals are for its own threads. Faults cannot be put off, and
- * guard.h needs them. */
 static int uct_ccbuf_thread_create(void)
 {
-    sigset_t blocked, before;
-    int error;
-
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGFPE);
-    sigdelset(&blocked, SIGILL);
-
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    error = pthread_create(&uct_ccbuf_thread.id, NULL, uct_ccbuf_thread_main,
-                           NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = error;
-    return (error == 0) ? 0 : -1;
+    errno = uct_ccbuf_own_thread_create(&uct_ccbuf_thread.id,
+                                        uct_ccbuf_thread_main, NULL);
+    return (errno == 0) ? 0 : -1;
 }
 
 static int uct_ccbuf_thread_start(void)

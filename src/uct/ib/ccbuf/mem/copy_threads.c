@@ -5,12 +5,12 @@
 #include "copy_threads.h"
 #include "copy_job.h"
 
+#include <uct/ib/ccbuf/hw/own_thread.h>
 #include <ucs/debug/log_def.h>
 #include <ucs/memory/spin.h>
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -176,33 +176,15 @@ static void *uct_ccbuf_copy_threads_main(void *arg)
 
     while (!UCT_CCBUF_COPY_LOAD(is_stopping)) {
         if (UCT_CCBUF_COPY_LOAD(work) > 0) {
+            uct_ccbuf_own_thread_begin_work();
             uct_ccbuf_copy_threads.serve((uintptr_t)arg);
+            uct_ccbuf_own_thread_end_work();
         } else {
             uct_ccbuf_copy_threads_idle();
         }
     }
 
     return NULL;
-}
-
-/* The program's signals are for its own threads. Faults cannot be put off, and
- * guard.h needs them. */
-static int uct_ccbuf_copy_threads_create(uintptr_t index)
-{
-    sigset_t blocked, before;
-    int error;
-
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGFPE);
-    sigdelset(&blocked, SIGILL);
-
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    error = pthread_create(&uct_ccbuf_copy_threads.ids[index], NULL,
-                           uct_ccbuf_copy_threads_main, (void *)index);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
 }
 
 unsigned uct_ccbuf_copy_threads_count(void)
@@ -227,7 +209,9 @@ void uct_ccbuf_copy_threads_start(unsigned count, unsigned limit,
     }
 
     for (; (count > 0) && (index < limit); --count, ++index) {
-        error = uct_ccbuf_copy_threads_create(index);
+        error = uct_ccbuf_own_thread_create(&uct_ccbuf_copy_threads.ids[index],
+                                            uct_ccbuf_copy_threads_main,
+                                            (void *)(uintptr_t)index);
         if (error != 0) {
             ucs_diag("pthread_create() of a copy thread failed: %s; bulk data "
                      "has %u of %u, so raise ulimit -u or lower "

@@ -8,6 +8,9 @@
  * tests hold a transport to this. */
 #define UCT_CCBUF_DELIVERY_BATCH 128
 
+/* Pending requests in one endpoint's turn, while others wait for theirs */
+#define UCT_CCBUF_DELIVERY_TURN 16
+
 
 static unsigned
 uct_ccbuf_delivery_messages(uct_ccbuf_iface_t *iface, unsigned most)
@@ -170,12 +173,15 @@ uct_ccbuf_delivery_pending(uct_ccbuf_iface_t *iface, unsigned most)
     ucs_list_link_t turn, served;
     unsigned count = 0;
     uct_ccbuf_ep_t *ep;
+    unsigned each;
 
     ucs_list_head_init(&turn);
     ucs_list_head_init(&served);
     uct_ccbuf_list_move(&turn, &iface->dispatch);
+    each = (turn.next == turn.prev) ? most : UCT_CCBUF_DELIVERY_TURN;
     while ((ep = uct_ccbuf_list_pop(&turn, uct_ccbuf_ep_t, in_turn)) != NULL) {
-        count += uct_ccbuf_delivery_ep_pending(iface, ep, most - count,
+        count += uct_ccbuf_delivery_ep_pending(iface, ep,
+                                               ucs_min(each, most - count),
                                                &served);
     }
 
