@@ -204,6 +204,10 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/mem/copy_threads.c \
 	uct/ib/ccbuf/mem/copy_threads.h \
 	uct/ib/ccbuf/mem/mpool.h \
+	uct/ib/ccbuf/mem/mr.c \
+	uct/ib/ccbuf/mem/mr.h \
+	uct/ib/ccbuf/mem/pinned.c \
+	uct/ib/ccbuf/mem/pinned.h \
 	uct/ib/ccbuf/mem/pool.c \
 	uct/ib/ccbuf/mem/pool.h \
 	uct/ib/ccbuf/mem/seg.h \

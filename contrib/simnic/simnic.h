@@ -36,6 +36,7 @@ extern "C" {
     _macro(read_bytes) \
     _macro(write_bytes) \
     _macro(shared_bytes) /* heap memory now held */ \
+    _macro(registered_bytes) /* private memory that keys were made for */ \
     _macro(heap_ioctls) /* buffers allocated through the heap's node */ \
     _macro(violations) \
     _macro(fences) /* work requests that carried the fence */ \

@@ -66,7 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(bytes);
 
     REQUIRE(is_valid ==
-            (is_ours && (packed.flags <= UCT_CCBUF_RKEY_SHARED) &&
+            (is_ours && (packed.mem_class < UCT_CCBUF_MEM_LAST) &&
              (packed.rights <= UCS_REGION_ALL) && (packed.reserved == 0) &&
              (((wide_t)packed.address + packed.length) <= UINT64_MAX)));
     if (!is_valid) {

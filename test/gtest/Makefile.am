@@ -115,6 +115,7 @@ libcases_a_SOURCES = \
 	uct/test_md.cc \
 	uct/test_order.cc \
 	uct/test_pending.cc \
+	uct/test_pinned.cc \
 	uct/test_pressure.cc \
 	uct/test_random.cc \
 	uct/test_ranges.cc \

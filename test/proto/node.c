@@ -205,10 +205,12 @@ int32_t node_credit(node_t *node, const node_t *peer)
 node_memory_t
 node_register(node_t *node, void *address, size_t length, int is_shared)
 {
-    node_memory_t memory = {.key = {.region    = {.address = (uintptr_t)address,
-                                                  .length  = length,
-                                                  .rights  = UCS_REGION_ALL},
-                                    .is_shared = is_shared}};
+    node_memory_t memory = {
+            .key = {.region    = {.address = (uintptr_t)address,
+                                  .length  = length,
+                                  .rights  = UCS_REGION_ALL},
+                    .mem_class = is_shared ? UCT_CCBUF_MEM_SHARED :
+                                             UCT_CCBUF_MEM_PRIVATE}};
     uct_ccbuf_shmem_t shmem;
 
     if (ucs_region_add(node->iface.params.regions, &memory.key.region) !=
@@ -229,7 +231,7 @@ node_register(node_t *node, void *address, size_t length, int is_shared)
 void node_deregister(node_t *node, const node_memory_t *memory)
 {
     ucs_region_remove(node->iface.params.regions, &memory->key.region);
-    if (memory->key.is_shared) {
+    if (uct_ccbuf_rkey_nic_reaches(&memory->key)) {
         nic_memory_remove(memory->lkey);
     }
 }

@@ -22,7 +22,7 @@ static ucs_status_t ep_unlock(const uct_ccbuf_ep_t *ep, ucs_status_t status)
 
 static int ep_is_direct(const uct_ccbuf_ep_t *ep, const uct_ccbuf_rkey_t *key)
 {
-    return key->is_shared &&
+    return uct_ccbuf_rkey_nic_reaches(key) &&
            (uct_ccbuf_ep_iface(ep)->super.params.caps & UCT_CCBUF_CAP_DIRECT);
 }
 
@@ -92,7 +92,7 @@ ucs_status_t ep_zcopy(uct_ep_h tl_ep, int is_put, void *local,
     }
 
     uct_ccbuf_segs_init(&segs, local, length);
-    if ((memory != NULL) && memory->key.is_shared) {
+    if ((memory != NULL) && uct_ccbuf_rkey_nic_reaches(&memory->key)) {
         segs.segs[0].mem_class   = UCT_CCBUF_MEM_SHARED;
         segs.segs[0].nic_address = (uintptr_t)local + memory->key.nic_offset;
         segs.segs[0].lkey        = memory->lkey;
@@ -148,7 +148,7 @@ ucs_status_t ep_get_bcopy(uct_ep_h tl_ep, void *local, size_t length,
         return ep_unlock(ep, status);
     }
 
-    if (key->is_shared ||
+    if (uct_ccbuf_rkey_nic_reaches(key) ||
         !uct_ccbuf_request_try_get(ep_kind(ep), iface, ep, ep_unpack, local,
                                    length, target, comp)) {
         uct_ccbuf_tx_start(uct_ccbuf_op_build_get_unpack(ep, ep_unpack, local,
@@ -177,7 +177,7 @@ ucs_status_t ep_atomic(uct_ep_h tl_ep, unsigned opcode, size_t width,
     if (!(is_add ? uct_ccbuf_tx_try_add(UCT_CCBUF_KIND_ANY,
                                         uct_ccbuf_ep_iface(ep), ep, operand,
                                         result, target, comp) :
-                   (!key->is_shared &&
+                   (!uct_ccbuf_rkey_nic_reaches(key) &&
                     uct_ccbuf_request_try_atomic(ep_kind(ep),
                                                  uct_ccbuf_ep_iface(ep), ep,
                                                  opcode, width, atomic, result,

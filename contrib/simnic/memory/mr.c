@@ -246,6 +246,8 @@ static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
         }
     }
 
+    SIMNIC_COUNT(&mr->object, registered_bytes,
+                 (mem.pinned > 0) ? mr->length : 0);
     *mr_p = mr;
     return 0;
 }

@@ -52,6 +52,7 @@ USUAL_TABLES = {
     "threads": Table("several cores", bulk.threads, small.with_pool),
     "cores": Table("cores to fill a link", bulk.cores),
     "shared": Table("zero copy on ucp_mem_map buffers", routes.shared),
+    "pinned": Table("zero copy from malloc, on an ordinary NIC", routes.pinned),
     "eager": Table("long eager fragments", routes.eager),
     "node": Table("two ranks on one node", routes.node),
     "uct": Table(

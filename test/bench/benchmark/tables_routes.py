@@ -32,6 +32,16 @@ def shared(plan: Plan) -> Rows:
     yield ValueRow("Bytes in frames per million", ours["framed"], at_most(1000))
 
 
+def pinned(plan: Plan) -> Rows:
+    """From malloc to malloc, which both sides register with the plain NIC."""
+    ours = plan.timed("pinned.rc_ccbuf", Routes("plain", "rc_ccbuf", [BULK]), OPEN)
+    stock = plan.timed("pinned.rc_mlx5", Stream("plain", "rc_x", [BULK]))
+    yield RatioRow(
+        "GB/s, 4 MiB", ours[BULK_RATE], "rc_mlx5", stock[BULK_RATE], at_least(0.95)
+    )
+    yield ValueRow("Bytes staged by a CPU", ours["staged"], at_most(0))
+
+
 def eager(plan: Plan) -> Rows:
     stream = Stream("coco", "rc_ccbuf", [BULK])
     yield RatioRow(

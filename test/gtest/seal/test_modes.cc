@@ -162,7 +162,7 @@ TEST_P(test_seal_mode, allocated_memory_is_private)
         EXPECT_FALSE(nic::is_shared(mem.address, 1));
         EXPECT_EQ(shared, nic::counters().shared_bytes);
         EXPECT_EQ(0, party.pack_key(mem.memh).at(
-                             offsetof(uct_ccbuf_packed_rkey_t, flags)));
+                             offsetof(uct_ccbuf_packed_rkey_t, mem_class)));
         require_ok(uct_mem_free(&mem));
     }
 }
@@ -182,8 +182,8 @@ TEST_P(test_seal_mode, a_key_that_says_shared_causes_no_direct_rdma)
 
     std::copy_n(lure.begin(), offsetof(uct_ccbuf_packed_rkey_t, token),
                 packed.begin());
-    ASSERT_EQ(UCT_CCBUF_RKEY_SHARED,
-              packed[offsetof(uct_ccbuf_packed_rkey_t, flags)]);
+    ASSERT_EQ(UCT_CCBUF_MEM_SHARED,
+              packed[offsetof(uct_ccbuf_packed_rkey_t, mem_class)]);
     require_ok(from.unpack_key(packed, &remote.rkey));
 
     uint64_t atomics = nic::counters().atomics;

@@ -235,6 +235,9 @@ protected:
         wait(ucp_ep_close_nbx(healthy.handle, &NO_PARAMS));
     }
 
+    /* The cases need a target whose CPU serves its memory, on any NIC */
+    const scoped_environment m_unpinned{
+            settings{{"UCX_CCBUF_MAX_PINNED", "0"}}};
     log_tally m_tally;
     std::deque<watched_ep> m_endpoints;
     std::deque<request> m_requests;

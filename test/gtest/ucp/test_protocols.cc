@@ -194,6 +194,17 @@ TEST_P(test_protocols, with_fast_copies_and_no_registration_cache)
     check_choices({{"BCOPY_BW", "100GBps"}, {"RCACHE_ENABLE", "n"}}, SEG_SIZE);
 }
 
+TEST_P(test_protocols, with_pinned_buffers_on_a_plain_nic)
+{
+    CCBUF_NEEDS_DIRECT_RDMA();
+    CCBUF_SKIP_UNLESS(!nic::is_bounce(),
+                      "needs a NIC that reaches private memory");
+    check_choices({}, SEG_SIZE);
+    check_choices({{"BCOPY_BW", "100GBps"}, {"RCACHE_ENABLE", "n"}}, SEG_SIZE);
+    m_is_crowded = true;
+    check_choices({{"NUM_PPN", "128"}, {"NUM_EPS", "200"}}, SEG_SIZE);
+}
+
 /* Beyond what a measurement of this machine may give, on both sides */
 TEST_P(test_protocols, with_any_copy_rate)
 {

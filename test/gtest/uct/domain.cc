@@ -159,7 +159,14 @@ domain::open(const settings &config, uct_md_h *md_p, const std::string &port)
 domain::domain(const variant &v) :
     m_shares_memory(nic::tracks_shared_memory() && !is_environment_sealed())
 {
-    require_ok(open({{"BACKEND", v.backend}}, &m_md, v.port));
+    settings config = {{"BACKEND", v.backend}};
+
+    /* So that private memory takes the CPU's routes on an ordinary NIC too */
+    if (getenv("UCX_CCBUF_MAX_PINNED") == nullptr) {
+        config.emplace_back("MAX_PINNED", "0");
+    }
+
+    require_ok(open(config, &m_md, v.port));
 }
 
 domain::~domain()

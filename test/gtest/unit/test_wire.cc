@@ -99,7 +99,7 @@ TEST_F(unit_wire, key_layout)
 
     ASSERT_EQ(packed.size(), sizeof(uct_ccbuf_packed_rkey_t));
     ASSERT_STREQ(nullptr, uct_ccbuf_rkey_unpack(golden_key().data(), &key));
-    EXPECT_TRUE(key.is_shared);
+    EXPECT_EQ(UCT_CCBUF_MEM_SHARED, key.mem_class);
     EXPECT_EQ(unsigned(UCS_REGION_PUT | UCS_REGION_ATOMIC), key.region.rights);
     EXPECT_FIELD(key.rkey, 4, 4);
     EXPECT_FIELD(key.region.token, 8, 8);
@@ -110,7 +110,7 @@ TEST_F(unit_wire, key_layout)
     uct_ccbuf_rkey_pack(&key, packed.data());
     EXPECT_TRUE(same_bytes(golden_key(), packed));
 
-    key.is_shared     = 0;
+    key.mem_class     = UCT_CCBUF_MEM_PRIVATE;
     key.region.rights = UCS_REGION_GET;
     uct_ccbuf_rkey_pack(&key, packed.data());
     EXPECT_TRUE(same_bytes(with(golden_key(), 1, 0x0200, 2), packed));
@@ -127,7 +127,7 @@ TEST_F(unit_wire, malformed_keys_are_refused_by_name)
 
     EXPECT_STREQ("it is of another wire version", fault({1}));
     EXPECT_STREQ("it is of another wire version", fault(bytes(32)));
-    EXPECT_STREQ("it has unknown flags", fault(with(golden_key(), 1, 2)));
+    EXPECT_STREQ("it has unknown flags", fault(with(golden_key(), 1, 4)));
     EXPECT_STREQ("it has unknown flags", fault(with(golden_key(), 2, 8)));
     EXPECT_STREQ("it has unknown flags", fault(with(golden_key(), 3, 1)));
     EXPECT_STREQ(nullptr, fault(with(golden_key(), 24, longest, 8)));

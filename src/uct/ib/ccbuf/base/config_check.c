@@ -62,6 +62,11 @@ uct_ccbuf_config_check(const char *prefix,
     return UCS_OK;
 }
 
+static size_t uct_ccbuf_config_node_memory(void)
+{
+    return (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
 size_t uct_ccbuf_config_max_shared(const uct_ccbuf_md_config_t *config)
 {
     if (config->max_shared != UCT_CCBUF_ABI_MEMUNITS_AUTO) {
@@ -69,8 +74,20 @@ size_t uct_ccbuf_config_max_shared(const uct_ccbuf_md_config_t *config)
     }
 
     /* With a rank on every CPU, the node then keeps three quarters */
-    return (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4 /
-           sysconf(_SC_NPROCESSORS_ONLN);
+    return uct_ccbuf_config_node_memory() / 4 / sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+size_t uct_ccbuf_config_max_pinned(const uct_ccbuf_md_config_t *config)
+{
+    if (config->max_pinned != UCT_CCBUF_ABI_MEMUNITS_AUTO) {
+        return config->max_pinned;
+    }
+
+    /* Before Linux 5.12 libibverbs keeps pinned pages out of a forked child,
+     * which would lose whatever else malloc() has put on them */
+    return (ibv_is_fork_initialized() == IBV_FORK_UNNEEDED) ?
+                   (uct_ccbuf_config_node_memory() / 4) :
+                   0;
 }
 
 static double uct_ccbuf_config_unless_auto(unsigned long value)

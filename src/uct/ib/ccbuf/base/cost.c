@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "cost.h"
+#include "md.h"
 
 #include <uct/ib/ccbuf/crypto/channel.h>
 #include <ucs/config/parser.h>
@@ -216,6 +217,17 @@ static double uct_ccbuf_cost_am_byte(uct_ccbuf_abi_operation_t operation,
     }
 }
 
+/* Whether a zero-copy put or get is the NIC's work alone, as it is between
+ * pinned buffers */
+static int uct_ccbuf_cost_is_direct(const uct_ccbuf_iface_t *iface,
+                                    uct_ccbuf_abi_operation_t operation)
+{
+    return ((operation == UCT_CCBUF_ABI_OP_PUT_ZCOPY) ||
+            (operation == UCT_CCBUF_ABI_OP_GET_ZCOPY)) &&
+           (iface->super.params.caps & UCT_CCBUF_CAP_DIRECT) &&
+           (uct_ccbuf_md(iface->super.super.md)->max_pinned > 0);
+}
+
 ucs_status_t
 uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
 {
@@ -233,6 +245,16 @@ uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
 
     rates    = uct_ccbuf_cost_refine(iface, attr);
     overhead = uct_ccbuf_cost_overhead(iface, &rates);
+    if (uct_ccbuf_cost_is_direct(iface, attr->operation)) {
+        /* It is divided among ranks only where the other protocols' is */
+        if (attr->bandwidth.dedicated > 0) {
+            attr->bandwidth.dedicated = iface->super.port.bandwidth;
+        }
+
+        attr->path_bandwidth     = attr->bandwidth;
+        attr->send_post_overhead = UCT_CCBUF_COST_TRACKING + overhead;
+        return UCS_OK;
+    }
 
     /* What a full fragment costs in a frame beyond what it would in a chunk: it
      * is posted and polled for, and passes a private buffer on its way */

@@ -47,7 +47,7 @@ uct_ccbuf_ep_atomic(uct_ep_h tl_ep, unsigned opcode, size_t width,
     remote       = uct_ccbuf_args_remote(rkey, address);
     is_untracked = (opcode == UCT_ATOMIC_OP_ADD) &&
                    (width == sizeof(uint64_t)) && (result == NULL) &&
-                   uct_ccbuf_args_is_direct(iface, rkey);
+                   uct_ccbuf_args_is_direct(iface, rkey, UCS_REGION_ATOMIC);
     return UCT_CCBUF_IF_ADMITTED(
             tl_ep, uct_ccbuf_ep_admit(ep, !is_untracked),
             (is_untracked &&
@@ -146,7 +146,7 @@ uct_ccbuf_ep_try_frame(uct_ccbuf_kind_t kind, uct_ep_h tl_ep, unsigned opcode,
 
     return ucs_likely(opcode <= ((result != NULL) ? UCT_ATOMIC_OP_SWAP :
                                                     UCT_ATOMIC_OP_XOR)) &&
-           uct_ccbuf_args_is_live_as(rkey, 0) &&
+           uct_ccbuf_args_is_live_as(rkey, UCS_REGION_ATOMIC, 0) &&
            uct_ccbuf_args_range_allows(rkey, address, sizeof(value),
                                        UCS_REGION_ATOMIC) &&
            UCT_CCBUF_IF_CLEAR(iface, ep, 1,

@@ -73,13 +73,14 @@ ucs_status_t uct_ccbuf_args_add_iov(uct_ep_h ep, const uct_iov_t *iov,
         uct_ccbuf_segs_add(segs, iov->buffer, length);
 
         memh = may_share ? iov->memh : NULL;
-        if ((length > 0) && (memh != NULL) && memh->key.is_shared &&
+        if ((length > 0) && (memh != NULL) &&
+            uct_ccbuf_rkey_nic_reaches(&memh->key) &&
             ucs_range_contains(memh->key.region.address,
                                memh->key.region.length, (uintptr_t)iov->buffer,
                                length)) {
-            seg->mem_class   = UCT_CCBUF_MEM_SHARED;
+            seg->mem_class   = memh->key.mem_class;
             seg->nic_address = (uintptr_t)iov->buffer + memh->key.nic_offset;
-            seg->lkey        = memh->shmem.lkey;
+            seg->lkey        = memh->lkey;
         }
     }
 

@@ -63,7 +63,8 @@ ucs_status_t uct_ccbuf_args_check_remote(uct_ep_h ep, uct_rkey_t rkey,
                                          unsigned right);
 
 
-/* With may_share, entries inside a shared handle go to the NIC as they are */
+/* With may_share, entries inside a handle that the NIC reaches go to it as they
+ * are */
 ucs_status_t uct_ccbuf_args_add_iov(uct_ep_h ep, const uct_iov_t *iov,
                                     size_t count, int may_share,
                                     uct_ccbuf_segs_t *segs);
@@ -89,12 +90,13 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_ccbuf_args_check_limit(
                    uct_ccbuf_args_refuse_limit(ep, what, value, limit);
 }
 
-/* Whether the key is live, and its memory shared, or not */
+/* Whether the key is live, and such an access goes to the NIC, or not */
 static UCS_F_ALWAYS_INLINE int
-uct_ccbuf_args_is_live_as(uct_rkey_t rkey, int is_shared)
+uct_ccbuf_args_is_live_as(uct_rkey_t rkey, unsigned right, int by_nic)
 {
     return ucs_likely(uct_ccbuf_rkey_is_live(rkey)) &&
-           (!uct_ccbuf_rkey_slot(rkey)->key.is_shared == !is_shared);
+           (!uct_ccbuf_rkey_nic_serves(&uct_ccbuf_rkey_slot(rkey)->key,
+                                       right) == !by_nic);
 }
 
 /* For a live key */
@@ -109,11 +111,11 @@ uct_ccbuf_args_range_allows(uct_rkey_t rkey, uint64_t address, size_t length,
 
 /* Whether a short put or an add with this live key may go by RDMA, with no op
  * to track it */
-static inline int
-uct_ccbuf_args_is_direct(const uct_ccbuf_iface_t *iface, uct_rkey_t rkey)
+static inline int uct_ccbuf_args_is_direct(const uct_ccbuf_iface_t *iface,
+                                           uct_rkey_t rkey, unsigned right)
 {
     return (iface->super.params.caps & UCT_CCBUF_CAP_DIRECT) &&
-           uct_ccbuf_rkey_slot(rkey)->key.is_shared;
+           uct_ccbuf_rkey_nic_serves(&uct_ccbuf_rkey_slot(rkey)->key, right);
 }
 
 static UCS_F_ALWAYS_INLINE uct_ccbuf_remote_t

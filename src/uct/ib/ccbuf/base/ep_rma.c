@@ -74,7 +74,7 @@ static ucs_status_t uct_ccbuf_ep_put_copy(uct_ep_h tl_ep,
     uct_ccbuf_op_t *op;
 
     if ((segs->length == 0) ||
-        (!uct_ccbuf_rkey_slot(rkey)->key.is_shared &&
+        (!uct_ccbuf_rkey_nic_reaches(&uct_ccbuf_rkey_slot(rkey)->key) &&
          uct_ccbuf_request_try_put(UCT_CCBUF_KIND_ANY,
                                    uct_ccbuf_iface(tl_ep->iface),
                                    uct_ccbuf_ep(tl_ep), segs->segs[0].address,
@@ -133,7 +133,7 @@ uct_ccbuf_ep_put_short_any(uct_ep_h tl_ep, const void *buffer, unsigned length,
         return UCS_OK;
     }
 
-    is_untracked = uct_ccbuf_args_is_direct(iface, rkey);
+    is_untracked = uct_ccbuf_args_is_direct(iface, rkey, UCS_REGION_PUT);
     uct_ccbuf_segs_init(&segs, buffer, length);
     return UCT_CCBUF_IF_ADMITTED(
             tl_ep, uct_ccbuf_ep_admit(ep, !is_untracked),
@@ -145,8 +145,8 @@ uct_ccbuf_ep_put_short_any(uct_ep_h tl_ep, const void *buffer, unsigned length,
 }
 
 /* A hot entry point sends a put that can go out at once, with _try, and leaves
- * all else to _next. One to shared memory is not tracked. */
-#define UCT_CCBUF_DEFINE_PUT_SHORT(_name, _kind, _is_shared, _try, _next) \
+ * all else to _next. One that the NIC serves is not tracked. */
+#define UCT_CCBUF_DEFINE_PUT_SHORT(_name, _kind, _by_nic, _try, _next) \
     static UCS_F_NOINLINE ucs_status_t _name(uct_ep_h tl_ep, \
                                              const void *buffer, \
                                              unsigned length, \
@@ -156,11 +156,11 @@ uct_ccbuf_ep_put_short_any(uct_ep_h tl_ep, const void *buffer, unsigned length,
         uct_ccbuf_iface_t *iface = uct_ccbuf_iface(tl_ep->iface); \
         uct_ccbuf_ep_t *ep       = uct_ccbuf_ep(tl_ep); \
 \
-        return (uct_ccbuf_args_is_live_as(rkey, _is_shared) && \
-                ((_is_shared) || (length <= iface->params.max_short)) && \
+        return (uct_ccbuf_args_is_live_as(rkey, UCS_REGION_PUT, _by_nic) && \
+                ((_by_nic) || (length <= iface->params.max_short)) && \
                 uct_ccbuf_args_range_allows(rkey, address, length, \
                                             UCS_REGION_PUT) && \
-                UCT_CCBUF_IF_CLEAR(iface, ep, !(_is_shared), \
+                UCT_CCBUF_IF_CLEAR(iface, ep, !(_by_nic), \
                                    _try(_kind, iface, ep, buffer, length, \
                                         uct_ccbuf_args_remote(rkey, \
                                                               address)))) ? \
@@ -278,7 +278,7 @@ static UCS_F_NOINLINE ucs_status_t uct_ccbuf_ep_get_bcopy_any(
         uct_ccbuf_iface_t *iface = uct_ccbuf_iface(tl_ep->iface); \
         uct_ccbuf_ep_t *ep       = uct_ccbuf_ep(tl_ep); \
 \
-        return (uct_ccbuf_args_is_live_as(rkey, 0) && \
+        return (uct_ccbuf_args_is_live_as(rkey, UCS_REGION_GET, 0) && \
                 (length <= iface->params.max_bcopy) && \
                 uct_ccbuf_args_range_allows(rkey, address, length, \
                                             UCS_REGION_GET) && \

@@ -4,8 +4,9 @@
  * The memory domain: one open device, and the memory registered with it.
  *
  * Registration succeeds on any host memory that is mapped. A range inside a
- * slab is shared, and the NIC reaches it. Any other is private, and only this
- * process's CPU does, for a peer that knows its token.
+ * slab is shared, and the NIC reaches it. An open domain on an ordinary device
+ * tries to pin any other for the NIC. The rest is private, and only this
+ * process's CPU reaches it, for a peer that knows its token.
  */
 
 #ifndef UCT_CCBUF_MD_H_
@@ -13,6 +14,7 @@
 
 #include "role.h"
 
+#include <uct/ib/ccbuf/mem/pinned.h>
 #include <uct/ib/ccbuf/wire/rkey.h>
 
 typedef struct {
@@ -27,6 +29,7 @@ typedef struct {
     int may_meet_cma;
     int prefers_cma; /* For a rendezvous within the node: see prefer_cma.h */
     int serves_ucp; /* UCP has opened an iface on it; atomic */
+    size_t max_pinned; /* 0 if it pins none of the user's memory */
     unsigned generation;
     ucs_region_table_t *regions;
 } uct_ccbuf_md_t;
@@ -34,7 +37,11 @@ typedef struct {
 
 typedef struct uct_ccbuf_memh {
     uct_ccbuf_rkey_t key;
-    uct_ccbuf_shmem_t shmem; /* If the key is shared */
+    uint32_t lkey; /* If the NIC reaches it */
+    union { /* By the key's class */
+        uct_ccbuf_shmem_t shmem;
+        uct_ccbuf_pinned_t pinned;
+    };
     uint64_t flags; /* As the caller gave them */
     struct uct_ccbuf_memh
             *for_ucp; /* The same range with more rights, or NULL; atomic */

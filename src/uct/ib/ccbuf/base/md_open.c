@@ -11,6 +11,11 @@
 /* Registering private memory is three system calls and an entry in a table */
 #define UCT_CCBUF_MD_REG_COST 600e-9
 
+/* Pinning it takes a device command and a walk over its pages. These are the
+ * figures of UCX's own transports, which make the same call. */
+#define UCT_CCBUF_MD_PIN_COST      16e-6
+#define UCT_CCBUF_MD_PIN_COST_BYTE 0.06e-9
+
 
 unsigned uct_ccbuf_md_generation = 0;
 
@@ -57,8 +62,12 @@ uct_ccbuf_md_query(uct_md_h tl_md, uct_ccbuf_abi_md_attr_t *attr)
     attr->reg_nonblock_mem_types = host;
     attr->cache_mem_types        = host;
     attr->alloc_mem_types        = host;
-    attr->reg_cost         = ucs_linear_func_make(UCT_CCBUF_MD_REG_COST, 0);
-    attr->rkey_packed_size = sizeof(uct_ccbuf_packed_rkey_t);
+    attr->reg_cost               = (uct_ccbuf_md(tl_md)->max_pinned > 0) ?
+                                           ucs_linear_func_make(UCT_CCBUF_MD_REG_COST +
+                                                                        UCT_CCBUF_MD_PIN_COST,
+                                                                UCT_CCBUF_MD_PIN_COST_BYTE) :
+                                           ucs_linear_func_make(UCT_CCBUF_MD_REG_COST, 0);
+    attr->rkey_packed_size       = sizeof(uct_ccbuf_packed_rkey_t);
     return UCS_OK;
 }
 
@@ -146,6 +155,14 @@ static int uct_ccbuf_md_has_open_neighbour(const uct_ccbuf_md_t *md)
              (role->tls.accepted & ~UCT_CCBUF_NAMES_OWN)));
 }
 
+/* Pinning is of use only to a transport that has RDMA */
+static int uct_ccbuf_md_may_pin(const uct_ccbuf_md_t *md)
+{
+    return !md->is_sealed && (md->backend != UCT_CCBUF_BACKEND_SOCKET) &&
+           !md->device->is_bounce &&
+           (md->role.tls.accepted & UCT_CCBUF_NAMES_OWN & ~UCT_CCBUF_NAMES_UD);
+}
+
 static void uct_ccbuf_md_take_role(uct_ccbuf_md_t *md)
 {
     const uct_ccbuf_md_config_t *config = &md->config;
@@ -159,6 +176,9 @@ static void uct_ccbuf_md_take_role(uct_ccbuf_md_t *md)
                       (md->role.tls.names_ccbuf || md->role.stands_in) &&
                       (config->intra_node != UCS_YES) &&
                       (config->intra_node != UCS_NO);
+    md->max_pinned = uct_ccbuf_md_may_pin(md) ?
+                             uct_ccbuf_config_max_pinned(config) :
+                             0;
 }
 
 ucs_status_t uct_ccbuf_md_create(uct_component_h component, const char *md_name,

@@ -53,17 +53,53 @@ uct_ccbuf_memh_create(const uct_ccbuf_md_t *md, size_t length, uint64_t flags)
     return memh;
 }
 
-/* Shared memory gets a token too: the CPU runs the atomics that the NIC lacks
- */
+static int uct_ccbuf_memh_is_shared(const uct_ccbuf_memh_t *memh)
+{
+    return memh->key.mem_class == UCT_CCBUF_MEM_SHARED;
+}
+
+static void
+uct_ccbuf_memh_set_keys(uct_ccbuf_memh_t *memh, uct_ccbuf_mem_class_t mem_class,
+                        uint32_t lkey, uint32_t rkey, uint64_t nic_offset)
+{
+    memh->lkey           = lkey;
+    memh->key.mem_class  = mem_class;
+    memh->key.rkey       = rkey;
+    memh->key.nic_offset = nic_offset;
+}
+
+static void uct_ccbuf_memh_set_shared(uct_ccbuf_memh_t *memh)
+{
+    const uct_ccbuf_shmem_t *shmem = &memh->shmem;
+
+    uct_ccbuf_memh_set_keys(memh, UCT_CCBUF_MEM_SHARED, shmem->lkey,
+                            shmem->rkey,
+                            shmem->nic_address - (uintptr_t)shmem->address);
+}
+
+/* A caller that asks not to block does not want its pages faulted in */
+static void uct_ccbuf_memh_try_pin(const uct_ccbuf_md_t *md,
+                                   uct_ccbuf_memh_t *memh, void *address)
+{
+    uct_ccbuf_pinned_t *pinned = &memh->pinned;
+
+    if ((md->max_pinned > 0) && !(memh->flags & UCT_MD_MEM_FLAG_NONBLOCK) &&
+        uct_ccbuf_pinned_register(md->device, address, memh->key.region.length,
+                                  memh->key.region.rights, md->max_pinned,
+                                  pinned)) {
+        uct_ccbuf_memh_set_keys(memh, UCT_CCBUF_MEM_PINNED, pinned->mr->lkey,
+                                pinned->mr->rkey,
+                                pinned->nic_address - (uintptr_t)address);
+    }
+}
+
+/* What the NIC reaches gets a token too: the CPU runs the atomics that the NIC
+ * does not, and serves the links that have no RDMA */
 static ucs_status_t uct_ccbuf_memh_publish(uct_ccbuf_md_t *md,
                                            uct_ccbuf_memh_t *memh,
                                            void *address)
 {
     memh->key.region.address = (uintptr_t)address;
-    memh->key.rkey           = memh->shmem.rkey;
-    memh->key.nic_offset     = memh->shmem.nic_address -
-                           (uintptr_t)memh->shmem.address;
-
     if (memh->key.region.rights == 0) {
         return UCS_OK;
     }
@@ -71,9 +107,12 @@ static ucs_status_t uct_ccbuf_memh_publish(uct_ccbuf_md_t *md,
     return ucs_region_add(md->regions, &memh->key.region);
 }
 
-static void uct_ccbuf_memh_deregister(uct_ccbuf_memh_t *memh)
+static void
+uct_ccbuf_memh_deregister(const uct_ccbuf_md_t *md, uct_ccbuf_memh_t *memh)
 {
-    if (memh->key.is_shared) {
+    if (memh->key.mem_class == UCT_CCBUF_MEM_PINNED) {
+        uct_ccbuf_pinned_deregister(md->device, &memh->pinned);
+    } else if (uct_ccbuf_memh_is_shared(memh)) {
         pthread_mutex_lock(&uct_ccbuf_mem_borrowers_lock);
         ucs_list_del(&memh->in_borrowers);
         pthread_mutex_unlock(&uct_ccbuf_mem_borrowers_lock);
@@ -87,7 +126,7 @@ static void uct_ccbuf_memh_withdraw(uct_ccbuf_md_t *md, uct_ccbuf_memh_t *memh)
 {
     if (memh->for_ucp != NULL) {
         ucs_region_remove(md->regions, &memh->for_ucp->key.region);
-        uct_ccbuf_memh_deregister(memh->for_ucp);
+        uct_ccbuf_memh_deregister(md, memh->for_ucp);
     }
 
     if (memh->key.region.rights != 0) {
@@ -155,7 +194,7 @@ static void uct_ccbuf_mem_release(uct_ccbuf_memh_t *memh)
 {
     void *address = (void *)memh->key.region.address;
 
-    if (memh->key.is_shared) {
+    if (uct_ccbuf_memh_is_shared(memh)) {
         /* The range will be handed out again with no unmap, which UCP's cache
          * of registrations must hear of. It may call back, so we hold no lock.
          */
@@ -199,14 +238,14 @@ ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
         return UCS_ERR_NO_MEMORY;
     }
 
-    name                = (name != NULL) ? name : "an allocation";
-    memh->key.is_shared = uct_ccbuf_mem_may_share(md, name);
-    if (memh->key.is_shared) {
+    name = (name != NULL) ? name : "an allocation";
+    if (uct_ccbuf_mem_may_share(md, name)) {
         status  = uct_ccbuf_shmem_alloc(md->device, length,
                                         memh->key.region.rights |
-                                                UCT_CCBUF_SHMEM_ORDERED,
+                                                UCT_CCBUF_MR_ORDERED,
                                         level, name, &memh->shmem);
         address = memh->shmem.address;
+        uct_ccbuf_memh_set_shared(memh);
     } else {
         address = mmap(NULL, length, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -223,7 +262,7 @@ ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
 
     /* An ordinary device's slab may be reused heap, which UCP's cache can still
      * hold. UCP would then free the cached handle in place of this one. */
-    if (memh->key.is_shared) {
+    if (uct_ccbuf_memh_is_shared(memh)) {
         ucm_vm_munmap(address, length);
     }
 
@@ -263,30 +302,34 @@ static ucs_status_t uct_ccbuf_memh_register(uct_ccbuf_md_t *md, void *address,
     if (!md->is_sealed) {
         status = uct_ccbuf_shmem_register(md->device, address, length,
                                           memh->key.region.rights |
-                                                  UCT_CCBUF_SHMEM_ORDERED,
+                                                  UCT_CCBUF_MR_ORDERED,
                                           uct_ccbuf_mem_log_level(flags),
                                           &memh->shmem);
     }
 
-    memh->key.is_shared = status == UCS_OK;
-    if (memh->key.is_shared) {
+    if (status == UCS_OK) {
+        uct_ccbuf_memh_set_shared(memh);
         pthread_mutex_lock(&uct_ccbuf_mem_borrowers_lock);
         ucs_list_add_tail(&uct_ccbuf_mem_borrowers, &memh->in_borrowers);
         pthread_mutex_unlock(&uct_ccbuf_mem_borrowers_lock);
-    }
-
-    if ((status == UCS_ERR_NO_ELEM) && !ucs_guard_probe(address, length)) {
+    } else if ((status == UCS_ERR_NO_ELEM) &&
+               ucs_guard_probe(address, length)) {
+        uct_ccbuf_memh_try_pin(md, memh, address);
+        status = UCS_OK;
+    } else if (status == UCS_ERR_NO_ELEM) {
         ucs_log(uct_ccbuf_mem_log_level(flags),
                 "%s: cannot register %zu bytes at %p: the range is not all "
                 "mapped, or cannot be read",
                 md->device->name, length, address);
         status = UCS_ERR_INVALID_ADDR;
-    } else if ((status == UCS_OK) || (status == UCS_ERR_NO_ELEM)) {
+    }
+
+    if (status == UCS_OK) {
         status = uct_ccbuf_memh_publish(md, memh, address);
     }
 
     if (status != UCS_OK) {
-        uct_ccbuf_memh_deregister(memh);
+        uct_ccbuf_memh_deregister(md, memh);
         return status;
     }
 
@@ -344,7 +387,7 @@ uct_ccbuf_mem_dereg(uct_md_h tl_md, const uct_ccbuf_abi_dereg_params_t *params)
 
     if (!uct_ccbuf_md_is_inherited(uct_ccbuf_md(tl_md))) {
         uct_ccbuf_memh_withdraw(uct_ccbuf_md(tl_md), params->memh);
-        uct_ccbuf_memh_deregister(params->memh);
+        uct_ccbuf_memh_deregister(uct_ccbuf_md(tl_md), params->memh);
     }
 
     /* Neither a token nor a NIC address is ever used again, so the key has
@@ -395,7 +438,7 @@ uct_ccbuf_memh_for_ucp(uct_ccbuf_md_t *md, uct_ccbuf_memh_t **memh_p)
     if (!__atomic_compare_exchange_n(&memh->for_ucp, &known, wider, 0,
                                      __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
         uct_ccbuf_memh_withdraw(md, wider);
-        uct_ccbuf_memh_deregister(wider);
+        uct_ccbuf_memh_deregister(md, wider);
         wider = known;
     }
 
@@ -449,5 +492,6 @@ void uct_ccbuf_mem_disown(void)
     pthread_mutex_init(&uct_ccbuf_mem_borrowers_lock, NULL);
     ucs_list_head_init(&uct_ccbuf_mem_borrowers);
     uct_ccbuf_shmem_disown();
+    uct_ccbuf_pinned_disown();
     ucs_guard_disown();
 }

@@ -43,7 +43,8 @@ static uint32_t uct_ccbuf_prefer_cma_here(void)
  */
 void uct_ccbuf_prefer_cma_mark(uct_ccbuf_rkey_t *key, uint64_t flags)
 {
-    if (!key->is_shared && (flags & UCT_MD_MEM_FLAG_HIDE_ERRORS) &&
+    if (!uct_ccbuf_rkey_nic_reaches(key) &&
+        (flags & UCT_MD_MEM_FLAG_HIDE_ERRORS) &&
         !(flags & UCT_MD_MEM_ACCESS_REMOTE_ATOMIC)) {
         key->neighbourhood = uct_ccbuf_prefer_cma_here();
     }
@@ -51,6 +52,6 @@ void uct_ccbuf_prefer_cma_mark(uct_ccbuf_rkey_t *key, uint64_t flags)
 
 int uct_ccbuf_prefer_cma_applies(const uct_ccbuf_rkey_t *key)
 {
-    return !key->is_shared && (key->neighbourhood != 0) &&
+    return !uct_ccbuf_rkey_nic_reaches(key) && (key->neighbourhood != 0) &&
            (key->neighbourhood == uct_ccbuf_prefer_cma_here());
 }

@@ -9,7 +9,8 @@
  * domain whose key does not unpack as reachable, as it does with cuda_ipc's. So
  * the key of a rendezvous buffer names its owner's neighbourhood, and those who
  * are in it decline the key. Should cma not reach the owner after all, UCP
- * sends the data as active messages.
+ * sends the data as active messages. A buffer that the NIC reaches takes no
+ * copy, and is left to UCP.
  */
 
 #ifndef UCT_CCBUF_PREFER_CMA_H_

@@ -93,7 +93,7 @@ ucs_status_t uct_ccbuf_rkey_table_unpack(uct_component_h component,
     }
 
     slot->key       = key;
-    slot->nic_words = (key.is_shared &&
+    slot->nic_words = (uct_ccbuf_rkey_nic_serves(&key, UCS_REGION_ATOMIC) &&
                        (key.region.rights & UCS_REGION_ATOMIC) &&
                        (key.region.length >= sizeof(uint64_t))) ?
                               (key.region.length - (sizeof(uint64_t) - 1)) :

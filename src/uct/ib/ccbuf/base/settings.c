@@ -128,6 +128,12 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
      "'auto' is a quarter of the node's memory, divided by its online CPUs.",
      UCT_CCBUF_MD_FIELD(max_shared), UCS_CONFIG_TYPE_MEMUNITS},
 
+    {"MAX_PINNED", "auto",
+     "In open mode, on a NIC that reaches private memory: the most of the program's own\n"
+     "memory that is registered with the NIC. The rest is copied. 'auto' is a quarter of\n"
+     "the node's memory, or 0 if the kernel cannot fork a process with pinned pages.",
+     UCT_CCBUF_MD_FIELD(max_pinned), UCS_CONFIG_TYPE_MEMUNITS},
+
     {"SLAB_SIZE", "1m",
      "The least shared memory that is taken from the kernel at once.",
      UCT_CCBUF_MD_FIELD(slab_size), UCS_CONFIG_TYPE_MEMUNITS},

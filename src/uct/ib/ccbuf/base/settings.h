@@ -24,6 +24,7 @@ typedef struct {
     unsigned backend;
     int blueflame;
     size_t max_shared;
+    size_t max_pinned;
     size_t slab_size;
     unsigned long threads;
     ucs_on_off_auto_value_t seal;
@@ -102,6 +103,8 @@ ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
 
 
 size_t uct_ccbuf_config_max_shared(const uct_ccbuf_md_config_t *config);
+
+size_t uct_ccbuf_config_max_pinned(const uct_ccbuf_md_config_t *config);
 
 
 static inline int

@@ -5,17 +5,12 @@
 #ifndef UCT_CCBUF_SEG_H_
 #define UCT_CCBUF_SEG_H_
 
+#include <uct/ib/ccbuf/wire/rkey.h>
+
 #include <stddef.h>
 #include <stdint.h>
 
 #define UCT_CCBUF_MAX_IOV 8
-
-
-typedef enum {
-    UCT_CCBUF_MEM_PRIVATE, /* The NIC cannot reach it, and the host cannot see
-                              it */
-    UCT_CCBUF_MEM_SHARED /* The NIC reaches it, and the host sees it */
-} uct_ccbuf_mem_class_t;
 
 
 /* With only an address and a length, it is private memory */

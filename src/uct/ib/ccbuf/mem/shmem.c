@@ -16,9 +16,6 @@
 #define UCT_CCBUF_SMALL_KEY_BYTES (UCT_CCBUF_KEY_MAX_PAGES * UCS_SLAB_PAGE_SIZE)
 #define UCT_CCBUF_HEAP_PIECE      UCS_MBYTE
 
-/* A huge page, and so a multiple of the heap's piece too */
-#define UCT_CCBUF_IOVA_ALIGN (2 * UCS_MBYTE)
-
 enum {
     UCT_CCBUF_SLAB_ORDINARY,
     UCT_CCBUF_SLAB_DMABUF
@@ -164,37 +161,6 @@ static ucs_status_t uct_ccbuf_shmem_report_key(const uct_ccbuf_device_t *device,
     return UCS_ERR_NO_MEMORY;
 }
 
-/*
- * The kernel gives a deregistered rkey to the next registration. So each key
- * gets addresses that no other has had, and a late access with the old one is
- * out of bounds. They start above the CPU's, and take 2^63 bytes to come round.
- * An iova that is aligned as the memory is lets the NIC use large pages.
- */
-static uint64_t uct_ccbuf_shmem_new_iova(uint64_t position, size_t length)
-{
-    static uint64_t next = UCS_BIT(57); /* Atomic */
-    uint64_t offset      = position % UCT_CCBUF_IOVA_ALIGN;
-    uint64_t span        = offset + length;
-
-    span += -span % UCT_CCBUF_IOVA_ALIGN;
-    return (__atomic_fetch_add(&next, span, __ATOMIC_RELAXED) & UCS_MASK(63)) +
-           offset;
-}
-
-/* UCX's own default: AMD's processors take in relaxed writes faster */
-static int uct_ccbuf_shmem_prefers_relaxed(const uct_ccbuf_device_t *device)
-{
-    if (device->addressing.relaxed_order != UCS_AUTO) {
-        return device->addressing.relaxed_order != UCS_NO;
-    }
-
-#ifdef __x86_64__
-    return __builtin_cpu_is("amd");
-#else
-    return 0;
-#endif
-}
-
 /* Leaves the cause of a failure in errno */
 static struct ibv_mr *uct_ccbuf_shmem_reg_mr(uct_ccbuf_device_t *device,
                                              const ucs_slab_t *slab,
@@ -207,8 +173,7 @@ static struct ibv_mr *uct_ccbuf_shmem_reg_mr(uct_ccbuf_device_t *device,
     int fd, error;
 
     if (slab->kind == UCT_CCBUF_SLAB_ORDINARY) {
-        *iova_p = uct_ccbuf_shmem_new_iova((uintptr_t)address, length);
-        return ibv_reg_mr_iova2(device->pd, address, length, *iova_p, access);
+        return uct_ccbuf_mr_create(device, address, length, access, iova_p);
     }
 
     /* ibv_reg_buf_mr() takes no iova, and only the domain that allocated */
@@ -217,39 +182,12 @@ static struct ibv_mr *uct_ccbuf_shmem_reg_mr(uct_ccbuf_device_t *device,
         return NULL;
     }
 
-    *iova_p = uct_ccbuf_shmem_new_iova(offset, length);
+    *iova_p = uct_ccbuf_mr_new_iova(offset, length);
     mr    = ibv_reg_dmabuf_mr(device->pd, offset, length, *iova_p, fd, access);
     error = errno;
     close(fd);
     errno = error;
     return mr;
-}
-
-static int
-uct_ccbuf_shmem_access(const uct_ccbuf_device_t *device, unsigned rights)
-{
-    int access = IBV_ACCESS_LOCAL_WRITE;
-
-    if (rights & UCS_REGION_PUT) {
-        access |= IBV_ACCESS_REMOTE_WRITE;
-    }
-
-    if (rights & UCS_REGION_GET) {
-        access |= IBV_ACCESS_REMOTE_READ;
-    }
-
-    if ((rights & UCS_REGION_ATOMIC) &&
-        (device->attr.atomic_cap != IBV_ATOMIC_NONE)) {
-        access |= IBV_ACCESS_REMOTE_ATOMIC;
-    }
-
-    /* Relaxed writes may pass each other, but never their completion */
-    if (device->is_relaxed_only || (!(rights & UCT_CCBUF_SHMEM_ORDERED) &&
-                                    uct_ccbuf_shmem_prefers_relaxed(device))) {
-        access |= IBV_ACCESS_RELAXED_ORDERING;
-    }
-
-    return access;
 }
 
 static const uct_ccbuf_slab_key_t *
@@ -271,7 +209,7 @@ uct_ccbuf_shmem_slab_key(uct_ccbuf_device_t *device, const ucs_slab_t *slab)
     key->backing = slab->handle;
     key->device  = device;
     key->mr      = uct_ccbuf_shmem_reg_mr(device, slab, slab->base, slab->size,
-                                          uct_ccbuf_shmem_access(device, 0),
+                                          uct_ccbuf_mr_access(device, 0),
                                           &key->iova);
     if (key->mr == NULL) {
         free(key);
@@ -290,9 +228,10 @@ uct_ccbuf_shmem_get_keys(uct_ccbuf_device_t *device, unsigned rights,
     const uct_ccbuf_slab_key_t *key;
 
     if (rights & UCS_REGION_ALL) {
-        shmem->mr = uct_ccbuf_shmem_reg_mr(
-                device, slab, shmem->address, shmem->length,
-                uct_ccbuf_shmem_access(device, rights), &shmem->nic_address);
+        shmem->mr = uct_ccbuf_shmem_reg_mr(device, slab, shmem->address,
+                                           shmem->length,
+                                           uct_ccbuf_mr_access(device, rights),
+                                           &shmem->nic_address);
         if (shmem->mr == NULL) {
             return uct_ccbuf_shmem_report_key(device, level, shmem->length);
         }
@@ -347,12 +286,11 @@ ucs_status_t uct_ccbuf_shmem_alloc(uct_ccbuf_device_t *device, size_t length,
 void uct_ccbuf_shmem_revoke(uct_ccbuf_shmem_t *shmem)
 {
     const uct_ccbuf_backing_t *backing = shmem->slab->handle;
-    int ret = (shmem->mr == NULL) ? 0 : ibv_dereg_mr(shmem->mr);
 
-    /* EIO is what a device that is gone answers */
-    uct_ccbuf_device_check_release(backing->owner, "ibv_dereg_mr()",
-                                   (ret == EIO) ? 0 : ret);
-    shmem->mr = NULL;
+    if (shmem->mr != NULL) {
+        uct_ccbuf_mr_destroy(backing->owner, shmem->mr);
+        shmem->mr = NULL;
+    }
 }
 
 void uct_ccbuf_shmem_free(uct_ccbuf_shmem_t *shmem)

@@ -10,14 +10,7 @@
 #ifndef UCT_CCBUF_SHMEM_H_
 #define UCT_CCBUF_SHMEM_H_
 
-#include <uct/ib/ccbuf/hw/device.h>
-
-#include <ucs/memory/region.h>
-
-/* Beside the rights: no completion tells of a peer's writes, so they must reach
- * memory in order. A device that is_relaxed_only cannot keep to that. */
-#define UCT_CCBUF_SHMEM_ORDERED (UCS_REGION_ALL + 1)
-
+#include "mr.h"
 
 /* A range of a slab, registered with one device */
 typedef struct {

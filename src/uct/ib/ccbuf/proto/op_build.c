@@ -44,7 +44,7 @@ static void uct_ccbuf_op_aim(uct_ccbuf_op_t *op, uct_ccbuf_remote_t remote,
 {
     op->place.token   = remote.key->region.token;
     op->place.address = remote.address;
-    if (may_be_direct && remote.key->is_shared &&
+    if (may_be_direct && uct_ccbuf_rkey_nic_reaches(remote.key) &&
         ucs_test_all_flags(op->ep->peer->link->caps, UCT_CCBUF_DIRECT_CAPS)) {
         op->flags |= UCT_CCBUF_OP_DIRECT;
         op->place.address = uct_ccbuf_remote_nic_address(remote);
@@ -117,7 +117,10 @@ uct_ccbuf_op_build_atomic(uct_ccbuf_ep_t *ep, unsigned opcode, size_t width,
     int is_wide        = width == sizeof(uint64_t);
 
     if (op != NULL) {
-        uct_ccbuf_op_aim(op, remote, is_wide && ep->peer->has_nic_atomics);
+        uct_ccbuf_op_aim(op, remote,
+                         is_wide && ep->peer->has_nic_atomics &&
+                                 uct_ccbuf_rkey_nic_serves(remote.key,
+                                                           UCS_REGION_ATOMIC));
         op->flags |= (result == NULL) ? UCT_CCBUF_OP_PROMISED : 0;
         op->arg       = uct_ccbuf_op_atomic_arg(opcode, width, result);
         op->length    = width;

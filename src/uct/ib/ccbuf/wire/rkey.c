@@ -11,9 +11,7 @@
 void uct_ccbuf_rkey_pack(const uct_ccbuf_rkey_t *key, void *buffer)
 {
     uct_ccbuf_packed_rkey_t packed = {.version    = UCT_CCBUF_WIRE_VERSION,
-                                      .flags      = key->is_shared ?
-                                                            UCT_CCBUF_RKEY_SHARED :
-                                                            0,
+                                      .mem_class  = key->mem_class,
                                       .rights     = key->region.rights,
                                       .rkey       = key->rkey,
                                       .token      = key->region.token,
@@ -34,7 +32,7 @@ const char *uct_ccbuf_rkey_unpack(const void *buffer, uct_ccbuf_rkey_t *key)
     }
 
     memcpy(&packed, buffer, sizeof(packed));
-    if ((packed.flags & ~UCT_CCBUF_RKEY_SHARED) ||
+    if ((packed.mem_class >= UCT_CCBUF_MEM_LAST) ||
         (packed.rights & ~UCS_REGION_ALL) || (packed.reserved != 0)) {
         return "it has unknown flags";
     }
@@ -49,6 +47,6 @@ const char *uct_ccbuf_rkey_unpack(const void *buffer, uct_ccbuf_rkey_t *key)
     key->region.rights  = packed.rights;
     key->nic_offset     = packed.nic_offset;
     key->rkey           = packed.rkey;
-    key->is_shared      = packed.flags & UCT_CCBUF_RKEY_SHARED;
+    key->mem_class      = packed.mem_class;
     return NULL;
 }

@@ -8,9 +8,19 @@
 #include <ucs/memory/region.h>
 #include <ucs/sys/compiler_def.h>
 
-enum {
-    UCT_CCBUF_RKEY_SHARED = 1 /* The NIC reaches the range, through rkey */
-};
+/* These values travel in packed keys. Those whose atomics the NIC executes are
+ * odd, so that a hot path tests one bit. */
+typedef enum {
+    /* Only its owner's CPU reaches it */
+    UCT_CCBUF_MEM_PRIVATE,
+    /* In a slab: the NIC reaches it, and the host sees it */
+    UCT_CCBUF_MEM_SHARED,
+    /* The user's own, and registered with a NIC that reaches private memory.
+     * Another key to the same word may be private, so the CPU keeps its
+     * atomics. */
+    UCT_CCBUF_MEM_PINNED,
+    UCT_CCBUF_MEM_LAST
+} uct_ccbuf_mem_class_t;
 
 
 typedef struct {
@@ -18,16 +28,16 @@ typedef struct {
     uint64_t nic_offset; /* Add it to an address to get the one that rkey knows
                           */
     union {
-        uint32_t rkey; /* If shared */
+        uint32_t rkey; /* If the NIC reaches it */
         uint32_t neighbourhood; /* If not: see base/prefer_cma.h */
     };
-    int is_shared;
+    uct_ccbuf_mem_class_t mem_class;
 } uct_ccbuf_rkey_t;
 
 
 typedef struct {
     uint8_t version;
-    uint8_t flags;
+    uint8_t mem_class;
     uint8_t rights;
     uint8_t reserved;
     uint32_t rkey;
@@ -43,5 +53,20 @@ void uct_ccbuf_rkey_pack(const uct_ccbuf_rkey_t *key, void *buffer);
 
 /* NULL on success; otherwise what is wrong with the packed key */
 const char *uct_ccbuf_rkey_unpack(const void *buffer, uct_ccbuf_rkey_t *key);
+
+
+/* Whether such an access goes to the owner's NIC, on a link that can do that */
+static inline int
+uct_ccbuf_rkey_nic_serves(const uct_ccbuf_rkey_t *key, unsigned right)
+{
+    return (right == UCS_REGION_ATOMIC) ?
+                   (key->mem_class & UCT_CCBUF_MEM_SHARED) :
+                   (key->mem_class != UCT_CCBUF_MEM_PRIVATE);
+}
+
+static inline int uct_ccbuf_rkey_nic_reaches(const uct_ccbuf_rkey_t *key)
+{
+    return uct_ccbuf_rkey_nic_serves(key, UCS_REGION_PUT);
+}
 
 #endif
