@@ -11,5 +11,12 @@ nic_test_SOURCES = datagrams.c events.c faults.c function.c hardened.c host.c \
 	hostile.c late.c main.c memory.c nic_test.h operations.c processes.c rings.c \
 	routes.c rules.c
 
-EXTRA_DIST = test_device.sh test_launcher.sh test_probes.sh test_stock.sh \
+if HAVE_EFA
+nic_test_LDADD   += $(EFA_LIBS)
+nic_test_SOURCES += efa/efa_test.h efa/errors.c efa/hostile.c efa/node.c \
+	efa/operations.c
+endif
+
+EXTRA_DIST = efa.topology test_efa.sh \
+	test_device.sh test_launcher.sh test_probes.sh test_stock.sh \
 	mixed.topology vf.topology

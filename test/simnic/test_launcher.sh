@@ -79,6 +79,8 @@ rejects_bad_topologies() {
     rejects_topology 'mlx5_0:1 ib gid=0,v2,10.0.0.1' 'expected mtu=, pkeys='
     rejects_topology 'mlx5_0:1 ethernet gid=256,v2,10.0.0.1' 'expected mtu= or gid='
     rejects_topology 'mlx5_0:1 ethernet gid=0,v2,10.0.0' 'expected mtu= or gid='
+    rejects_topology 'efa_0:1 efa_0:2' "efa_0:2: expected the next device's port 1"
+    rejects_topology 'efa_0:1 mtu=256' 'an EFA has no options'
 }
 
 counts_by_device() {
