@@ -64,7 +64,10 @@ libsimnic_la_SOURCES = \
 	memory/heap_node.c \
 	memory/memory.h \
 	memory/mr.c \
+	memory/pages.c \
+	mlx5/allocator.c \
 	mlx5/cq.c \
+	mlx5/ooo.c \
 	mlx5/provider.c \
 	mlx5/qp.c \
 	mlx5/qp_state.c \

@@ -38,6 +38,14 @@ extern "C" {
     _macro(shared_bytes) /* heap memory now held */ \
     _macro(registered_bytes) /* private memory that keys were made for */ \
     _macro(heap_ioctls) /* buffers allocated through the heap's node */ \
+    _macro(ooo_qps) /* connected with out-of-order placement */ \
+    _macro(ooo_writes) /* that landed before an earlier request's turn */ \
+    _macro(ooo_receives) /* of this process, consumed before an older one */ \
+    _macro(srq_receives) /* of this process, taken from a shared queue */ \
+    _macro(rnr_naks) /* attempts that found no receive */ \
+    _macro(allocator_bytes) /* that a parent domain's allocator gave */ \
+    _macro(huge_rings) /* queues that start on a huge page */ \
+    _macro(huge_keys) /* keys that do */ \
     _macro(violations) \
     _macro(fences) /* work requests that carried the fence */ \
     _macro(srd_sends) \
@@ -109,6 +117,8 @@ typedef struct simnic_objects {
     uint64_t abandoned; /* objects so far that only went with their context */
     uint64_t reset_qps; /* those of 'qps' that are in the RESET state */
     uint64_t doorbell_pages;
+    uint64_t rc_receives; /* that wait in RC queue pairs' own rings */
+    uint64_t srq_receives; /* that wait in shared receive queues */
 } simnic_objects_t;
 
 typedef enum {

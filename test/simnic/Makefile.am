@@ -8,8 +8,8 @@ endif
 
 nic_test_LDADD   = $(MLX5_LIBS) $(VERBS_LIBS) -lpthread
 nic_test_SOURCES = datagrams.c events.c faults.c function.c hardened.c host.c \
-	hostile.c late.c main.c memory.c nic_test.h operations.c processes.c rings.c \
-	routes.c rules.c
+	hostile.c late.c main.c memory.c nic_test.h ooo.c operations.c pages.c \
+	processes.c rings.c routes.c rules.c
 
 if HAVE_EFA
 nic_test_LDADD   += $(EFA_LIBS)

@@ -88,6 +88,7 @@ void end_create(end_t *end, host_t *host, options_t options)
                                                              IBV_QPT_UD :
                                                              IBV_QPT_RC,
                                        .sq_sig_all = options.scatter,
+                                       .srq        = options.srq,
                                        .comp_mask  = IBV_QP_INIT_ATTR_PD,
                                        .pd         = host->pd};
     struct mlx5dv_qp_init_attr dv_init = {
@@ -107,9 +108,11 @@ void end_create(end_t *end, host_t *host, options_t options)
     *end = (end_t){.host = host, .data = host->data, .options = options};
     cq_create(&end->send_cq, host, &options);
     cq_create(&end->recv_cq, host, &options);
-    init.send_cq = end->send_cq.cq;
-    init.recv_cq = end->recv_cq.cq;
-    end->qp      = mlx5dv_create_qp(host->context, &init, &dv_init);
+    dv_init.create_flags |= options.ooo ? MLX5DV_QP_CREATE_OOO_DP : 0;
+    init.cap.max_recv_wr = (options.srq != NULL) ? 0 : QUEUE_SIZE;
+    init.send_cq         = end->send_cq.cq;
+    init.recv_cq         = end->recv_cq.cq;
+    end->qp              = mlx5dv_create_qp(host->context, &init, &dv_init);
     CHECK(end->qp != NULL);
 
     object.qp.in  = end->qp;

@@ -93,6 +93,8 @@ typedef struct {
     bool no_rnr_retry;
     bool short_timeout;
     bool small_mtu;
+    bool ooo;
+    struct ibv_srq *srq;
     unsigned cq_size;
     unsigned cqe_size;
     unsigned max_dest_rd_atomic;

@@ -32,6 +32,7 @@
 #define SIMNIC_MAX_AHS         (1u << 17)
 #define SIMNIC_BF_SIZE         256 /* one half of a BlueFlame register */
 #define SIMNIC_UAR_REGISTERS   2
+#define SIMNIC_OOO_DEPTH       16 /* messages that can change places */
 #define SIMNIC_VENDOR_ID       0x15b3
 #define SIMNIC_PART_ID         0x101b /* ConnectX-6 */
 #define SIMNIC_EFA_VENDOR_ID   0x1d0f
@@ -249,8 +250,10 @@ typedef struct {
 typedef struct {
     simnic_ring_t ring;
     uint32_t pd;
-    uint16_t consumed;
+    uint16_t consumed; /* those in 'taken' included */
     uint16_t head; /* index of the next entry */
+    uint16_t num_taken;
+    uint16_t taken[SIMNIC_OOO_DEPTH]; /* by messages still on their way */
 } simnic_rq_t;
 
 typedef struct {
@@ -275,6 +278,7 @@ typedef struct {
     uint32_t rnr_naks;
     uint8_t syndrome; /* that request's error, to be reported in its turn */
     uint8_t pieces; /* mask of the parts of that write that are placed */
+    uint64_t landed; /* writes placed early, by their blocks past 'issued' */
     uint64_t silent_since; /* when the responder first failed to answer */
     uint64_t cut_since; /* when a response first found the link down */
     uint64_t issue_due;
@@ -298,6 +302,7 @@ typedef struct {
     bool scatter_receives;
     bool scatter_responses;
     bool established;
+    bool is_ooo; /* it has out-of-order data placement */
     simnic_ring_t send_ring;
     simnic_sq_t sq;
     simnic_rq_t rq;

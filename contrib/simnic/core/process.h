@@ -81,6 +81,11 @@ typedef struct {
     bool reuses_qpns;
     bool plain_verbs; /* libmlx5 hands no queue over */
     bool no_odp; /* the kernel has no on-demand paging */
+    bool no_ooo; /* the device has no out-of-order placement */
+    bool no_srq;
+    bool no_allocators; /* the provider's parent domains take none */
+    bool no_fork_copy; /* the kernel gives a child no copy of pinned pages */
+    uint64_t max_receives; /* in one queue; 0 for the device's own limit */
 } simnic_local_t;
 
 extern simnic_local_t simnic;

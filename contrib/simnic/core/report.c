@@ -2,7 +2,7 @@
 
 /* What the NIC tells a test: its log, its counters, and what a process holds */
 
-#include "kernel/command.h"
+#include "mlx5/queue.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -137,6 +137,7 @@ void simnic_objects_get(simnic_objects_t *objects)
                 .abandoned    = process->abandoned};
         objects->reset_qps      = simnic_reset_qps_count();
         objects->doorbell_pages = simnic_objects_count(SIMNIC_KIND_uar);
+        simnic_rq_count_waiting(objects);
     }
 
     simnic_leave(&mask);

@@ -174,8 +174,21 @@ static void simnic_settings_read_efa(void)
                          SIMNIC_MSEC;
 }
 
+static void simnic_settings_read_features(void)
+{
+    simnic.no_ooo        = simnic_setting_number("SIMNIC_NO_OOO") != 0;
+    simnic.no_srq        = simnic_setting_number("SIMNIC_NO_SRQ") != 0;
+    simnic.no_allocators = simnic_setting_number("SIMNIC_NO_ALLOCATORS") != 0;
+    simnic.no_fork_copy  = simnic_setting_number("SIMNIC_NO_FORK_COPY") != 0;
+    simnic.max_receives  = simnic_setting_number("SIMNIC_MAX_RECEIVES");
+    if ((simnic.max_receives & (simnic.max_receives - 1)) != 0) {
+        simnic_setting_reject("SIMNIC_MAX_RECEIVES", "a power of two");
+    }
+}
+
 void simnic_settings_read(void)
 {
+    simnic_settings_read_features();
     simnic_settings_read_efa();
     simnic_settings_read_faults();
     simnic.trap              = simnic_setting_trap("SIMNIC_DOORBELL");

@@ -23,6 +23,8 @@ static const simnic_command_t simnic_commands[] = {
          SIMNIC_CALL(alloc_async_channel)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL,
          SIMNIC_CALL(create_comp_channel)},
+        {MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_OTHER,
+         SIMNIC_CALL(devx_other)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_ALLOC_PD, SIMNIC_CALL(alloc_pd)},
         {UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, SIMNIC_CALL(destroy_pd)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_REG_MR, SIMNIC_CALL(reg_mr)},

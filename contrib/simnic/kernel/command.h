@@ -23,7 +23,9 @@ enum {
     SIMNIC_ATTR_CREATE_CQ_BUF_UMEM = 12,
     SIMNIC_ATTR_CREATE_CQ_DBR_UMEM = 0x1003,
     SIMNIC_ATTR_CREATE_QP_BUF_UMEM = 15,
-    SIMNIC_ATTR_CREATE_QP_DBR_UMEM = 0x1002
+    SIMNIC_ATTR_CREATE_QP_DBR_UMEM = 0x1002,
+    SIMNIC_QUERY_DEVICE_OOO_DP     = 1 << 4,
+    SIMNIC_MODIFY_QP_OOO_DP        = 1 << 0
 };
 
 enum {
@@ -134,6 +136,9 @@ const simnic_device_t *simnic_cmd_device(const simnic_cmd_t *cmd);
 int simnic_context_open(simnic_cmd_t *cmd);
 
 uint32_t simnic_max_qp(void);
+
+/* The entries of the largest receive ring */
+uint32_t simnic_max_receives(void);
 
 /* NULL if the device has no port of that number */
 const simnic_port_t *

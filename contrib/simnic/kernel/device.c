@@ -163,8 +163,8 @@ int simnic_get_context(simnic_cmd_t *cmd)
             .max_sq_desc_sz  = SIMNIC_MAX_SEND_WQE,
             .max_rq_desc_sz  = SIMNIC_MAX_RECV_WQE,
             .max_send_wqebb  = SIMNIC_MAX_WR,
-            .max_recv_wr     = SIMNIC_MAX_WR,
-            .max_srq_recv_wr = SIMNIC_MAX_WR,
+            .max_recv_wr     = simnic_max_receives(),
+            .max_srq_recv_wr = simnic_max_receives(),
             .response_length = sizeof(resp),
             .cqe_version     = 1,
             .cmds_supp_uhw   = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE |
@@ -197,6 +197,13 @@ uint32_t simnic_max_qp(void)
                    SIMNIC_MAX_SLOTS - 1;
 }
 
+uint32_t simnic_max_receives(void)
+{
+    return (simnic.max_receives != 0) ?
+                   SIMNIC_MIN(simnic.max_receives, SIMNIC_MAX_WR) :
+                   SIMNIC_MAX_WR;
+}
+
 static struct ib_uverbs_query_device_resp
 simnic_device_attr(const simnic_device_t *device)
 {
@@ -223,8 +230,8 @@ simnic_device_attr(const simnic_device_t *device)
             .max_qp_init_rd_atom = SIMNIC_MAX_RD_ATOMIC,
             .atomic_cap          = IBV_ATOMIC_HCA,
             .max_ah              = SIMNIC_MAX_AHS - 1,
-            .max_srq             = SIMNIC_MAX_SLOTS - 1,
-            .max_srq_wr          = SIMNIC_MAX_WR - 1,
+            .max_srq             = simnic.no_srq ? 0 : SIMNIC_MAX_SLOTS - 1,
+            .max_srq_wr          = simnic_max_receives() - 1,
             .max_srq_sge         = SIMNIC_MAX_SGE + 1,
             .max_pkeys           = SIMNIC_MAX_PKEYS,
             .local_ca_ack_delay  = 16,
@@ -254,6 +261,7 @@ int simnic_query_device_ex(simnic_cmd_t *cmd)
         resp.odp_caps.general_caps = IBV_ODP_SUPPORT;
     }
 
+    driver.flags = simnic.no_ooo ? 0 : SIMNIC_QUERY_DEVICE_OOO_DP;
     simnic_cmd_out(cmd, UVERBS_ATTR_CORE_OUT, &resp, sizeof(resp));
     simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, &driver, sizeof(driver));
     return 0;

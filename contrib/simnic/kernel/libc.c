@@ -261,5 +261,14 @@ SIMNIC_EXPORT int ioctl(int fd, unsigned long request, ...)
  */
 SIMNIC_EXPORT enum ibv_fork_status ibv_is_fork_initialized(void)
 {
-    return IBV_FORK_UNNEEDED;
+    sigset_t mask;
+
+    /* The first entry reads the settings */
+    if (simnic_enter(&mask)) {
+        simnic_leave(&mask);
+    }
+
+    return simnic.no_fork_copy ?
+                   SIMNIC_FROM("libibverbs.so.1", ibv_is_fork_initialized)() :
+                   IBV_FORK_UNNEEDED;
 }

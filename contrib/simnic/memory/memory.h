@@ -132,6 +132,13 @@ void simnic_buffer_release(simnic_buffer_t *buffer);
 void simnic_fill_garbage(void *data, size_t size, uint64_t seed);
 
 
+/* pages.c */
+
+/* Whether pinned private memory of this process starts on a huge page. A kernel
+ * before 6.7 does not tell. */
+bool simnic_mem_is_huge(const simnic_mem_t *mem);
+
+
 /* mr.c */
 
 /* Appends a range to the list if the key, in that protection domain, covers it

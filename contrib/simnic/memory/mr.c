@@ -238,6 +238,10 @@ static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
     mr->access = params->access;
     mr->pd     = pd->object.slot;
     ++pd->object.users;
+    if (simnic_mem_is_huge(&mem)) {
+        SIMNIC_COUNT(&mr->object, huge_keys, 1);
+    }
+
     if (device->is_efa) {
         mr->mem.exposed = (simnic_holder_t){SIMNIC_KIND_mr, mr->object.slot};
         if (simnic_mr_key(mr) > SIMNIC_EFA_LKEY_MASK) {
@@ -396,6 +400,8 @@ int simnic_ring_get(const simnic_cmd_t *cmd, uint16_t entries_id,
                     uint16_t record_id, uint64_t entries, uint64_t record,
                     uint64_t size, simnic_ring_t *ring)
 {
+    const simnic_object_t owner = {.process = simnic.self,
+                                   .context = cmd->context->object.slot};
     int ret;
 
     ret = simnic_ring_get_part(cmd, entries_id, entries, size, &ring->entries);
@@ -407,6 +413,8 @@ int simnic_ring_get(const simnic_cmd_t *cmd, uint16_t entries_id,
                                &ring->record);
     if (ret != 0) {
         simnic_mem_put(&ring->entries);
+    } else if (simnic_mem_is_huge(&ring->entries)) {
+        SIMNIC_COUNT(&owner, huge_rings, 1);
     }
 
     return ret;

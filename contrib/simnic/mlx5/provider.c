@@ -192,6 +192,10 @@ static struct ibv_context *simnic_harden(struct ibv_context *context)
         simnic_stock = *verbs;
     }
 
+    if ((ours != NULL) && !simnic.fabric->devices[ours->device].is_efa) {
+        simnic_allocator_watch(verbs);
+    }
+
     simnic_leave(&mask);
     if (is_hardened) {
         context->ops.post_send = simnic_post_send;

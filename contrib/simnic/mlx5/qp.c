@@ -151,7 +151,7 @@ static int simnic_qp_describe(const simnic_cmd_t *cmd,
     return (!has_parents ||
             (simnic_cmd_lookup(cmd, SIMNIC_KIND_uar, qp->uar) == NULL) ||
             (req->sq_wqe_count > SIMNIC_MAX_WR) ||
-            (req->rq_wqe_count > SIMNIC_MAX_WR) ||
+            (req->rq_wqe_count > simnic_max_receives()) ||
             ((1u << req->rq_wqe_shift) > SIMNIC_MAX_RECV_WQE)) ?
                    EINVAL :
                    0;
@@ -172,6 +172,9 @@ static int simnic_qp_get_rings(const simnic_cmd_t *cmd,
     if (ret != 0) {
         return ret;
     }
+
+    /* A query gives the whole ring, which libmlx5 may have doubled */
+    qp->attr.cap.max_recv_wr = req->rq_wqe_count;
 
     qp->rq.pd             = qp->pd;
     qp->rq.ring.count     = req->rq_wqe_count;

@@ -21,6 +21,10 @@
 #define SIMNIC_SEGMENT_SIZE 16
 #define SIMNIC_MAX_SCATTER  64
 
+/* A request's fence mode, and the one that waits for all before it */
+#define SIMNIC_FENCE_MODE   (7 << 5)
+#define SIMNIC_STRONG_ORDER (3 << 5)
+
 /* Not an error: a part of the request is done, and the rest comes later */
 #define SIMNIC_SYNDROME_IN_PROGRESS 0xff
 
@@ -79,6 +83,17 @@ static inline bool simnic_wqe_fetches(const simnic_wqe_t *wqe)
 static inline bool simnic_wqe_is_plain_write(const simnic_wqe_t *wqe)
 {
     return (wqe->op == SIMNIC_OP_WRITE) && !wqe->has_imm;
+}
+
+static inline bool simnic_wqe_is_strongly_ordered(const simnic_wqe_t *wqe)
+{
+    return (wqe->ctrl.fm_ce_se & SIMNIC_FENCE_MODE) == SIMNIC_STRONG_ORDER;
+}
+
+/* Whether its writes land, and its receives are consumed, in a random order */
+static inline bool simnic_qp_reorders(const simnic_qp_t *qp)
+{
+    return qp->is_ooo && simnic.late && (qp->attr.qp_state != IBV_QPS_ERR);
 }
 
 
@@ -224,6 +239,9 @@ uint8_t simnic_rq_deliver(simnic_qp_t *qp, const simnic_sg_t *payload,
 
 void simnic_rq_flush(simnic_qp_t *qp);
 
+/* Adds the receives that wait in this process. */
+void simnic_rq_count_waiting(simnic_objects_t *objects);
+
 void simnic_srq_release(simnic_srq_t *srq);
 
 simnic_handler_t simnic_create_srq, simnic_modify_srq, simnic_query_srq,
@@ -237,6 +255,10 @@ simnic_handler_t simnic_create_srq, simnic_modify_srq, simnic_query_srq,
  * stand for a single failed attempt. */
 uint8_t simnic_rc_issue(simnic_qp_t *qp, const simnic_wqe_t *wqe);
 
+/* Copies the data of a write whose turn has not come. Returns false, with no
+ * error, if it has none or the responder would not take it. */
+bool simnic_rc_place_early(const simnic_qp_t *qp, const simnic_wqe_t *wqe);
+
 /* Whether a port at either end is down */
 bool simnic_rc_is_cut(const simnic_qp_t *qp);
 
@@ -245,6 +267,20 @@ uint8_t simnic_rc_respond(simnic_qp_t *qp, const simnic_wqe_t *wqe);
 
 /* The responder's minimum wait after an RNR */
 uint64_t simnic_rc_rnr_delay(const simnic_qp_t *qp);
+
+
+/* ooo.c */
+
+/* Lets some of the writes behind the request that is due land before it. */
+void simnic_ooo_place_ahead(simnic_qp_t *qp, const simnic_wqe_t *due);
+
+simnic_handler_t simnic_devx_other;
+
+
+/* allocator.c */
+
+/* Has the allocators of a new context's parent domains counted and checked. */
+void simnic_allocator_watch(struct verbs_context *verbs);
 
 
 /* ud.c */

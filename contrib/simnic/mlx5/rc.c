@@ -32,8 +32,8 @@ uint64_t simnic_rc_rnr_delay(const simnic_qp_t *qp)
            ((code == 1) ? 1 : ((2ull + (code % 2)) << ((code / 2) - 1)));
 }
 
-/* The responder, if it would answer: it must be connected back to us, and
- * expect the sequence number that we send. */
+/* The responder, if it would answer: it must be connected back to us, expect
+ * the sequence number that we send, and agree on out-of-order placement. */
 static simnic_qp_t *simnic_rc_peer(const simnic_qp_t *qp)
 {
     simnic_header_t header;
@@ -46,6 +46,7 @@ static simnic_qp_t *simnic_rc_peer(const simnic_qp_t *qp)
     peer = simnic_qp_route(&header, qp->attr.dest_qp_num, IBV_QPT_RC);
     return ((peer != NULL) && (peer->attr.dest_qp_num == qp->qpn) &&
             (peer->attr.rq_psn == qp->attr.sq_psn) &&
+            (peer->is_ooo == qp->is_ooo) &&
             simnic_route_header(peer, &peer->attr.ah_attr, peer->dmac,
                                 &header) &&
             simnic_route_reaches(&header, qp)) ?
@@ -125,6 +126,11 @@ static int simnic_rc_place(simnic_sq_t *sq, const simnic_sg_t *remote,
     uint64_t size = (local->length / SIMNIC_PIECES) & ~(sizeof(uint64_t) - 1);
     unsigned piece;
 
+    if (sq->landed & 1) {
+        sq->pieces = SIMNIC_ALL_PIECES;
+        return 0;
+    }
+
     if ((size == 0) || (!simnic.late && (sq->pieces == 0))) {
         sq->pieces = SIMNIC_ALL_PIECES;
         return simnic_sg_copy(remote, local, 0, local->length);
@@ -145,7 +151,8 @@ static int simnic_rc_place(simnic_sq_t *sq, const simnic_sg_t *remote,
 static bool simnic_rc_holds_back(const simnic_sq_t *sq, const simnic_wqe_t *wqe)
 {
     return simnic.late && !sq->has_straggler && (sq->pieces == 0) &&
-           simnic_wqe_is_plain_write(wqe) && (wqe->local.length != 0) &&
+           !(sq->landed & 1) && simnic_wqe_is_plain_write(wqe) &&
+           (wqe->local.length != 0) &&
            (simnic_random(&simnic.late_random) % SIMNIC_STRAGGLER_ODDS == 0);
 }
 
@@ -180,6 +187,20 @@ simnic_rc_write(simnic_qp_t *qp, simnic_qp_t *peer, const simnic_wqe_t *wqe)
 
     length = simnic_tamper_message(qp->qpn, peer->qpn, &remote);
     return wqe->has_imm ? simnic_rc_deliver(qp, peer, wqe, length) : 0;
+}
+
+bool simnic_rc_place_early(const simnic_qp_t *qp, const simnic_wqe_t *wqe)
+{
+    const simnic_qp_t *peer = simnic_rc_peer(qp);
+    simnic_sg_t remote;
+
+    simnic_sg_clear(&remote);
+    return (peer != NULL) && (wqe->local.length != 0) &&
+           (peer->attr.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) &&
+           simnic_mr_resolve(peer->pd, be32toh(wqe->remote->rkey),
+                             be64toh(wqe->remote->raddr), wqe->local.length,
+                             IBV_ACCESS_REMOTE_WRITE, &remote) &&
+           (simnic_sg_copy(&remote, &wqe->local, 0, remote.length) == 0);
 }
 
 static uint8_t

@@ -5,6 +5,8 @@
 
 #include "fault/hostile.h"
 
+#include <string.h>
+
 /* No attribute has this number: a shared queue cannot lie in the heap */
 #define SIMNIC_ATTR_NONE 0xffff
 
@@ -35,11 +37,12 @@ int simnic_create_srq(simnic_cmd_t *cmd)
     simnic_srq_t *srq;
     int ret;
 
-    if (simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_SRQ_TYPE) != IBV_SRQT_BASIC) {
+    if (simnic.no_srq || (simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_SRQ_TYPE) !=
+                          IBV_SRQT_BASIC)) {
         return EOPNOTSUPP;
     }
 
-    if ((pd == NULL) || (max_wr >= SIMNIC_MAX_WR) ||
+    if ((pd == NULL) || (max_wr >= simnic_max_receives()) ||
         (max_sge > SIMNIC_MAX_SGE + 1)) {
         return EINVAL;
     }
@@ -146,7 +149,7 @@ static int simnic_rq_available(simnic_qp_t *qp)
         return -1;
     }
 
-    count = producer - rq->consumed;
+    count = producer - rq->consumed + rq->num_taken;
     if (count <= rq->ring.count) {
         return count;
     }
@@ -154,7 +157,8 @@ static int simnic_rq_available(simnic_qp_t *qp)
     simnic_violation(&qp->object,
                      "QP %#x: receive ring overrun: %u posted, %u entries",
                      qp->qpn, count, rq->ring.count);
-    rq->consumed = producer;
+    rq->consumed  = producer;
+    rq->num_taken = 0;
     simnic_qp_fail(qp, IBV_EVENT_QP_FATAL);
     return -1;
 }
@@ -181,24 +185,75 @@ static void simnic_srq_check_limit(simnic_qp_t *qp)
     }
 }
 
+static simnic_mem_t simnic_rq_entry(const simnic_rq_t *rq, uint16_t index)
+{
+    return simnic_mem_at(rq->ring.entries,
+                         (uint64_t)(index % rq->ring.count) * rq->ring.stride);
+}
+
+/* Messages take receives in the order in which they arrive. Out of order, that
+ * is several at once; libmlx5 leaves half of the ring free for it. */
+static void simnic_rq_advance(simnic_qp_t *qp)
+{
+    simnic_rq_t *rq = simnic_rq_of(qp);
+    int most        = SIMNIC_MIN(rq->ring.count / 2, SIMNIC_OOO_DEPTH);
+    int available   = simnic_qp_reorders(qp) ? simnic_rq_available(qp) : 1;
+    struct mlx5_wqe_srq_next_seg link = {0};
+    unsigned count                    = 1;
+
+    if ((available > 1) && (most > 1)) {
+        count += simnic_random(&simnic.late_random) %
+                 SIMNIC_MIN(available, most);
+    }
+
+    for (; count > 0; --count) {
+        rq->taken[rq->num_taken++] = rq->head;
+        ++rq->consumed;
+        if (qp->srq != 0) {
+            simnic_dma_read(&link, simnic_rq_entry(rq, rq->head), sizeof(link));
+            rq->head = be16toh(link.next_wqe_index) % rq->ring.count;
+        } else {
+            ++rq->head;
+        }
+    }
+}
+
+/* The index of the receive for the message that completes next */
+static uint16_t simnic_rq_choose(simnic_qp_t *qp)
+{
+    simnic_rq_t *rq = simnic_rq_of(qp);
+    unsigned choice = 0;
+    uint16_t index;
+
+    if (rq->num_taken == 0) {
+        simnic_rq_advance(qp);
+    }
+
+    if (simnic_qp_reorders(qp)) {
+        choice = simnic_random(&simnic.late_random) % rq->num_taken;
+        SIMNIC_COUNT(&qp->object, ooo_receives, choice != 0);
+    }
+
+    index = rq->taken[choice];
+    memmove(&rq->taken[choice], &rq->taken[choice + 1],
+            (--rq->num_taken - choice) * sizeof(rq->taken[0]));
+    return index;
+}
+
 /* Takes the next receive, and returns the number of its scatter entries. */
 static unsigned simnic_rq_take(simnic_qp_t *qp, simnic_cqe_t *cqe,
                                struct mlx5_wqe_data_seg *segments)
 {
-    simnic_rq_t *rq                   = simnic_rq_of(qp);
-    uint32_t size                     = rq->ring.stride;
-    simnic_mem_t entry                = simnic_mem_at(rq->ring.entries,
-                                                      (uint64_t)(rq->head % rq->ring.count) *
-                                                              size);
-    struct mlx5_wqe_srq_next_seg link = {0};
+    const simnic_rq_t *rq = simnic_rq_of(qp);
+    uint32_t size         = rq->ring.stride;
+    simnic_mem_t entry;
 
-    cqe->wqe_index = rq->head++;
-    ++rq->consumed;
+    cqe->wqe_index = simnic_rq_choose(qp);
+    entry          = simnic_rq_entry(rq, cqe->wqe_index);
     if (qp->srq != 0) {
-        simnic_dma_read(&link, entry, sizeof(link));
-        rq->head = be16toh(link.next_wqe_index) % rq->ring.count;
-        entry    = simnic_mem_at(entry, sizeof(link));
-        size -= sizeof(link);
+        entry = simnic_mem_at(entry, sizeof(struct mlx5_wqe_srq_next_seg));
+        size -= sizeof(struct mlx5_wqe_srq_next_seg);
+        SIMNIC_COUNT(&qp->object, srq_receives, 1);
         simnic_srq_check_limit(qp);
     }
 
@@ -269,6 +324,39 @@ uint8_t simnic_rq_deliver(simnic_qp_t *qp, const simnic_sg_t *payload,
     return (cqe->syndrome == MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR) ?
                    MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR :
                    MLX5_CQE_SYNDROME_REMOTE_OP_ERR;
+}
+
+static uint16_t simnic_rq_waiting(const simnic_rq_t *rq)
+{
+    uint32_t producer;
+
+    return ((rq->ring.count != 0) &&
+            (simnic_record_read(&rq->ring, MLX5_RCV_DBR, &producer) == 0)) ?
+                   (producer - rq->consumed + rq->num_taken) :
+                   0;
+}
+
+void simnic_rq_count_waiting(simnic_objects_t *objects)
+{
+    const __auto_type tables = simnic.fabric->tables;
+    const simnic_srq_t *srq;
+    const simnic_qp_t *qp;
+    uint32_t slot;
+
+    for (slot = 1; slot <= tables[SIMNIC_KIND_qp].last_used; ++slot) {
+        qp = simnic_object_get(SIMNIC_KIND_qp, slot);
+        if ((qp != NULL) && (qp->object.process == simnic.self) &&
+            (qp->type == IBV_QPT_RC)) {
+            objects->rc_receives += simnic_rq_waiting(&qp->rq);
+        }
+    }
+
+    for (slot = 1; slot <= tables[SIMNIC_KIND_srq].last_used; ++slot) {
+        srq = simnic_object_get(SIMNIC_KIND_srq, slot);
+        if ((srq != NULL) && (srq->object.process == simnic.self)) {
+            objects->srq_receives += simnic_rq_waiting(&srq->rq);
+        }
+    }
 }
 
 void simnic_rq_flush(simnic_qp_t *qp)

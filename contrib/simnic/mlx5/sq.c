@@ -10,7 +10,8 @@
  * Late mode also routes adaptively: now and then a plain write is a straggler,
  * which is placed only when it retires. Later plain writes pass it, with the
  * fence or without. All else waits for it, so the completion of a later write
- * with immediate still covers it.
+ * with immediate still covers it. With out-of-order placement, the data of any
+ * write may also land before its turn; see ooo.c.
  */
 
 #include "fault/hostile.h"
@@ -88,6 +89,7 @@ static bool simnic_sq_retry(simnic_qp_t *qp, uint8_t syndrome)
     uint64_t pause = simnic_sq_backoff(sq, SIMNIC_RETRY_DOUBLINGS);
 
     if (syndrome == MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR) {
+        SIMNIC_COUNT(&qp->object, rnr_naks, 1);
         sq->silent_since = 0;
         sq->issue_due    = now + SIMNIC_MAX(pause, simnic_rc_rnr_delay(qp));
         return (attr->rnr_retry == SIMNIC_RNR_FOREVER) ||
@@ -154,6 +156,10 @@ static bool simnic_sq_must_wait(const simnic_qp_t *qp, const simnic_wqe_t *wqe)
 {
     const simnic_sq_t *sq = &qp->sq;
 
+    if (simnic_wqe_is_strongly_ordered(wqe)) {
+        return sq->retired != sq->issued;
+    }
+
     if (sq->has_straggler && !simnic_wqe_is_plain_write(wqe) &&
         (wqe->op != SIMNIC_OP_NOP)) {
         return true;
@@ -178,6 +184,10 @@ static bool simnic_sq_issue(simnic_qp_t *qp, simnic_wqe_t *wqe)
     if (syndrome == 0) {
         if (simnic_sq_must_wait(qp, wqe)) {
             return false;
+        }
+
+        if (simnic_qp_reorders(qp)) {
+            simnic_ooo_place_ahead(qp, wqe);
         }
 
         syndrome = simnic_sq_execute(qp, wqe);
@@ -206,6 +216,7 @@ static bool simnic_sq_issue(simnic_qp_t *qp, simnic_wqe_t *wqe)
     sq->pieces       = 0;
     if (syndrome == 0) {
         sq->issued += wqe->blocks;
+        sq->landed >>= wqe->blocks;
         sq->reads += simnic_wqe_fetches(wqe);
         simnic_sq_count(qp, wqe);
     }
