@@ -36,17 +36,17 @@ protected:
     };
 
     /* Returns in the middle of both, after a random number of turns */
-    void start(cluster &owner, endpoint &ep, transfers &t)
+    void start(endpoint &ep, transfers &t)
     {
         const operation put   = operation::put(method::ZCOPY, {t.source},
                                                t.written);
         const operation get   = operation::get(method::ZCOPY, {t.sink}, t.read);
         const bool puts_first = m_random.below(2) == 0;
 
-        t.work.operations = {&owner.post(ep, puts_first ? put : get),
-                             &owner.post(ep, puts_first ? get : put)};
+        t.work.operations = {&post(ep, puts_first ? put : get),
+                             &post(ep, puts_first ? get : put)};
         for (size_t turns = m_random.below(6); turns > 0; --turns) {
-            owner.progress();
+            progress();
         }
     }
 
@@ -81,81 +81,91 @@ protected:
 
     void TearDown() override
     {
-        wait_until([] { return count_copy_threads() > 0; });
+        if (!IsSkipped()) {
+            wait_until([] { return count_copy_threads() > 0; });
+        }
     }
 
     static constexpr int ROUNDS = 4;
 
     scoped_environment m_threads{settings{{"UCX_CCBUF_THREADS", "2"}}};
-    entity &m_from = add_entity(), &m_to = add_entity();
-    transfers m_transfers{m_from, m_to};
 };
 
 TEST_P(test_copy_threads, a_cancel_ends_with_the_copies)
 {
-    for (int round = 0; round < ROUNDS; ++round) {
-        endpoint &ep = establish(m_from, m_to);
+    entity &from = add_entity(), &to = add_entity();
+    transfers t(from, to);
 
-        start(*this, ep, m_transfers);
+    for (int round = 0; round < ROUNDS; ++round) {
+        endpoint &ep = establish(from, to);
+
+        start(ep, t);
         operation &cancel = attempt(ep,
                                     operation::ep_flush(UCT_FLUSH_FLAG_CANCEL));
 
         wait_until([&] { return cancel.done(); });
-        reuse({m_transfers.source, m_transfers.sink});
+        reuse({t.source, t.sink});
         ep.destroy();
     }
 
-    check_works(m_from.connect(m_to), m_to, LENGTH);
+    check_works(from.connect(to), to, LENGTH);
 }
 
 TEST_P(test_copy_threads, a_closed_iface_copies_nothing)
 {
+    entity &from = add_entity(), &to = add_entity();
+    transfers t(from, to);
+
     m_log.allow("connection to|closed its iface");
     for (int round = 0; round < ROUNDS; ++round) {
         const bool is_target = round % 2;
-        entity &victim       = is_target ? m_to : m_from;
-        endpoint &ep         = establish(m_from, m_to);
+        entity &victim       = is_target ? to : from;
+        endpoint &ep         = establish(from, to);
 
-        start(*this, ep, m_transfers);
+        start(ep, t);
         victim.close_iface();
-        reuse(is_target ? span_list{m_transfers.written, m_transfers.read} :
-                          span_list{m_transfers.source, m_transfers.sink});
+        reuse(is_target ? span_list{t.written, t.read} :
+                          span_list{t.source, t.sink});
         require_ok(victim.open_iface({}));
-        finish(m_transfers.work);
+        finish(t.work);
         ep.destroy();
     }
 
-    check_works(m_from.connect(m_to), m_to, LENGTH);
+    check_works(from.connect(to), to, LENGTH);
 }
 
 TEST_P(test_copy_threads, deregistered_memory_is_not_copied)
 {
+    entity &from = add_entity(), &to = add_entity();
+
     m_log.allow("connection to|key|refused");
     for (int round = 0; round < ROUNDS; ++round) {
-        endpoint &ep = establish(m_from, m_to);
-        transfers own(m_from, m_to);
+        endpoint &ep = establish(from, to);
+        transfers t(from, to);
 
-        start(*this, ep, own);
-        m_to.dereg(own.written);
-        m_to.dereg(own.read);
-        reuse({own.written, own.read});
-        finish(own.work);
+        start(ep, t);
+        to.dereg(t.written);
+        to.dereg(t.read);
+        reuse({t.written, t.read});
+        finish(t.work);
         ep.destroy();
     }
 
-    check_works(m_from.connect(m_to), m_to, LENGTH);
+    check_works(from.connect(to), to, LENGTH);
 }
 
 TEST_P(test_copy_threads, a_fork_disturbs_no_copy)
 {
-    endpoint &ep = establish(m_from, m_to);
+    entity &from = add_entity(), &to = add_entity();
+    endpoint &ep = establish(from, to);
+    transfers t(from, to);
 
     for (int round = 0; round < ROUNDS; ++round) {
-        const bytes sent   = m_transfers.source.randomize(m_random);
-        const bytes stored = m_transfers.read.randomize(m_random);
+        const bytes sent   = t.source.randomize(m_random);
+        const bytes stored = t.read.randomize(m_random);
         int status         = -1;
 
-        start(*this, ep, m_transfers);
+        start(ep, t);
         pid_t pid = fork();
 
         if (pid == 0) {
@@ -164,9 +174,9 @@ TEST_P(test_copy_threads, a_fork_disturbs_no_copy)
         }
 
         flush(ep);
-        EXPECT_EQ(0U, finish(m_transfers.work));
-        EXPECT_TRUE(m_transfers.written.holds(sent));
-        EXPECT_TRUE(m_transfers.sink.holds(stored));
+        EXPECT_EQ(0U, finish(t.work));
+        EXPECT_TRUE(t.written.holds(sent));
+        EXPECT_TRUE(t.sink.holds(stored));
         EXPECT_EQ(pid, waitpid(pid, &status, 0));
         EXPECT_EQ(0, status);
     }
