@@ -170,6 +170,19 @@ static inline void ucs_copy_bulk(void *dest, const void *source, size_t length)
     __asm__ volatile("" : : "r"(dest) : "memory");
 }
 
+/* Into or out of shared memory. A short sealed packet has 33 to 64 bytes. */
+static UCS_F_ALWAYS_INLINE void
+ucs_copy_packet(void *dest, const void *source, size_t length)
+{
+    if ((length - 33) < 32) {
+        ucs_copy_tiny(dest, source, length);
+    } else {
+        ucs_copy(dest, source, length);
+    }
+
+    __asm__ volatile("" : : "r"(dest) : "memory");
+}
+
 /* The barrier stops the compiler from reading the source in the copy's place */
 static UCS_F_ALWAYS_INLINE void
 ucs_copy_from_shared(void *dest, const void *shared, size_t length)

@@ -8,9 +8,8 @@
 
 #define UCT_CCBUF_BUFFERS_MAX_FRAMES 256
 
-/* The sizes of a block, unless one buffer is larger */
-#define UCT_CCBUF_BUFFERS_FIRST_BLOCK (32 * UCS_KBYTE)
-#define UCT_CCBUF_BUFFERS_MAX_BLOCK   (512 * UCS_KBYTE)
+/* The most for a block, unless one buffer is larger */
+#define UCT_CCBUF_BUFFERS_MAX_BLOCK (512 * UCS_KBYTE)
 
 /* Long, because it is slow to make pages shared again */
 #define UCT_CCBUF_BUFFERS_PERIOD (2 * UCT_CCBUF_SEC)
@@ -73,7 +72,7 @@ uct_ccbuf_buffers_init(uct_ccbuf_link_iface_t *iface, unsigned max_cells)
          ++id) {
         pool  = &iface->pools[id];
         *pool = pools[id];
-        count = ucs_max(UCT_CCBUF_BUFFERS_FIRST_BLOCK / pool->size, 1ul);
+        count = ucs_max(UCT_CCBUF_FIRST_BLOCK / pool->size, 1ul);
         block = uct_ccbuf_pool_make_block(pool, iface->port.device,
                                           ucs_min(count, pool->max_count),
                                           UCS_LOG_LEVEL_ERROR, &status);

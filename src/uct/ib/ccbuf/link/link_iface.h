@@ -24,7 +24,10 @@
 #include <sys/queue.h>
 
 /* A cell holds a control datagram, a short frame or the result of an atomic */
-#define UCT_CCBUF_CELL_SIZE UCT_CCBUF_MAX_CONTROL
+#define UCT_CCBUF_CELL_SIZE (2 * UCT_CCBUF_MAX_CONTROL)
+
+/* The block that each pool starts with, unless one buffer is larger */
+#define UCT_CCBUF_FIRST_BLOCK (32 * UCS_KBYTE)
 
 #define UCT_CCBUF_MAX_SPARES 8
 
@@ -94,6 +97,7 @@ typedef struct {
     int needs_setup; /* There is work for the calls that give the lock up */
     void *link_state; /* What the links of this kind share */
     void *bounce; /* Private; a packet on its way through the cipher */
+    unsigned unsignalled_cells; /* Of all RC links */
     uct_ccbuf_buffer_t *sink; /* A cell for results that nobody wants */
 
     ucs_list_link_t

@@ -36,7 +36,7 @@ typedef struct uct_ccbuf_buffer {
     uint32_t rkey;
     uct_ccbuf_buffer_state_t state;
     uct_ccbuf_pool_t *pool;
-    struct uct_ccbuf_buffer *next; /* While it is free */
+    struct uct_ccbuf_buffer *next; /* While it is free; otherwise its taker's */
 } uct_ccbuf_buffer_t;
 
 

@@ -212,13 +212,19 @@ static int uct_ccbuf_rc_peer_is_done(const uct_ccbuf_rc_link_t *rc)
     return was_bound && !rc->has_failed && (rc->super.status == UCS_OK);
 }
 
+static void uct_ccbuf_rc_free_buffers(void *list)
+{
+    uct_ccbuf_rc_put_buffers(list);
+}
+
 static void uct_ccbuf_rc_close(uct_ccbuf_link_t *link)
 {
     uct_ccbuf_link_iface_t *iface = link->iface;
     uct_ccbuf_rc_link_t *rc       = uct_ccbuf_rc(link);
 
     uct_ccbuf_spares_put(iface, &rc->qp, uct_ccbuf_rc_peer_is_done(rc));
-    uct_ccbuf_qp_cleanup(&rc->qp, uct_ccbuf_pool_put);
+    uct_ccbuf_qp_cleanup(&rc->qp, uct_ccbuf_rc_free_buffers);
+    uct_ccbuf_rc_free_buffers(uct_ccbuf_rc_take_unsignalled(rc));
     uct_ccbuf_budget_leave(&iface->receives.budget, &rc->receives);
     uct_ccbuf_rc_free_ring(rc);
 }
@@ -291,6 +297,7 @@ uct_ccbuf_rc_post_own(uct_ccbuf_link_t *link, uct_ccbuf_wr_opcode_t opcode)
      * completions alone */
     rc->qp.tx.needs_fence |= opcode == UCT_CCBUF_WR_MARK;
     rc->has_direct = 0;
+    wr.buffer      = uct_ccbuf_rc_take_unsignalled(rc);
     uct_ccbuf_qp_post(&rc->qp, link->iface->params.backend, &wr);
     return 1;
 }

@@ -23,6 +23,9 @@
 
 #define UCT_CCBUF_RC_MIN_RECEIVES 8
 
+/* So many packets from cells share a completion */
+#define UCT_CCBUF_RC_CELLS_PER_SIGNAL 12
+
 /* For reserve: the packet gives credit back, and so may take the last of the
  * room */
 #define UCT_CCBUF_RC_GIVES_CREDIT (1 << 16)
@@ -46,6 +49,9 @@ typedef struct {
     uint8_t has_recalled; /* We have asked it to, and it has not been busy since
                            */
     uint16_t to_use_up; /* Empty packets that the peer has asked of us */
+    uint8_t num_unsignalled;
+    uct_ccbuf_buffer_t
+            *unsignalled; /* Cells that no completion will free yet */
     uct_ccbuf_share_t receives;
     uct_ccbuf_qp_t qp;
     uct_ccbuf_shmem_t ring;

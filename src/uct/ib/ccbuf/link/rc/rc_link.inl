@@ -111,6 +111,54 @@ uct_ccbuf_rc_reserve(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
     return UCS_PTR_BYTE_OFFSET(packet, sizeof(credit));
 }
 
+/* The next request's completion is to free these */
+static UCS_F_ALWAYS_INLINE uct_ccbuf_buffer_t *
+uct_ccbuf_rc_take_unsignalled(uct_ccbuf_rc_link_t *rc)
+{
+    uct_ccbuf_buffer_t *buffers = rc->unsignalled;
+
+    rc->super.iface->unsignalled_cells -= rc->num_unsignalled;
+    rc->num_unsignalled = 0;
+    rc->unsignalled     = NULL;
+    return buffers;
+}
+
+/*
+ * Returns the list of buffers that this one's request must be signalled for.
+ * A link that falls idle keeps its unsignalled cells until its next probe. So
+ * they are at most half of the pool's first block, which is never given back.
+ */
+static UCS_F_ALWAYS_INLINE uct_ccbuf_buffer_t *
+uct_ccbuf_rc_add_buffer(uct_ccbuf_rc_link_t *rc, uct_ccbuf_buffer_t *buffer,
+                        size_t length)
+{
+    uct_ccbuf_link_iface_t *iface = rc->super.iface;
+    unsigned cells                = iface->pools[UCT_CCBUF_POOL_CELLS].count;
+
+    buffer->next    = rc->unsignalled;
+    rc->unsignalled = buffer;
+    if ((length > UCT_CCBUF_CELL_SIZE) ||
+        (cells > (UCT_CCBUF_FIRST_BLOCK / UCT_CCBUF_CELL_SIZE)) ||
+        ((iface->unsignalled_cells + 1) >= (cells / 2)) ||
+        (rc->num_unsignalled == (UCT_CCBUF_RC_CELLS_PER_SIGNAL - 1))) {
+        return uct_ccbuf_rc_take_unsignalled(rc);
+    }
+
+    ++rc->num_unsignalled;
+    ++iface->unsignalled_cells;
+    return NULL;
+}
+
+static UCS_F_ALWAYS_INLINE void uct_ccbuf_rc_put_buffers(void *list)
+{
+    uct_ccbuf_buffer_t *buffer, *next;
+
+    for (buffer = (uct_ccbuf_buffer_t *)list; buffer != NULL; buffer = next) {
+        next = buffer->next;
+        uct_ccbuf_pool_put(buffer);
+    }
+}
+
 /* length includes the link's header, and the seal */
 static UCS_F_ALWAYS_INLINE void
 uct_ccbuf_rc_write(uct_ccbuf_backend_t backend, uct_ccbuf_rc_link_t *rc,
@@ -122,14 +170,14 @@ uct_ccbuf_rc_write(uct_ccbuf_backend_t backend, uct_ccbuf_rc_link_t *rc,
                          .data   = tx->data,
                          .length = length,
                          .rkey   = rc->peer_rkey,
-                         .imm    = rc->tx.sent,
-                         .buffer = tx->buffer};
+                         .imm    = rc->tx.sent};
 
     if (ucs_likely(tx->buffer == NULL)) {
         wr.flags |= UCT_CCBUF_WR_INLINE;
     } else {
-        wr.data = (void *)tx->buffer->nic_address;
-        wr.lkey = tx->buffer->lkey;
+        wr.data   = (void *)tx->buffer->nic_address;
+        wr.lkey   = tx->buffer->lkey;
+        wr.buffer = uct_ccbuf_rc_add_buffer(rc, tx->buffer, length);
     }
 
     wr.remote_address = rc->peer_ring +
@@ -164,7 +212,7 @@ uct_ccbuf_rc_commit(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
                                           UCT_CCBUF_SEAL_RC_FRAME | rc->tx.sent,
                                           bounce, 0, length, bounce);
     if ((flags & UCT_CCBUF_LINK_IN_PLACE) || (tx->data != bounce)) {
-        ucs_copy(tx->data, bounce, length);
+        ucs_copy_packet(tx->data, bounce, length);
     }
 
     uct_ccbuf_rc_write(backend, rc, length, flags, tx);
@@ -194,6 +242,7 @@ uct_ccbuf_rc_receive(uct_ccbuf_rc_link_t *rc, const uct_ccbuf_wc_t *wc,
     uint8_t *packet = frames - sizeof(uct_ccbuf_rc_credit_t);
     size_t length   = wc->length;
     uct_ccbuf_rc_credit_t credit;
+    const void *source;
     size_t offset;
 
     if (ucs_unlikely(((length - sizeof(credit)) >
@@ -204,11 +253,13 @@ uct_ccbuf_rc_receive(uct_ccbuf_rc_link_t *rc, const uct_ccbuf_wc_t *wc,
     }
 
     offset = uct_ccbuf_ring_rx_take(&rc->rx, uct_ccbuf_ring_units(length));
-    ucs_copy_from_shared(packet, UCS_PTR_BYTE_OFFSET(rc->ring.address, offset),
-                         length);
-
-    /* Its number, and a counter that may only rise, rule out any other order */
-    if (rc->super.keys != NULL) {
+    source = UCS_PTR_BYTE_OFFSET(rc->ring.address, offset);
+    if (rc->super.keys == NULL) {
+        ucs_copy_from_shared(packet, source, length);
+    } else {
+        /* Its number, and a counter that may only rise, rule out any other
+         * order */
+        ucs_copy_packet(packet, source, length);
         length = uct_ccbuf_channel_open_frame(rc->super.keys,
                                               UCT_CCBUF_SEAL_RC_FRAME | wc->imm,
                                               packet, 0, length, 0);
@@ -268,7 +319,8 @@ uct_ccbuf_rc_poll(uct_ccbuf_backend_t backend, uct_ccbuf_link_iface_t *iface,
                                     event);
     }
 
-    uct_ccbuf_link_iface_sent(iface, wc.buffer);
+    uct_ccbuf_rc_put_buffers(wc.buffer);
+    uct_ccbuf_link_iface_resume(iface);
     event->data = wc.context;
     return UCT_CCBUF_EVENT_SENT;
 }
