@@ -67,6 +67,8 @@ libsimnic_la_SOURCES = \
 	memory/pages.c \
 	mlx5/allocator.c \
 	mlx5/cq.c \
+	mlx5/dm.c \
+	mlx5/dm.h \
 	mlx5/ooo.c \
 	mlx5/provider.c \
 	mlx5/qp.c \

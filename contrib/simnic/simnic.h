@@ -37,6 +37,7 @@ extern "C" {
     _macro(write_bytes) \
     _macro(shared_bytes) /* heap memory now held */ \
     _macro(registered_bytes) /* private memory that keys were made for */ \
+    _macro(dm_bytes) /* DMA to and from device memory, at its owner */ \
     _macro(heap_ioctls) /* buffers allocated through the heap's node */ \
     _macro(ooo_qps) /* connected with out-of-order placement */ \
     _macro(ooo_writes) /* that landed before an earlier request's turn */ \
@@ -119,6 +120,7 @@ typedef struct simnic_objects {
     uint64_t doorbell_pages;
     uint64_t rc_receives; /* that wait in RC queue pairs' own rings */
     uint64_t srq_receives; /* that wait in shared receive queues */
+    uint64_t dms; /* allocations of device memory */
 } simnic_objects_t;
 
 typedef enum {

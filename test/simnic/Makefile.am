@@ -7,8 +7,8 @@ noinst_PROGRAMS = nic_test
 endif
 
 nic_test_LDADD   = $(MLX5_LIBS) $(VERBS_LIBS) -lpthread
-nic_test_SOURCES = datagrams.c events.c faults.c function.c hardened.c host.c \
-	hostile.c late.c main.c memory.c nic_test.h ooo.c operations.c pages.c \
+nic_test_SOURCES = datagrams.c dm.c events.c faults.c function.c hardened.c \
+	host.c hostile.c late.c main.c memory.c nic_test.h ooo.c operations.c pages.c \
 	processes.c rings.c routes.c rules.c
 
 if HAVE_EFA

@@ -61,6 +61,7 @@ for engine in trap thread; do
     [[ $engine == trap && $(uname -m) != x86_64 ]] && continue
     for run in "coco ibv_rc_pingpong -U" "coco ibv_rc_pingpong -U -e" \
         "coco SIMNIC_LATE=7 ibv_rc_pingpong -U -N" "plain ibv_rc_pingpong" \
+        "plain ibv_rc_pingpong -j" \
         "plain ibv_ud_pingpong -g 0" "plain ibv_srq_pingpong -e"; do
         # shellcheck disable=SC2086
         SIMNIC_DOORBELL=$engine test_case "$run ($engine)" pingpong_passes $run

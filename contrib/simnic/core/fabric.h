@@ -40,8 +40,9 @@
 #define SIMNIC_NAME_SIZE       8
 
 /* The sparse file behind a context's descriptor. It starts with the doorbell
- * pages that are polled. Those that trap lie beyond its end. */
-#define SIMNIC_FILE_RINGS     (1ull << 33) /* three for each slot, of EFAs */
+ * pages that are polled, and device memory follows. The pages that trap lie
+ * beyond its end. */
+#define SIMNIC_FILE_RINGS     (1ull << 38) /* three for each slot, of EFAs */
 #define SIMNIC_FILE_RING_SIZE (1ull << 21)
 #define SIMNIC_FILE_SIZE \
     (SIMNIC_FILE_RINGS + (SIMNIC_FILE_RING_SIZE * 3 * SIMNIC_MAX_SLOTS))
@@ -53,6 +54,7 @@
     _macro(srq, SIMNIC_MAX_SLOTS) \
     _macro(cq, SIMNIC_MAX_SLOTS) \
     _macro(mr, SIMNIC_MAX_MRS) \
+    _macro(dm, SIMNIC_MAX_SLOTS) \
     _macro(ah, SIMNIC_MAX_AHS) \
     _macro(pd, SIMNIC_MAX_SLOTS) \
     _macro(uar, SIMNIC_MAX_SLOTS) \
@@ -91,6 +93,7 @@ typedef struct {
     uint64_t address; /* in that process */
     uint32_t process;
     uint32_t buffer; /* the heap buffer that holds it, or 0 */
+    uint32_t dm; /* the device memory that holds it, or 0 */
     bool stable; /* cannot be unmapped while the device uses it */
     uint64_t pinned; /* bytes that its holder is charged for */
     simnic_holder_t exposed; /* to a hostile host, while this object lives */
@@ -213,7 +216,15 @@ typedef struct {
     uint32_t pd;
     uint32_t access;
     uint32_t key_index;
+    uint8_t key_tag;
 } simnic_mr_t;
+
+/* An allocation of device memory */
+typedef struct {
+    simnic_object_t object;
+    uint32_t start; /* in its device's window */
+    uint32_t length; /* as it was asked for */
+} simnic_dm_t;
 
 /* A queue's entries and its doorbell record */
 typedef struct {
@@ -326,6 +337,7 @@ typedef struct {
     } tables[SIMNIC_NUM_KINDS];
     SIMNIC_FOREACH_TABLE(SIMNIC_TABLE_FIELD)
     struct {
+        uint8_t last_tag; /* of the keys that are not from the pool */
         uint32_t num_made;
         uint32_t num_free;
         uint32_t free[SIMNIC_MAX_MRS]; /* a stack of indices */

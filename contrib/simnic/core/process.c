@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 #include "memory/memory.h"
+#include "mlx5/dm.h"
 #include "mlx5/queue.h"
 #include "doorbell/uar.h"
 
@@ -91,6 +92,7 @@ static void simnic_after_fork(void)
 {
     /* The child owns nothing of its parent's, and attaches anew if it must */
     simnic.self = 0;
+    simnic_dm_after_fork();
     simnic_dma_after_fork();
     simnic_uar_after_fork();
     simnic_ud_after_fork();

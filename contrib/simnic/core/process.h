@@ -80,6 +80,7 @@ typedef struct {
     simnic_limits_t limits;
     bool reuses_qpns;
     bool plain_verbs; /* libmlx5 hands no queue over */
+    bool no_dm; /* no device has memory of its own */
     bool no_odp; /* the kernel has no on-demand paging */
     bool no_ooo; /* the device has no out-of-order placement */
     bool no_srq;

@@ -136,6 +136,7 @@ void simnic_objects_get(simnic_objects_t *objects)
                 .pinned_bytes = process->pinned_bytes,
                 .abandoned    = process->abandoned};
         objects->reset_qps      = simnic_reset_qps_count();
+        objects->dms            = simnic_objects_count(SIMNIC_KIND_dm);
         objects->doorbell_pages = simnic_objects_count(SIMNIC_KIND_uar);
         simnic_rq_count_waiting(objects);
     }

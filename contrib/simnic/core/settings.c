@@ -161,6 +161,7 @@ static void simnic_settings_read_faults(void)
     simnic.fault.announce = true;
     simnic.reuses_qpns    = simnic_setting_number("SIMNIC_REUSE_QPNS") != 0;
     simnic.plain_verbs    = simnic_setting_number("SIMNIC_PLAIN_VERBS") != 0;
+    simnic.no_dm          = simnic_setting_number("SIMNIC_NO_DM") != 0;
     simnic.no_odp         = simnic_setting_number("SIMNIC_NO_ODP") != 0;
 }
 

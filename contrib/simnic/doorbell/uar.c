@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 #include "kernel/driver.h"
+#include "mlx5/dm.h"
 #include "mlx5/queue.h"
 
 #include <fcntl.h>
@@ -33,7 +34,7 @@ int simnic_uar_init(void)
         return errno;
     }
 
-    fstat(fd, &status);
+    fstatat(fd, "", &status, AT_EMPTY_PATH);
     simnic_pages_inode = status.st_ino;
     if (simnic.trap) {
         simnic_trap_install();
@@ -473,6 +474,12 @@ static const simnic_command_t simnic_mlx5_commands[] = {
          SIMNIC_CALL(alloc_uar)},
         {MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY,
          SIMNIC_CALL(destroy_uar)},
+        {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT,
+         SIMNIC_CALL(query_context)},
+        {UVERBS_OBJECT_DM, UVERBS_METHOD_DM_ALLOC, SIMNIC_CALL(alloc_dm)},
+        {UVERBS_OBJECT_DM, MLX5_IB_METHOD_DM_QUERY, SIMNIC_CALL(query_dm)},
+        {UVERBS_OBJECT_DM, UVERBS_METHOD_DM_FREE, SIMNIC_CALL(destroy_dm)},
+        {UVERBS_OBJECT_MR, UVERBS_METHOD_DM_MR_REG, SIMNIC_CALL(reg_dm_mr)},
         {UVERBS_OBJECT_SRQ, UVERBS_METHOD_SRQ_CREATE, SIMNIC_CALL(create_srq)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_MODIFY_SRQ, SIMNIC_CALL(modify_srq)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_SRQ, SIMNIC_CALL(query_srq)},

@@ -204,7 +204,11 @@ static int simnic_cmd_dispatch(simnic_cmd_t *cmd)
     const simnic_command_t *command;
     int ret;
 
-    cmd->context = simnic_context_by_fd(cmd->fd);
+    /* Device memory alone needs nothing of its owner's address space, and so
+     * serves a forked child too */
+    cmd->context = (cmd->header->object_id == UVERBS_OBJECT_DM) ?
+                           simnic_context_of_any_process(cmd->fd) :
+                           simnic_context_by_fd(cmd->fd);
     command      = simnic_commands_find(
             simnic_driver(simnic_cmd_device(cmd))->commands, cmd);
     command = (command != NULL) ? command :

@@ -121,7 +121,11 @@ void simnic_device_opened(int device);
 /* NULL if there is none */
 simnic_port_t *simnic_port_by_name(const char *device, unsigned number);
 
+/* NULL unless the context is this process's own */
 simnic_context_t *simnic_context_by_fd(int fd);
+
+/* Also one that a forked child has inherited */
+simnic_context_t *simnic_context_of_any_process(int fd);
 
 /* Closes this process's contexts whose descriptor is gone: one that failed to
  * open fully never says that it has closed. */
@@ -144,7 +148,7 @@ uint32_t simnic_max_receives(void);
 const simnic_port_t *
 simnic_port_get(const simnic_device_t *device, uint64_t number);
 
-simnic_handler_t simnic_get_context, simnic_query_device,
+simnic_handler_t simnic_get_context, simnic_query_context, simnic_query_device,
         simnic_query_device_ex, simnic_query_port, simnic_query_gid_entry,
         simnic_query_gid_table;
 

@@ -3,6 +3,7 @@
 /* Opening a device, and what it says about itself and its ports. */
 
 #include "kernel/route.h"
+#include "mlx5/dm.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -72,10 +73,14 @@ const simnic_device_t *simnic_cmd_device(const simnic_cmd_t *cmd)
                                            simnic_opened_device];
 }
 
+simnic_context_t *simnic_context_of_any_process(int fd)
+{
+    return simnic_object_get(SIMNIC_KIND_context, lseek(fd, 0, SEEK_CUR));
+}
+
 simnic_context_t *simnic_context_by_fd(int fd)
 {
-    simnic_context_t *context = simnic_object_get(SIMNIC_KIND_context,
-                                                  lseek(fd, 0, SEEK_CUR));
+    simnic_context_t *context = simnic_context_of_any_process(fd);
 
     return ((context != NULL) && (context->object.process == simnic.self)) ?
                    context :
@@ -97,7 +102,7 @@ void simnic_contexts_reap(void)
          ++slot) {
         context = simnic_object_get(SIMNIC_KIND_context, slot);
         if ((context != NULL) && (context->object.process == simnic.self) &&
-            ((fstat(context->fd, &status) != 0) ||
+            ((fstatat(context->fd, "", &status, AT_EMPTY_PATH) != 0) ||
              (status.st_dev != pages.st_dev) ||
              (status.st_ino != pages.st_ino) ||
              (simnic_context_by_fd(context->fd) != context))) {
@@ -125,9 +130,17 @@ static int simnic_context_bind(const simnic_context_t *context, int fd)
     return ret;
 }
 
-int simnic_context_open(simnic_cmd_t *cmd)
+static void simnic_context_describe(simnic_cmd_t *cmd, uint16_t vectors_id,
+                                    uint16_t support_id)
 {
     const uint64_t core_support = IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS;
+
+    simnic_cmd_out_u32(cmd, vectors_id, 1);
+    simnic_cmd_out(cmd, support_id, &core_support, sizeof(core_support));
+}
+
+int simnic_context_open(simnic_cmd_t *cmd)
+{
     int ret;
 
     ret = simnic_attach();
@@ -148,13 +161,12 @@ int simnic_context_open(simnic_cmd_t *cmd)
         return ret;
     }
 
-    simnic_cmd_out_u32(cmd, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, 1);
-    simnic_cmd_out(cmd, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT, &core_support,
-                   sizeof(core_support));
+    simnic_context_describe(cmd, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS,
+                            UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT);
     return 0;
 }
 
-int simnic_get_context(simnic_cmd_t *cmd)
+static void simnic_context_describe_mlx5(simnic_cmd_t *cmd, uint16_t id)
 {
     struct mlx5_ib_alloc_ucontext_resp resp = {
             .qp_tab_size     = 1 << 24,
@@ -171,6 +183,22 @@ int simnic_get_context(simnic_cmd_t *cmd)
                              MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
             .log_uar_size      = __builtin_ctzl(simnic.page_size),
             .num_uars_per_page = 1};
+
+    resp.bf_reg_size = simnic.no_blueflame ? 0 : resp.bf_reg_size;
+    resp.num_ports   = simnic_cmd_device(cmd)->num_ports;
+    simnic_cmd_out(cmd, id, &resp, sizeof(resp));
+}
+
+int simnic_query_context(simnic_cmd_t *cmd)
+{
+    simnic_context_describe(cmd, UVERBS_ATTR_QUERY_CONTEXT_NUM_COMP_VECTORS,
+                            UVERBS_ATTR_QUERY_CONTEXT_CORE_SUPPORT);
+    simnic_context_describe_mlx5(cmd, MLX5_IB_ATTR_QUERY_CONTEXT_RESP_UCTX);
+    return 0;
+}
+
+int simnic_get_context(simnic_cmd_t *cmd)
+{
     struct mlx5_ib_alloc_ucontext_req_v2 req;
     int ret;
 
@@ -184,9 +212,7 @@ int simnic_get_context(simnic_cmd_t *cmd)
         return ret;
     }
 
-    resp.bf_reg_size = simnic.no_blueflame ? 0 : resp.bf_reg_size;
-    resp.num_ports   = simnic_cmd_device(cmd)->num_ports;
-    simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, &resp, sizeof(resp));
+    simnic_context_describe_mlx5(cmd, UVERBS_ATTR_UHW_OUT);
     return 0;
 }
 
@@ -257,6 +283,7 @@ int simnic_query_device_ex(simnic_cmd_t *cmd)
 
     resp.device_cap_flags_ex = resp.base.device_cap_flags |
                                (device->coco ? IBV_DEVICE_CC_DMA_BOUNCE : 0);
+    resp.max_dm_size = simnic_dm_supply(device);
     if (!device->hardened && !simnic.no_odp) {
         resp.odp_caps.general_caps = IBV_ODP_SUPPORT;
     }

@@ -41,7 +41,12 @@ int simnic_alloc_async_channel(simnic_cmd_t *cmd)
     int ret = simnic_channel_create(cmd->context, &fd);
 
     if (ret == 0) {
-        cmd->context->async_channel = cmd->context->num_channels;
+        /* An imported context makes a second one, and the first stays the
+         * default */
+        if (cmd->context->async_channel == 0) {
+            cmd->context->async_channel = cmd->context->num_channels;
+        }
+
         simnic_cmd_set_value(cmd, UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE, fd);
     }
 

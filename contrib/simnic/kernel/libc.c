@@ -79,6 +79,17 @@
         return fstatat(AT_FDCWD, SIMNIC_REDIRECT(path), status, 0); \
     }
 
+#define SIMNIC_DEFINE_FSTAT(_name, _older_name, _type) \
+    SIMNIC_EXPORT int _name(int fd, _type(*buf)) \
+    { \
+        return simnic_fstat(fd, (struct stat *)buf); \
+    } \
+\
+    SIMNIC_EXPORT int _older_name(int version, int fd, void *status) \
+    { \
+        return simnic_fstat(fd, status); \
+    }
+
 #define SIMNIC_DEFINE_PROCESS_VM(_name) \
     SIMNIC_EXPORT ssize_t _name(pid_t pid, const struct iovec *lvec, \
                                 unsigned long liovcnt, \
@@ -143,6 +154,17 @@ static const char *simnic_redirect_node(const char *path)
     return SIMNIC_STAND_IN;
 }
 
+/* A context's descriptor, told by its file's size, is still the node's to
+ * ibv_import_device(). */
+static int simnic_fstat(int fd, struct stat *status)
+{
+    int ret = fstatat((fd == AT_FDCWD) ? -1 : fd, "", status, AT_EMPTY_PATH);
+
+    return ((ret == 0) && (status->st_size == SIMNIC_FILE_SIZE)) ?
+                   fstatat(AT_FDCWD, SIMNIC_STAND_IN, status, 0) :
+                   ret;
+}
+
 /* The kernel cannot pin the heap's pages. Sets errno when it says so. */
 static bool
 simnic_refuses_pinning(pid_t pid, const struct iovec *iov, size_t count)
@@ -177,6 +199,8 @@ SIMNIC_DEFINE_PATH_CALL(FILE *, fopen, filename, const char *, modes)
 SIMNIC_DEFINE_PATH_CALL(FILE *, fopen64, filename, const char *, modes)
 SIMNIC_DEFINE_XSTAT(__xstat)
 SIMNIC_DEFINE_XSTAT(__xstat64)
+SIMNIC_DEFINE_FSTAT(fstat, __fxstat, struct stat)
+SIMNIC_DEFINE_FSTAT(fstat64, __fxstat64, struct stat64)
 SIMNIC_DEFINE_PROCESS_VM(process_vm_readv)
 SIMNIC_DEFINE_PROCESS_VM(process_vm_writev)
 

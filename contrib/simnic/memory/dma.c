@@ -167,6 +167,11 @@ int simnic_dma_copy(simnic_mem_t to, simnic_mem_t from, size_t length)
 {
     void *target = simnic_mem_pointer(&to);
     void *source = simnic_mem_pointer(&from);
+    uint32_t dm  = (to.dm != 0) ? to.dm : from.dm;
+
+    if (dm != 0) {
+        SIMNIC_COUNT(&SIMNIC_AT(dm, dm)->object, dm_bytes, length);
+    }
 
     if ((target != NULL) && (source != NULL)) {
         simnic_tap_see(source, length);

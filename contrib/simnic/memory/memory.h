@@ -157,6 +157,7 @@ int simnic_ring_get(const simnic_cmd_t *cmd, uint16_t entries_id,
 void simnic_ring_put(const simnic_ring_t *ring);
 
 simnic_handler_t simnic_alloc_pd, simnic_destroy_pd, simnic_reg_mr,
-        simnic_reg_mr_ex, simnic_reg_dmabuf_mr, simnic_destroy_mr;
+        simnic_reg_mr_ex, simnic_reg_dmabuf_mr, simnic_reg_dm_mr,
+        simnic_destroy_mr;
 
 #endif

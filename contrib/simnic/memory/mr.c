@@ -6,6 +6,7 @@
  */
 
 #include "efa/efa.h"
+#include "mlx5/dm.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -60,7 +61,7 @@ int simnic_destroy_pd(simnic_cmd_t *cmd)
 static uint32_t simnic_mr_key(const simnic_mr_t *mr)
 {
     return ((mr->key_index + SIMNIC_KEY_OFFSET) << SIMNIC_KEY_TAG_BITS) |
-           (uint8_t)mr->key_index;
+           mr->key_tag;
 }
 
 static void simnic_mr_take_key(simnic_mr_t *mr)
@@ -69,6 +70,7 @@ static void simnic_mr_take_key(simnic_mr_t *mr)
 
     mr->key_index = (keys->num_free > 0) ? keys->free[--keys->num_free] :
                                            ++keys->num_made;
+    mr->key_tag   = (uint8_t)mr->key_index;
     keys->mr[mr->key_index] = mr->object.slot;
 }
 
@@ -90,6 +92,7 @@ bool simnic_mr_resolve(uint32_t pd, uint32_t key, uint64_t iova,
                        uint64_t length, uint32_t access, simnic_sg_t *sg)
 {
     const simnic_mr_t *mr = simnic_mr_by_key(key);
+    simnic_mem_t mem;
 
     if ((mr == NULL) || (mr->pd != pd) || ((mr->access & access) != access) ||
         (iova < mr->iova) || (length > mr->length) ||
@@ -97,7 +100,12 @@ bool simnic_mr_resolve(uint32_t pd, uint32_t key, uint64_t iova,
         return false;
     }
 
-    simnic_sg_add(sg, simnic_mem_at(mr->mem, iova - mr->iova), length);
+    mem = mr->mem;
+    if ((mem.dm != 0) && !simnic_dm_locate(&mem)) {
+        return false;
+    }
+
+    simnic_sg_add(sg, simnic_mem_at(mem, iova - mr->iova), length);
     return true;
 }
 
@@ -190,6 +198,25 @@ static bool simnic_mr_has_too_many_pages(const simnic_pd_t *pd,
     return (last / page) - (params->start / page) >= SIMNIC_KEY_MAX_PAGES;
 }
 
+/* What a peer may write, the owner must be able to */
+static bool simnic_mr_access_is_valid(uint32_t access)
+{
+    return !(access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) ||
+           (access & IBV_ACCESS_LOCAL_WRITE);
+}
+
+static void simnic_mr_init(simnic_mr_t *mr, simnic_pd_t *pd,
+                           const simnic_mr_params_t *params, simnic_mem_t mem)
+{
+    simnic_mr_take_key(mr);
+    mr->mem    = mem;
+    mr->iova   = params->iova;
+    mr->length = params->length;
+    mr->access = params->access;
+    mr->pd     = pd->object.slot;
+    ++pd->object.users;
+}
+
 static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
                             const simnic_mr_t **mr_p)
 {
@@ -201,9 +228,7 @@ static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
 
     if ((pd == NULL) ||
         ((params->start ^ params->iova) & (simnic.page_size - 1)) ||
-        ((params->access &
-          (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) &&
-         !(params->access & IBV_ACCESS_LOCAL_WRITE))) {
+        !simnic_mr_access_is_valid(params->access)) {
         return EINVAL;
     }
 
@@ -231,13 +256,7 @@ static int simnic_mr_create(simnic_cmd_t *cmd, simnic_mr_params_t *params,
         return ENOMEM;
     }
 
-    simnic_mr_take_key(mr);
-    mr->mem    = mem;
-    mr->iova   = params->iova;
-    mr->length = params->length;
-    mr->access = params->access;
-    mr->pd     = pd->object.slot;
-    ++pd->object.users;
+    simnic_mr_init(mr, pd, params, mem);
     if (simnic_mem_is_huge(&mem)) {
         SIMNIC_COUNT(&mr->object, huge_keys, 1);
     }
@@ -334,6 +353,45 @@ int simnic_reg_dmabuf_mr(simnic_cmd_t *cmd)
                                      UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY);
 }
 
+/* Such a key is not from the pool, and so gets the next tag. */
+int simnic_reg_dm_mr(simnic_cmd_t *cmd)
+{
+    simnic_pd_t *pd                 = simnic_cmd_object(cmd, SIMNIC_KIND_pd,
+                                                        UVERBS_ATTR_REG_DM_MR_PD_HANDLE);
+    simnic_dm_t *dm                 = simnic_cmd_object(cmd, SIMNIC_KIND_dm,
+                                                        UVERBS_ATTR_REG_DM_MR_DM_HANDLE);
+    const simnic_mr_params_t params = {
+            .start  = simnic_cmd_value(cmd, UVERBS_ATTR_REG_DM_MR_OFFSET),
+            .length = simnic_cmd_value(cmd, UVERBS_ATTR_REG_DM_MR_LENGTH),
+            .access = simnic_cmd_value(cmd,
+                                       UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS)};
+    simnic_mr_t *mr;
+
+    if ((pd == NULL) || (dm == NULL) ||
+        !(params.access & IBV_ACCESS_ZERO_BASED) ||
+        !simnic_mr_access_is_valid(params.access) ||
+        (params.start > dm->length) ||
+        (params.length > dm->length - params.start)) {
+        return EINVAL;
+    }
+
+    mr = simnic_object_new(SIMNIC_KIND_mr, cmd->context);
+    if (mr == NULL) {
+        return ENOMEM;
+    }
+
+    simnic_mr_init(mr, pd, &params,
+                   (simnic_mem_t){.address = params.start,
+                                  .process = simnic.self,
+                                  .dm      = dm->object.slot});
+    mr->key_tag = ++simnic.fabric->keys.last_tag;
+    ++dm->object.users;
+    simnic_cmd_set_value(cmd, UVERBS_ATTR_REG_DM_MR_HANDLE, mr->object.slot);
+    simnic_cmd_out_u32(cmd, UVERBS_ATTR_REG_DM_MR_RESP_LKEY, simnic_mr_key(mr));
+    simnic_cmd_out_u32(cmd, UVERBS_ATTR_REG_DM_MR_RESP_RKEY, simnic_mr_key(mr));
+    return 0;
+}
+
 int simnic_destroy_mr(simnic_cmd_t *cmd)
 {
     return simnic_cmd_destroy(SIMNIC_KIND_mr,
@@ -346,6 +404,10 @@ void simnic_mr_release(simnic_mr_t *mr)
     __auto_type keys = &simnic.fabric->keys;
 
     keys->free[keys->num_free++] = mr->key_index;
+    if (mr->mem.dm != 0) {
+        --SIMNIC_AT(dm, mr->mem.dm)->object.users;
+    }
+
     simnic_mem_put(&mr->mem);
     --SIMNIC_AT(pd, mr->pd)->object.users;
 }
