@@ -51,10 +51,14 @@ libsimnic_la_SOURCES = \
 	fault/tap.c \
 	kernel/command.c \
 	kernel/command.h \
+	kernel/cq.c \
 	kernel/device.c \
 	kernel/driver.h \
 	kernel/event.c \
 	kernel/libc.c \
+	kernel/qp.c \
+	kernel/qp_state.c \
+	kernel/queue.h \
 	kernel/route.c \
 	kernel/route.h \
 	kernel/smi.c \
@@ -67,16 +71,18 @@ libsimnic_la_SOURCES = \
 	memory/pages.c \
 	mlx5/allocator.c \
 	mlx5/cq.c \
+	mlx5/device.c \
 	mlx5/dm.c \
 	mlx5/dm.h \
+	mlx5/forge.c \
 	mlx5/ooo.c \
 	mlx5/provider.c \
 	mlx5/qp.c \
-	mlx5/qp_state.c \
 	mlx5/queue.h \
 	mlx5/rc.c \
 	mlx5/rq.c \
 	mlx5/sq.c \
+	mlx5/uar.c \
 	mlx5/ud.c \
 	mlx5/wqe.c
 

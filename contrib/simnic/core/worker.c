@@ -6,7 +6,7 @@
  */
 
 #include "fault/hostile.h"
-#include "kernel/driver.h"
+#include "mlx5/queue.h"
 
 #include <linux/futex.h>
 #include <sched.h>

@@ -52,8 +52,6 @@ bool simnic_uar_any_rung(void);
 
 void simnic_uar_poll(void);
 
-simnic_handler_t simnic_alloc_uar, simnic_destroy_uar;
-
 
 /* trap.c */
 

@@ -3,7 +3,7 @@
 /* The EFA's driver: its commands, what it says of itself, and its addresses. */
 
 #include "efa/efa.h"
-#include "mlx5/queue.h"
+#include "kernel/route.h"
 
 #include <string.h>
 
@@ -11,6 +11,7 @@
 
 #define SIMNIC_EFA_MIN_SENDS 16
 #define SIMNIC_EFA_MAX_BATCH 16
+#define SIMNIC_EFA_SPEED     1000 /* in units of 100 Mbit/s */
 #define SIMNIC_EFA_MAX_AH    1024
 #define SIMNIC_EFA_MAX_MR    0xfeff /* a local key has 24 bits */
 
@@ -163,6 +164,18 @@ static int simnic_efa_query_port(simnic_cmd_t *cmd)
     return 0;
 }
 
+static int simnic_efa_query_port_speed(simnic_cmd_t *cmd)
+{
+    const uint64_t speed = SIMNIC_EFA_SPEED;
+
+    if (simnic_cmd_value(cmd, SIMNIC_ATTR_PORT_SPEED_PORT) != 1) {
+        return EINVAL;
+    }
+
+    simnic_cmd_out(cmd, SIMNIC_ATTR_PORT_SPEED_RESP, &speed, sizeof(speed));
+    return 0;
+}
+
 static int simnic_efa_alloc_pd(simnic_cmd_t *cmd)
 {
     const simnic_pd_t *pd = simnic_object_new(SIMNIC_KIND_pd, cmd->context);
@@ -272,6 +285,8 @@ static const simnic_command_t simnic_efa_commands[] = {
          SIMNIC_EFA_CALL(get_context)},
         {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT,
          SIMNIC_EFA_CALL(query_port)},
+        {UVERBS_OBJECT_DEVICE, SIMNIC_METHOD_PORT_SPEED,
+         SIMNIC_EFA_CALL(query_port_speed)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_DEVICE,
          SIMNIC_EFA_CALL(query_device)},
         {SIMNIC_WRITE, SIMNIC_EX(QUERY_DEVICE),

@@ -10,6 +10,7 @@
 #define SIMNIC_EFA_H_
 
 #include "kernel/driver.h"
+#include "kernel/queue.h"
 #include "memory/memory.h"
 
 #define SIMNIC_EFA_MAX_MESSAGE  8928

@@ -3,7 +3,6 @@
 /* The EFA's queue pairs, SRD and UD: creation, numbers, and states. */
 
 #include "efa/efa.h"
-#include "mlx5/queue.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>

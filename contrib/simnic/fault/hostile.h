@@ -10,7 +10,7 @@
 #ifndef SIMNIC_HOSTILE_H_
 #define SIMNIC_HOSTILE_H_
 
-#include "mlx5/queue.h"
+#include "memory/memory.h"
 
 #define SIMNIC_ACT_NONE SIMNIC_NUM_ACTS
 
@@ -33,9 +33,6 @@ void simnic_hostile_alter(uint8_t *data, size_t length);
 
 /* Whether a request is to succeed without having run */
 bool simnic_hostile_skips(void);
-
-/* Changes the entry, or not. Returns how often it is to be written. */
-unsigned simnic_hostile_forge(struct mlx5_cqe64 *cqe);
 
 
 /* tamper.c */

@@ -2,7 +2,7 @@
 
 /* Ports that go down or change their address, and devices that fail. */
 
-#include "mlx5/queue.h"
+#include "kernel/queue.h"
 
 
 bool simnic_is_detached(const simnic_object_t *object)

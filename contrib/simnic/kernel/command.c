@@ -1,44 +1,30 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 #include "memory/memory.h"
-#include "mlx5/queue.h"
+#include "kernel/queue.h"
 #include "kernel/driver.h"
+#include "kernel/route.h"
 
 #include <string.h>
 
-
+/* Those that are the same for every driver */
 static const simnic_command_t simnic_commands[] = {
-        {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT,
-         SIMNIC_CALL(get_context)},
-        {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT,
-         SIMNIC_CALL(query_port)},
         {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_ENTRY,
          SIMNIC_CALL(query_gid_entry)},
         {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_GID_TABLE,
          SIMNIC_CALL(query_gid_table)},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_DEVICE,
-         SIMNIC_CALL(query_device)},
-        {SIMNIC_WRITE, SIMNIC_EX(QUERY_DEVICE), SIMNIC_CALL(query_device_ex)},
         {UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC,
          SIMNIC_CALL(alloc_async_channel)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL,
          SIMNIC_CALL(create_comp_channel)},
-        {MLX5_IB_OBJECT_DEVX, MLX5_IB_METHOD_DEVX_OTHER,
-         SIMNIC_CALL(devx_other)},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_ALLOC_PD, SIMNIC_CALL(alloc_pd)},
         {UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY, SIMNIC_CALL(destroy_pd)},
         {SIMNIC_WRITE, IB_USER_VERBS_CMD_REG_MR, SIMNIC_CALL(reg_mr)},
         {UVERBS_OBJECT_MR, SIMNIC_METHOD_REG_MR, SIMNIC_CALL(reg_mr_ex)},
         {UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR,
          SIMNIC_CALL(reg_dmabuf_mr)},
         {UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, SIMNIC_CALL(destroy_mr)},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_CREATE_AH, SIMNIC_CALL(create_ah)},
         {UVERBS_OBJECT_AH, UVERBS_METHOD_AH_DESTROY, SIMNIC_CALL(destroy_ah)},
-        {UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, SIMNIC_CALL(create_cq)},
         {UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_DESTROY, SIMNIC_CALL(destroy_cq)},
-        {UVERBS_OBJECT_QP, UVERBS_METHOD_QP_CREATE, SIMNIC_CALL(create_qp)},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_MODIFY_QP, SIMNIC_CALL(modify_qp)},
-        {SIMNIC_WRITE, IB_USER_VERBS_CMD_QUERY_QP, SIMNIC_CALL(query_qp)},
         {UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY, SIMNIC_CALL(destroy_qp)},
         {0}};
 

@@ -13,12 +13,13 @@
 #include <errno.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_verbs.h>
-#include <rdma/mlx5-abi.h>
-#include <rdma/mlx5_user_ioctl_cmds.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
 /* Parts of the Linux 7.2 interface that older kernel headers lack */
 enum {
+    SIMNIC_METHOD_PORT_SPEED       = 7,
+    SIMNIC_ATTR_PORT_SPEED_PORT    = 0,
+    SIMNIC_ATTR_PORT_SPEED_RESP    = 1,
     SIMNIC_METHOD_REG_MR           = 5,
     SIMNIC_ATTR_CREATE_CQ_BUF_UMEM = 12,
     SIMNIC_ATTR_CREATE_CQ_DBR_UMEM = 0x1003,
@@ -54,15 +55,6 @@ typedef struct {
 #define SIMNIC_SPEED_EDR 32
 #define SIMNIC_LINK_DOWN 2 /* polling */
 #define SIMNIC_LINK_UP   5
-
-/* Limits of the device */
-#define SIMNIC_MAX_WR        32768
-#define SIMNIC_MAX_SGE       30
-#define SIMNIC_MAX_CQE       ((1 << 22) - 1)
-#define SIMNIC_MAX_RD_ATOMIC 16
-#define SIMNIC_MAX_MESSAGE   (1u << 30)
-#define SIMNIC_MAX_SEND_WQE  1024
-#define SIMNIC_MAX_RECV_WQE  512
 
 typedef struct {
     int fd;
@@ -139,17 +131,16 @@ const simnic_device_t *simnic_cmd_device(const simnic_cmd_t *cmd);
 /* What every driver does for get_context. Returns 0 or an errno value. */
 int simnic_context_open(simnic_cmd_t *cmd);
 
-uint32_t simnic_max_qp(void);
+/* Answers the two attributes that every context has. */
+void simnic_context_describe(simnic_cmd_t *cmd, uint16_t vectors_id,
+                             uint16_t support_id);
 
-/* The entries of the largest receive ring */
-uint32_t simnic_max_receives(void);
+uint32_t simnic_max_qp(void);
 
 /* NULL if the device has no port of that number */
 const simnic_port_t *
 simnic_port_get(const simnic_device_t *device, uint64_t number);
 
-simnic_handler_t simnic_get_context, simnic_query_context, simnic_query_device,
-        simnic_query_device_ex, simnic_query_port, simnic_query_gid_entry,
-        simnic_query_gid_table;
+simnic_handler_t simnic_query_gid_entry, simnic_query_gid_table;
 
 #endif

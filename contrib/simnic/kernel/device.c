@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Opening a device, and what it says about itself and its ports. */
+/* Opening a device, and its ports' tables of GIDs. */
 
 #include "kernel/route.h"
-#include "mlx5/dm.h"
 
-#include <endian.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +11,6 @@
 #include <unistd.h>
 
 #define SIMNIC_NODE_PREFIX "/dev/infiniband/uverbs"
-#define SIMNIC_FIRMWARE    ((20ull << 32) | (40ull << 16) | 1000)
 
 static __thread int simnic_opened_device;
 
@@ -130,8 +127,8 @@ static int simnic_context_bind(const simnic_context_t *context, int fd)
     return ret;
 }
 
-static void simnic_context_describe(simnic_cmd_t *cmd, uint16_t vectors_id,
-                                    uint16_t support_id)
+void simnic_context_describe(simnic_cmd_t *cmd, uint16_t vectors_id,
+                             uint16_t support_id)
 {
     const uint64_t core_support = IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS;
 
@@ -166,172 +163,11 @@ int simnic_context_open(simnic_cmd_t *cmd)
     return 0;
 }
 
-static void simnic_context_describe_mlx5(simnic_cmd_t *cmd, uint16_t id)
-{
-    struct mlx5_ib_alloc_ucontext_resp resp = {
-            .qp_tab_size     = 1 << 24,
-            .bf_reg_size     = 2 * SIMNIC_BF_SIZE,
-            .cache_line_size = 64,
-            .max_sq_desc_sz  = SIMNIC_MAX_SEND_WQE,
-            .max_rq_desc_sz  = SIMNIC_MAX_RECV_WQE,
-            .max_send_wqebb  = SIMNIC_MAX_WR,
-            .max_recv_wr     = simnic_max_receives(),
-            .max_srq_recv_wr = simnic_max_receives(),
-            .response_length = sizeof(resp),
-            .cqe_version     = 1,
-            .cmds_supp_uhw   = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE |
-                             MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
-            .log_uar_size      = __builtin_ctzl(simnic.page_size),
-            .num_uars_per_page = 1};
-
-    resp.bf_reg_size = simnic.no_blueflame ? 0 : resp.bf_reg_size;
-    resp.num_ports   = simnic_cmd_device(cmd)->num_ports;
-    simnic_cmd_out(cmd, id, &resp, sizeof(resp));
-}
-
-int simnic_query_context(simnic_cmd_t *cmd)
-{
-    simnic_context_describe(cmd, UVERBS_ATTR_QUERY_CONTEXT_NUM_COMP_VECTORS,
-                            UVERBS_ATTR_QUERY_CONTEXT_CORE_SUPPORT);
-    simnic_context_describe_mlx5(cmd, MLX5_IB_ATTR_QUERY_CONTEXT_RESP_UCTX);
-    return 0;
-}
-
-int simnic_get_context(simnic_cmd_t *cmd)
-{
-    struct mlx5_ib_alloc_ucontext_req_v2 req;
-    int ret;
-
-    simnic_cmd_in(cmd, UVERBS_ATTR_UHW_IN, &req, sizeof(req));
-    if (req.flags & MLX5_IB_ALLOC_UCTX_DEVX) {
-        return EOPNOTSUPP;
-    }
-
-    ret = simnic_context_open(cmd);
-    if (ret != 0) {
-        return ret;
-    }
-
-    simnic_context_describe_mlx5(cmd, UVERBS_ATTR_UHW_OUT);
-    return 0;
-}
-
 uint32_t simnic_max_qp(void)
 {
     return (simnic.limits.max_qp != 0) ?
                    SIMNIC_MIN(simnic.limits.max_qp, SIMNIC_MAX_SLOTS - 1) :
                    SIMNIC_MAX_SLOTS - 1;
-}
-
-uint32_t simnic_max_receives(void)
-{
-    return (simnic.max_receives != 0) ?
-                   SIMNIC_MIN(simnic.max_receives, SIMNIC_MAX_WR) :
-                   SIMNIC_MAX_WR;
-}
-
-static struct ib_uverbs_query_device_resp
-simnic_device_attr(const simnic_device_t *device)
-{
-    return (struct ib_uverbs_query_device_resp){
-            .fw_ver           = SIMNIC_FIRMWARE,
-            .node_guid        = htobe64(device->guid),
-            .sys_image_guid   = htobe64(device->guid),
-            .max_mr_size      = UINT64_MAX,
-            .page_size_cap    = ~0xfffull,
-            .vendor_id        = 0x02c9,
-            .vendor_part_id   = SIMNIC_PART_ID,
-            .device_cap_flags = IBV_DEVICE_SYS_IMAGE_GUID |
-                                IBV_DEVICE_RC_RNR_NAK_GEN,
-            .max_qp              = simnic_max_qp(),
-            .max_qp_wr           = SIMNIC_MAX_WR,
-            .max_sge             = SIMNIC_MAX_SGE,
-            .max_sge_rd          = SIMNIC_MAX_SGE,
-            .max_cq              = SIMNIC_MAX_SLOTS - 1,
-            .max_cqe             = SIMNIC_MAX_CQE,
-            .max_mr              = SIMNIC_MAX_MRS - 1,
-            .max_pd              = SIMNIC_MAX_SLOTS - 1,
-            .max_qp_rd_atom      = SIMNIC_MAX_RD_ATOMIC,
-            .max_res_rd_atom     = SIMNIC_MAX_RD_ATOMIC * SIMNIC_MAX_SLOTS,
-            .max_qp_init_rd_atom = SIMNIC_MAX_RD_ATOMIC,
-            .atomic_cap          = IBV_ATOMIC_HCA,
-            .max_ah              = SIMNIC_MAX_AHS - 1,
-            .max_srq             = simnic.no_srq ? 0 : SIMNIC_MAX_SLOTS - 1,
-            .max_srq_wr          = simnic_max_receives() - 1,
-            .max_srq_sge         = SIMNIC_MAX_SGE + 1,
-            .max_pkeys           = SIMNIC_MAX_PKEYS,
-            .local_ca_ack_delay  = 16,
-            .phys_port_cnt       = device->num_ports};
-}
-
-int simnic_query_device(simnic_cmd_t *cmd)
-{
-    struct ib_uverbs_query_device_resp resp = simnic_device_attr(
-            simnic_cmd_device(cmd));
-
-    simnic_cmd_out(cmd, UVERBS_ATTR_CORE_OUT, &resp, sizeof(resp));
-    return 0;
-}
-
-int simnic_query_device_ex(simnic_cmd_t *cmd)
-{
-    const simnic_device_t *device              = simnic_cmd_device(cmd);
-    struct mlx5_ib_query_device_resp driver    = {0};
-    struct ib_uverbs_ex_query_device_resp resp = {
-            .base            = simnic_device_attr(device),
-            .response_length = sizeof(resp)};
-
-    resp.device_cap_flags_ex = resp.base.device_cap_flags |
-                               (device->coco ? IBV_DEVICE_CC_DMA_BOUNCE : 0);
-    resp.max_dm_size = simnic_dm_supply(device);
-    if (!device->hardened && !simnic.no_odp) {
-        resp.odp_caps.general_caps = IBV_ODP_SUPPORT;
-    }
-
-    driver.flags = simnic.no_ooo ? 0 : SIMNIC_QUERY_DEVICE_OOO_DP;
-    simnic_cmd_out(cmd, UVERBS_ATTR_CORE_OUT, &resp, sizeof(resp));
-    simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, &driver, sizeof(driver));
-    return 0;
-}
-
-int simnic_query_port(simnic_cmd_t *cmd)
-{
-    const simnic_port_t *port = simnic_port_get(
-            simnic_cmd_device(cmd),
-            simnic_cmd_value(cmd, UVERBS_ATTR_QUERY_PORT_PORT_NUM));
-    struct ib_uverbs_query_port_resp resp = {.max_msg_sz   = SIMNIC_MAX_MESSAGE,
-                                             .sm_lid       = 1,
-                                             .state        = IBV_PORT_ACTIVE,
-                                             .max_mtu      = IBV_MTU_4096,
-                                             .max_vl_num   = 1,
-                                             .active_width = SIMNIC_WIDTH_4X,
-                                             .active_speed = SIMNIC_SPEED_EDR,
-                                             .phys_state   = SIMNIC_LINK_UP,
-                                             .link_layer =
-                                                     IBV_LINK_LAYER_INFINIBAND};
-
-    if (port == NULL) {
-        return EINVAL;
-    }
-
-    resp.lid          = port->lid;
-    resp.active_mtu   = port->mtu;
-    resp.gid_tbl_len  = simnic_port_gid_table_size(port);
-    resp.pkey_tbl_len = port->num_pkeys;
-    resp.flags        = port->needs_grh ? IBV_QPF_GRH_REQUIRED : 0;
-    if (port->ethernet) {
-        resp.link_layer     = IBV_LINK_LAYER_ETHERNET;
-        resp.port_cap_flags = IBV_PORT_IP_BASED_GIDS;
-        resp.sm_lid         = 0;
-    }
-
-    if (port->down) {
-        resp.state      = IBV_PORT_DOWN;
-        resp.phys_state = SIMNIC_LINK_DOWN;
-    }
-
-    simnic_cmd_out(cmd, UVERBS_ATTR_QUERY_PORT_RESP, &resp, sizeof(resp));
-    return 0;
 }
 
 /* Returns 0, ENODATA for an empty entry, or EINVAL. */

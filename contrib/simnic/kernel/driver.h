@@ -21,7 +21,7 @@ typedef struct {
 } simnic_command_t;
 
 typedef struct {
-    /* They go before the common ones. The last has no name. */
+    /* Besides the common ones. The last has no name. */
     const simnic_command_t *commands;
 
     /* Does what is due on a queue pair of this process; schedules the rest. */

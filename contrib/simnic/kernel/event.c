@@ -5,7 +5,7 @@
  * that any process can signal it and the program holds one descriptor for it.
  */
 
-#include "mlx5/queue.h"
+#include "kernel/queue.h"
 
 #include <fcntl.h>
 #include <string.h>

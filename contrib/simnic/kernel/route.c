@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "mlx5/queue.h"
+#include "kernel/route.h"
+#include "kernel/queue.h"
 
+#include <endian.h>
 #include <string.h>
 
 #define SIMNIC_PKEY_FULL   0x8000
@@ -194,44 +196,6 @@ int simnic_last_path(const char *device, unsigned port, simnic_path_kind_t kind,
 
     simnic_leave(&mask);
     return ret;
-}
-
-int simnic_create_ah(simnic_cmd_t *cmd)
-{
-    struct mlx5_ib_create_ah_resp resp = {.response_length = sizeof(resp)};
-    struct ib_uverbs_create_ah req;
-    struct ibv_ah_attr path;
-    simnic_mac_t mac;
-    simnic_pd_t *pd;
-    simnic_ah_t *ah;
-    int ret;
-
-    simnic_cmd_in(cmd, UVERBS_ATTR_CORE_IN, &req, sizeof(req));
-    pd = simnic_cmd_lookup(cmd, SIMNIC_KIND_pd, req.pd_handle);
-    if (pd == NULL) {
-        return EINVAL;
-    }
-
-    path = (struct ibv_ah_attr){.grh.sgid_index = req.attr.grh.sgid_index,
-                                .is_global      = req.attr.is_global,
-                                .port_num       = req.attr.port_num};
-    memcpy(path.grh.dgid.raw, req.attr.grh.dgid, sizeof(path.grh.dgid.raw));
-    ret = simnic_route_resolve(simnic_device_of(&pd->object), &path, &mac);
-    if (ret != 0) {
-        return ret;
-    }
-
-    ah = simnic_object_new(SIMNIC_KIND_ah, cmd->context);
-    if (ah == NULL) {
-        return ENOMEM;
-    }
-
-    ah->pd = pd->object.slot;
-    ++pd->object.users;
-    memcpy(resp.dmac, mac.bytes, sizeof(resp.dmac));
-    simnic_cmd_out_u32(cmd, UVERBS_ATTR_CORE_OUT, ah->object.slot);
-    simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, &resp, sizeof(resp));
-    return 0;
 }
 
 int simnic_destroy_ah(simnic_cmd_t *cmd)

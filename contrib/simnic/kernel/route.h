@@ -47,6 +47,6 @@ void simnic_route_note(const simnic_qp_t *qp, const struct ibv_ah_attr *path);
 
 void simnic_ah_release(const simnic_ah_t *ah);
 
-simnic_handler_t simnic_create_ah, simnic_destroy_ah;
+simnic_handler_t simnic_destroy_ah;
 
 #endif

@@ -3,6 +3,7 @@
 /* Completion queues: entries, overrun, and arming. */
 
 #include "fault/hostile.h"
+#include "mlx5/queue.h"
 
 #include <string.h>
 
@@ -26,24 +27,6 @@ static uint32_t simnic_cq_take_arm(const simnic_cq_t *cq)
 
     return be32toh(__atomic_exchange_n(&record[SIMNIC_CQ_ARM], SIMNIC_ARM_TAKEN,
                                        __ATOMIC_ACQ_REL));
-}
-
-int simnic_cq_channel(const simnic_cmd_t *cmd, uint32_t *channel_p)
-{
-    const uint16_t id = UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL;
-
-    *channel_p = 0;
-    if (simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_CQ_COMP_VECTOR) != 0) {
-        return EINVAL;
-    }
-
-    if (!simnic_cmd_has(cmd, id)) {
-        return 0;
-    }
-
-    *channel_p = simnic_channel_by_fd(cmd->context,
-                                      (int)simnic_cmd_value(cmd, id));
-    return (*channel_p != 0) ? 0 : EBADF;
 }
 
 int simnic_create_cq(simnic_cmd_t *cmd)
@@ -100,36 +83,10 @@ int simnic_create_cq(simnic_cmd_t *cmd)
     return 0;
 }
 
-int simnic_destroy_cq(simnic_cmd_t *cmd)
-{
-    simnic_cq_t *cq = simnic_cmd_object(cmd, SIMNIC_KIND_cq,
-                                        UVERBS_ATTR_DESTROY_CQ_HANDLE);
-    struct ib_uverbs_destroy_cq_resp resp;
-
-    if ((cq != NULL) && (cq->object.users == 0)) {
-        resp.comp_events_reported  = simnic_events_withdraw(&cq->object,
-                                                            &cq->comp_events,
-                                                            cq->user_handle);
-        resp.async_events_reported = simnic_events_withdraw(&cq->object,
-                                                            &cq->async_events,
-                                                            cq->user_handle);
-        simnic_cmd_out(cmd, UVERBS_ATTR_DESTROY_CQ_RESP, &resp, sizeof(resp));
-    }
-
-    return simnic_cmd_destroy(SIMNIC_KIND_cq, cq);
-}
-
 void simnic_cq_release(simnic_cq_t *cq)
 {
     simnic_set_remove(&SIMNIC_AT(uar, cq->uar)->cqs, cq->object.slot);
     simnic_ring_put(&cq->ring);
-}
-
-void simnic_cq_notify(simnic_cq_t *cq)
-{
-    cq->arm = SIMNIC_CQ_DISARMED;
-    ++cq->notifications;
-    simnic_comp_event(cq);
 }
 
 static void simnic_cq_arm_checked(simnic_cq_t *cq, uint32_t command)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 #include "mlx5/dm.h"
+#include "mlx5/queue.h"
 
 #include <fcntl.h>
 #include <rdma/mlx5_user_ioctl_verbs.h>

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Queue pairs: their creation, their addresses, and their failure. */
+/* Queue pairs: their creation, their addresses, their states, and their
+ * failure. */
 
 #include "mlx5/queue.h"
 
@@ -28,11 +29,6 @@ simnic_qp_t *simnic_qp_find(uint32_t qpn)
             simnic_process_is_alive(SIMNIC_AT(process, qp->object.process))) ?
                    qp :
                    NULL;
-}
-
-const simnic_port_t *simnic_qp_port(const simnic_qp_t *qp)
-{
-    return simnic_port_get(simnic_device_of(&qp->object), qp->attr.port_num);
 }
 
 simnic_qp_t *simnic_qp_route(const simnic_header_t *header, uint32_t qpn,
@@ -79,45 +75,6 @@ void simnic_qp_complete(simnic_qp_t *qp, uint32_t cq, const simnic_cqe_t *cqe)
     if (!simnic_cq_write(SIMNIC_AT(cq, cq), qp, cqe)) {
         simnic_qp_fail(qp, IBV_EVENT_QP_FATAL);
     }
-}
-
-/* The slot of the object that an attribute names, or 0 */
-static uint32_t
-simnic_qp_parent(const simnic_cmd_t *cmd, simnic_kind_t kind, uint16_t id)
-{
-    const simnic_object_t *object = simnic_cmd_object(cmd, kind, id);
-
-    return (object != NULL) ? object->slot : 0;
-}
-
-static void simnic_qp_count_users(const simnic_qp_t *qp, int change)
-{
-    simnic_device_of(&qp->object)->num_qps += change;
-    SIMNIC_AT(pd, qp->pd)->object.users += change;
-    SIMNIC_AT(cq, qp->send_cq)->object.users += change;
-    SIMNIC_AT(cq, qp->recv_cq)->object.users += change;
-    if (qp->srq != 0) {
-        SIMNIC_AT(srq, qp->srq)->object.users += change;
-    }
-}
-
-bool simnic_qp_describe_common(const simnic_cmd_t *cmd, simnic_qp_t *qp)
-{
-    qp->type        = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_TYPE);
-    qp->user_handle = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_USER_HANDLE);
-    qp->pd          = simnic_qp_parent(cmd, SIMNIC_KIND_pd,
-                                       UVERBS_ATTR_CREATE_QP_PD_HANDLE);
-    qp->send_cq     = simnic_qp_parent(cmd, SIMNIC_KIND_cq,
-                                       UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE);
-    qp->recv_cq     = simnic_qp_parent(cmd, SIMNIC_KIND_cq,
-                                       UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE);
-    qp->srq         = simnic_qp_parent(cmd, SIMNIC_KIND_srq,
-                                       UVERBS_ATTR_CREATE_QP_SRQ_HANDLE);
-    simnic_cmd_in(cmd, UVERBS_ATTR_CREATE_QP_CAP, &qp->attr.cap,
-                  sizeof(qp->attr.cap));
-    qp->signal_all = simnic_cmd_value(cmd, UVERBS_ATTR_CREATE_QP_FLAGS) &
-                     IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
-    return (qp->pd != 0) && (qp->send_cq != 0) && (qp->recv_cq != 0);
 }
 
 static int simnic_qp_describe(const simnic_cmd_t *cmd,
@@ -186,47 +143,6 @@ static int simnic_qp_get_rings(const simnic_cmd_t *cmd,
     return 0;
 }
 
-simnic_qp_t *simnic_qp_new(simnic_context_t *context, const simnic_qp_t *draft)
-{
-    const simnic_device_t *device = &simnic.fabric->devices[context->device];
-    simnic_object_t object;
-    simnic_qp_t *qp;
-
-    if (device->num_qps >= simnic_max_qp()) {
-        simnic_reclaim_dead_processes();
-    }
-
-    qp = (device->num_qps < simnic_max_qp()) ?
-                 simnic_object_new(SIMNIC_KIND_qp, context) :
-                 NULL;
-    if (qp == NULL) {
-        return NULL;
-    }
-
-    object     = qp->object;
-    *qp        = *draft;
-    qp->object = object;
-    simnic_qp_count_users(qp, 1);
-    return qp;
-}
-
-void simnic_qp_unlink(const simnic_qp_t *qp)
-{
-    simnic_set_remove(&SIMNIC_AT(process, qp->object.process)->delayed_qps,
-                      qp->object.slot);
-    simnic_qp_count_users(qp, -1);
-}
-
-void simnic_qp_reply(simnic_cmd_t *cmd, const simnic_qp_t *qp, const void *resp,
-                     size_t size)
-{
-    simnic_cmd_set_value(cmd, UVERBS_ATTR_CREATE_QP_HANDLE, qp->object.slot);
-    simnic_cmd_out(cmd, UVERBS_ATTR_CREATE_QP_RESP_CAP, &qp->attr.cap,
-                   sizeof(qp->attr.cap));
-    simnic_cmd_out_u32(cmd, UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, qp->qpn);
-    simnic_cmd_out(cmd, UVERBS_ATTR_UHW_OUT, resp, size);
-}
-
 int simnic_create_qp(simnic_cmd_t *cmd)
 {
     struct mlx5_ib_create_qp_resp resp = {0};
@@ -263,24 +179,86 @@ int simnic_create_qp(simnic_cmd_t *cmd)
     return 0;
 }
 
-int simnic_destroy_qp(simnic_cmd_t *cmd)
-{
-    simnic_qp_t *qp = simnic_cmd_object(cmd, SIMNIC_KIND_qp,
-                                        UVERBS_ATTR_DESTROY_QP_HANDLE);
-
-    if (qp != NULL) {
-        simnic_cmd_out_u32(cmd, UVERBS_ATTR_DESTROY_QP_RESP,
-                           simnic_events_withdraw(&qp->object,
-                                                  &qp->async_events,
-                                                  qp->user_handle));
-    }
-
-    return simnic_cmd_destroy(SIMNIC_KIND_qp, qp);
-}
-
 void simnic_qp_release(simnic_qp_t *qp)
 {
     simnic_set_remove(&SIMNIC_AT(uar, qp->uar)->qps, qp->object.slot);
     simnic_qp_unlink(qp);
     simnic_ring_put(&qp->rq.ring);
+}
+
+static void simnic_qp_reset(simnic_qp_t *qp)
+{
+    unsigned i;
+
+    /* Its next doorbell may equal its last one, and is no second store of it */
+    for (i = 0; i < SIMNIC_UAR_REGISTERS; ++i) {
+        SIMNIC_AT(uar, qp->uar)->registers[i].wqe_size = 0;
+    }
+
+    qp->attr         = (struct ibv_qp_attr){.cap = qp->attr.cap};
+    qp->sq           = (simnic_sq_t){0};
+    qp->rq.consumed  = 0;
+    qp->rq.head      = 0;
+    qp->rq.num_taken = 0;
+    qp->established  = false;
+}
+
+/* libmlx5 names out-of-order placement at the change to INIT. The driver keeps
+ * it for good, also across a reset. */
+static int simnic_qp_take_options(const simnic_cmd_t *cmd, simnic_qp_t *qp)
+{
+    uint32_t options;
+
+    simnic_cmd_in(cmd, UVERBS_ATTR_UHW_IN, &options, sizeof(options));
+    if ((options != 0) && ((options != SIMNIC_MODIFY_QP_OOO_DP) ||
+                           simnic.no_ooo || (qp->type != IBV_QPT_RC))) {
+        return EOPNOTSUPP;
+    }
+
+    qp->is_ooo |= options != 0;
+    return 0;
+}
+
+int simnic_modify_qp(simnic_cmd_t *cmd)
+{
+    struct ib_uverbs_modify_qp req;
+    struct ibv_qp_attr attr;
+    simnic_qp_t *qp;
+    int ret;
+
+    simnic_cmd_in(cmd, UVERBS_ATTR_CORE_IN, &req, sizeof(req));
+    qp = simnic_cmd_lookup(cmd, SIMNIC_KIND_qp, req.qp_handle);
+    if ((qp == NULL) || (simnic_qp_next_attr(qp, &req, &attr) != 0)) {
+        return EINVAL;
+    }
+
+    ret = simnic_qp_take_options(cmd, qp);
+    if (ret != 0) {
+        return ret;
+    }
+
+    if (req.attr_mask & IBV_QP_AV) {
+        ret = simnic_route_resolve(simnic_device_of(&qp->object), &attr.ah_attr,
+                                   &qp->dmac);
+        if (ret != 0) {
+            return ret;
+        }
+    }
+
+    if (attr.qp_state == IBV_QPS_RESET) {
+        simnic_qp_reset(qp);
+    } else if (attr.qp_state == IBV_QPS_ERR) {
+        simnic_qp_set_error(qp);
+        /* In late mode the flush comes after the call has returned */
+        if (!simnic.late) {
+            simnic_sq_progress(qp);
+        }
+    } else {
+        qp->attr = attr;
+        SIMNIC_COUNT(&qp->object, ooo_qps,
+                     qp->is_ooo && (attr.qp_state == IBV_QPS_RTR));
+    }
+
+    simnic_cmd_out_u32(cmd, UVERBS_ATTR_UHW_OUT, 0);
+    return 0;
 }

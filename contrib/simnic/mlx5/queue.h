@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The queues, and the path of a work request through them: sq.c takes it from
- * the ring and completes it, rc.c or ud.c carries it out, rq.c finds a receive
- * for it, and every completion is written by simnic_cq_write().
+ * The ConnectX's queues, and the path of a work request through them: sq.c
+ * takes it from the ring and completes it, rc.c or ud.c carries it out, rq.c
+ * finds a receive for it, and every completion is written by simnic_cq_write().
  *
  * A step's result is a syndrome: 0, or the error of a completion.
  */
@@ -11,13 +11,24 @@
 #ifndef SIMNIC_QUEUE_H_
 #define SIMNIC_QUEUE_H_
 
+#include "kernel/driver.h"
+#include "kernel/queue.h"
 #include "memory/memory.h"
 #include "kernel/route.h"
 
 #include <endian.h>
 #include <infiniband/mlx5dv.h>
+#include <rdma/mlx5-abi.h>
+#include <rdma/mlx5_user_ioctl_cmds.h>
 
-#define SIMNIC_24_BITS      0xffffffu
+/* Limits of the device */
+#define SIMNIC_MAX_WR       32768
+#define SIMNIC_MAX_SGE      30
+#define SIMNIC_MAX_CQE      ((1 << 22) - 1)
+#define SIMNIC_MAX_MESSAGE  (1u << 30)
+#define SIMNIC_MAX_SEND_WQE 1024
+#define SIMNIC_MAX_RECV_WQE 512
+
 #define SIMNIC_SEGMENT_SIZE 16
 #define SIMNIC_MAX_SCATTER  64
 
@@ -70,11 +81,6 @@ typedef struct {
 } simnic_cqe_t;
 
 
-static inline uint32_t simnic_mtu_bytes(enum ibv_mtu mtu)
-{
-    return 128u << mtu;
-}
-
 static inline bool simnic_wqe_fetches(const simnic_wqe_t *wqe)
 {
     return (wqe->op == SIMNIC_OP_READ) || (wqe->op == SIMNIC_OP_ATOMIC);
@@ -97,37 +103,13 @@ static inline bool simnic_qp_reorders(const simnic_qp_t *qp)
 }
 
 
-/* event.c */
+/* device.c */
 
-/* The number of the context's completion channel behind a descriptor, or 0 */
-uint32_t simnic_channel_by_fd(const simnic_context_t *context, int fd);
-
-void simnic_channels_release(const simnic_context_t *context);
-
-void simnic_comp_event(simnic_cq_t *cq);
-
-void simnic_async_event(const simnic_object_t *object, simnic_events_t *events,
-                        uint64_t user_handle, enum ibv_event_type type);
-
-/* An event of a port, or with port 0 of the device */
-void simnic_context_event(const simnic_context_t *context, unsigned port,
-                          enum ibv_event_type type);
-
-/* Takes back the object's unread events, and returns how many were read: the
- * program must acknowledge just those. */
-uint32_t simnic_events_withdraw(const simnic_object_t *object,
-                                simnic_events_t *events, uint64_t user_handle);
-
-simnic_handler_t simnic_alloc_async_channel, simnic_create_comp_channel;
+/* The entries of the largest receive ring */
+uint32_t simnic_max_receives(void);
 
 
 /* cq.c */
-
-/* The channel of a new queue, or 0. Returns 0 or an errno value. */
-int simnic_cq_channel(const simnic_cmd_t *cmd, uint32_t *channel_p);
-
-/* Disarms the queue, and sends its event. */
-void simnic_cq_notify(simnic_cq_t *cq);
 
 /* Returns false if the queue has overrun, now or before. */
 bool simnic_cq_write(simnic_cq_t *cq, const simnic_qp_t *qp,
@@ -146,23 +128,10 @@ void simnic_cq_poll_arm(simnic_cq_t *cq);
 
 void simnic_cq_release(simnic_cq_t *cq);
 
-simnic_handler_t simnic_create_cq, simnic_destroy_cq;
+simnic_handler_t simnic_create_cq;
 
 
 /* qp.c */
-
-/* Fills in what every driver is told. Returns false if a handle is bad. */
-bool simnic_qp_describe_common(const simnic_cmd_t *cmd, simnic_qp_t *qp);
-
-/* A queue pair like the draft, which holds its domain and queues; or NULL */
-simnic_qp_t *simnic_qp_new(simnic_context_t *context, const simnic_qp_t *draft);
-
-/* Answers the command that created it, with the driver's data. */
-void simnic_qp_reply(simnic_cmd_t *cmd, const simnic_qp_t *qp, const void *resp,
-                     size_t size);
-
-/* Lets go of what simnic_qp_new() has taken, and of delayed work. */
-void simnic_qp_unlink(const simnic_qp_t *qp);
 
 /* NULL if there is none, or its process is dead, or it has lost its device */
 simnic_qp_t *simnic_qp_find(uint32_t qpn);
@@ -170,8 +139,6 @@ simnic_qp_t *simnic_qp_find(uint32_t qpn);
 /* The queue pair that packets with this address reach, if it can receive */
 simnic_qp_t *simnic_qp_route(const simnic_header_t *header, uint32_t qpn,
                              enum ibv_qp_type type);
-
-const simnic_port_t *simnic_qp_port(const simnic_qp_t *qp);
 
 void simnic_qp_event(simnic_qp_t *qp, enum ibv_event_type type);
 
@@ -186,17 +153,7 @@ void simnic_qp_complete(simnic_qp_t *qp, uint32_t cq, const simnic_cqe_t *cqe);
 
 void simnic_qp_release(simnic_qp_t *qp);
 
-simnic_handler_t simnic_create_qp, simnic_destroy_qp;
-
-
-/* qp_state.c */
-
-/* The attributes after the request. Returns 0, or EINVAL for a bad one. */
-int simnic_qp_next_attr(const simnic_qp_t *qp,
-                        const struct ib_uverbs_modify_qp *req,
-                        struct ibv_qp_attr *attr);
-
-simnic_handler_t simnic_modify_qp, simnic_query_qp;
+simnic_handler_t simnic_create_qp, simnic_modify_qp;
 
 
 /* wqe.c */
@@ -275,6 +232,24 @@ uint64_t simnic_rc_rnr_delay(const simnic_qp_t *qp);
 void simnic_ooo_place_ahead(simnic_qp_t *qp, const simnic_wqe_t *due);
 
 simnic_handler_t simnic_devx_other;
+
+
+/* uar.c */
+
+void simnic_mlx5_uar_store(simnic_uar_t *uar, size_t offset,
+                           const simnic_store_t *store);
+
+bool simnic_mlx5_uar_is_rung(const simnic_uar_t *uar);
+
+void simnic_mlx5_uar_poll(simnic_uar_t *uar);
+
+simnic_handler_t simnic_alloc_uar, simnic_destroy_uar;
+
+
+/* forge.c */
+
+/* Changes the entry, or not. Returns how often it is to be written. */
+unsigned simnic_hostile_forge(struct mlx5_cqe64 *cqe);
 
 
 /* allocator.c */

@@ -3,6 +3,7 @@
 /* The reliable connection: what the responder checks and does for a request. */
 
 #include "fault/hostile.h"
+#include "mlx5/queue.h"
 
 #include <unistd.h>
 

@@ -15,6 +15,7 @@
  */
 
 #include "fault/hostile.h"
+#include "mlx5/queue.h"
 
 #include <string.h>
 

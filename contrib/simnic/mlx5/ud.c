@@ -3,6 +3,7 @@
 /* Unreliable datagrams, and the seeded faults of the wire that they cross. */
 
 #include "fault/hostile.h"
+#include "mlx5/queue.h"
 
 #include <netinet/ip.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 /* The states of a queue pair, and the attributes that each change takes. */
 
-#include "mlx5/queue.h"
+#include "kernel/queue.h"
 
 #include <string.h>
 
@@ -158,83 +158,6 @@ int simnic_qp_next_attr(const simnic_qp_t *qp,
             simnic_attr_is_valid(qp, attr, req->attr_mask)) ?
                    0 :
                    EINVAL;
-}
-
-static void simnic_qp_reset(simnic_qp_t *qp)
-{
-    unsigned i;
-
-    /* Its next doorbell may equal its last one, and is no second store of it */
-    for (i = 0; i < SIMNIC_UAR_REGISTERS; ++i) {
-        SIMNIC_AT(uar, qp->uar)->registers[i].wqe_size = 0;
-    }
-
-    qp->attr         = (struct ibv_qp_attr){.cap = qp->attr.cap};
-    qp->sq           = (simnic_sq_t){0};
-    qp->rq.consumed  = 0;
-    qp->rq.head      = 0;
-    qp->rq.num_taken = 0;
-    qp->established  = false;
-}
-
-/* libmlx5 names out-of-order placement at the change to INIT. The driver keeps
- * it for good, also across a reset. */
-static int simnic_qp_take_options(const simnic_cmd_t *cmd, simnic_qp_t *qp)
-{
-    uint32_t options;
-
-    simnic_cmd_in(cmd, UVERBS_ATTR_UHW_IN, &options, sizeof(options));
-    if ((options != 0) && ((options != SIMNIC_MODIFY_QP_OOO_DP) ||
-                           simnic.no_ooo || (qp->type != IBV_QPT_RC))) {
-        return EOPNOTSUPP;
-    }
-
-    qp->is_ooo |= options != 0;
-    return 0;
-}
-
-int simnic_modify_qp(simnic_cmd_t *cmd)
-{
-    struct ib_uverbs_modify_qp req;
-    struct ibv_qp_attr attr;
-    simnic_qp_t *qp;
-    int ret;
-
-    simnic_cmd_in(cmd, UVERBS_ATTR_CORE_IN, &req, sizeof(req));
-    qp = simnic_cmd_lookup(cmd, SIMNIC_KIND_qp, req.qp_handle);
-    if ((qp == NULL) || (simnic_qp_next_attr(qp, &req, &attr) != 0)) {
-        return EINVAL;
-    }
-
-    ret = simnic_qp_take_options(cmd, qp);
-    if (ret != 0) {
-        return ret;
-    }
-
-    if (req.attr_mask & IBV_QP_AV) {
-        ret = simnic_route_resolve(simnic_device_of(&qp->object), &attr.ah_attr,
-                                   &qp->dmac);
-        if (ret != 0) {
-            return ret;
-        }
-    }
-
-    if (attr.qp_state == IBV_QPS_RESET) {
-        simnic_qp_reset(qp);
-    } else if (attr.qp_state == IBV_QPS_ERR) {
-        simnic_qp_set_error(qp);
-        /* In late mode the flush comes after the call has returned */
-        if (!simnic.late) {
-            simnic_sq_progress(qp);
-        }
-    } else {
-        qp->attr = attr;
-        SIMNIC_COUNT(&qp->object, ooo_qps,
-                     qp->is_ooo && (attr.qp_state == IBV_QPS_RTR));
-    }
-
-    simnic_cmd_out_u32(cmd, UVERBS_ATTR_UHW_OUT, 0);
-    return 0;
 }
 
 int simnic_query_qp(simnic_cmd_t *cmd)
