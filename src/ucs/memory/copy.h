@@ -170,6 +170,23 @@ static inline void ucs_copy_bulk(void *dest, const void *source, size_t length)
     __asm__ volatile("" : : "r"(dest) : "memory");
 }
 
+/*
+ * Before other work, for a copy that follows it. The processor's own prefetcher
+ * stops at the end of a page, so this starts it on each one. To ask for every
+ * line would take as long as the copy.
+ */
+static inline void ucs_copy_prefetch(const void *address, size_t length)
+{
+    const size_t page = 4096, line = 64, lines = 8;
+    size_t offset, i;
+
+    for (i = 0; i < (lines * line); i += line) {
+        for (offset = i; offset < length; offset += page) {
+            __builtin_prefetch((const char *)address + offset, 0, 2);
+        }
+    }
+}
+
 /* Into or out of shared memory. A short sealed packet has 33 to 64 bytes. */
 static UCS_F_ALWAYS_INLINE void
 ucs_copy_packet(void *dest, const void *source, size_t length)

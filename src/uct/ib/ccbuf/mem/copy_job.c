@@ -62,8 +62,18 @@ static void uct_ccbuf_copy_job_deliver_tile(void *arg)
 static int uct_ccbuf_copy_job_tile_in(uct_ccbuf_copy_job_t *job,
                                       uct_ccbuf_tile_t *tile, size_t offset)
 {
-    ucs_copy_bulk(tile->scratch, UCS_PTR_BYTE_OFFSET(job->staging, offset),
-                  tile->length);
+    const char *staging = UCS_PTR_BYTE_OFFSET(job->staging, offset);
+    size_t next = ucs_min(tile->length, job->length - offset - tile->length);
+
+    ucs_copy_bulk(tile->scratch, staging, tile->length);
+    ucs_copy_prefetch(staging + tile->length, next);
+
+    /* An address that a peer has named is not touched before its check, not
+     * even by a prefetch. After the first tile, all of the chunk has had it. */
+    if (offset > 0) {
+        ucs_copy_prefetch(tile->user, tile->length);
+    }
+
     return job->cipher->open(tile) &&
            uct_ccbuf_copy_job_access(job, offset,
                                      uct_ccbuf_copy_job_deliver_tile, tile);
