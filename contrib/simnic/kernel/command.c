@@ -185,22 +185,32 @@ simnic_commands_find(const simnic_command_t *command, const simnic_cmd_t *cmd)
     return NULL;
 }
 
+/* These need nothing of the owner's address space, and so work after a fork. */
+static bool simnic_command_serves_children(const simnic_command_t *command)
+{
+    return (command->object == UVERBS_OBJECT_DM) ||
+           (strncmp(command->name, "query_device", strlen("query_device")) ==
+            0);
+}
+
 static int simnic_cmd_dispatch(simnic_cmd_t *cmd)
 {
     const simnic_command_t *command;
     int ret;
 
-    /* Device memory alone needs nothing of its owner's address space, and so
-     * serves a forked child too */
-    cmd->context = (cmd->header->object_id == UVERBS_OBJECT_DM) ?
-                           simnic_context_of_any_process(cmd->fd) :
-                           simnic_context_by_fd(cmd->fd);
+    cmd->context = simnic_context_of_any_process(cmd->fd);
     command      = simnic_commands_find(
             simnic_driver(simnic_cmd_device(cmd))->commands, cmd);
     command = (command != NULL) ? command :
                                   simnic_commands_find(simnic_commands, cmd);
     if (command == NULL) {
         return EOPNOTSUPP;
+    }
+
+    if ((cmd->context != NULL) &&
+        (cmd->context->object.process != simnic.self) &&
+        !simnic_command_serves_children(command)) {
+        cmd->context = NULL;
     }
 
     /* Refusing libibverbs' first probe with anything but "unsupported" also
