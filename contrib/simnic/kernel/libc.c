@@ -158,8 +158,14 @@ static const char *simnic_redirect_node(const char *path)
  * ibv_import_device(). */
 static int simnic_fstat(int fd, struct stat *status)
 {
-    int ret = fstatat((fd == AT_FDCWD) ? -1 : fd, "", status, AT_EMPTY_PATH);
+    int ret;
 
+    if (fd < 0) {
+        errno = EBADF;
+        return -1;
+    }
+
+    ret = fstatat(fd, "", status, AT_EMPTY_PATH);
     return ((ret == 0) && (status->st_size == SIMNIC_FILE_SIZE)) ?
                    fstatat(AT_FDCWD, SIMNIC_STAND_IN, status, 0) :
                    ret;
