@@ -63,6 +63,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/base/md_open.h \
 	uct/ib/ccbuf/base/mem.c \
 	uct/ib/ccbuf/base/mem.h \
+	uct/ib/ccbuf/base/mem_device.c \
+	uct/ib/ccbuf/base/mem_device.h \
 	uct/ib/ccbuf/base/netdev.c \
 	uct/ib/ccbuf/base/netdev.h \
 	uct/ib/ccbuf/base/open_mpi.c \
@@ -203,6 +205,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/mem/copy_queue.h \
 	uct/ib/ccbuf/mem/copy_threads.c \
 	uct/ib/ccbuf/mem/copy_threads.h \
+	uct/ib/ccbuf/mem/dm.c \
+	uct/ib/ccbuf/mem/dm.h \
 	uct/ib/ccbuf/mem/mpool.h \
 	uct/ib/ccbuf/mem/mr.c \
 	uct/ib/ccbuf/mem/mr.h \

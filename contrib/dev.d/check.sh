@@ -29,6 +29,7 @@ fi
 
 # What the hardened NIC changes. CCBUF_TEST_HARDENED=all runs all but the crowds on it.
 check_hardened='test_connect.*:test_atomic.*:test_fence.*:test_event.*:test_seal_*'
+check_hardened+=':test_device_memory_absent.*'
 check_hardened+=':test_marker.*:test_hostile.no_setting*:test_lost_peer.*-*_late'
 [[ ${CCBUF_TEST_HARDENED:-} != all ]] || check_hardened="-test_fabric*:unit_*:$check_crowds"
 

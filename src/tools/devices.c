@@ -110,6 +110,7 @@ info_devices_show_open(const info_check_t *check, uct_ccbuf_device_t *device)
     info_output_number("max_queue_pairs", device->attr.max_qp);
     info_output_number("max_completions", device->attr.max_cqe);
     info_output_number("max_memory_keys", device->attr.max_mr);
+    info_output_size("device_memory", device->max_dm_size);
 
     device->addressing = check->site->md.addressing;
     info_output_list("ports");

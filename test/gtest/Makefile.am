@@ -105,6 +105,7 @@ libcases_a_SOURCES = \
 	uct/test_atomic.cc \
 	uct/test_connect.cc \
 	uct/test_contract.cc \
+	uct/test_device_memory.cc \
 	uct/test_event.cc \
 	uct/test_failure.cc \
 	uct/test_fairness.cc \

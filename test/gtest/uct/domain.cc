@@ -243,7 +243,8 @@ void domain::dereg(const span &range)
 }
 
 ucs_status_t domain::mem_alloc(size_t length, uct_allocated_memory_t *mem,
-                               unsigned rights, const char *name) const
+                               unsigned rights, const char *name,
+                               ucs_memory_type_t type) const
 {
     uct_alloc_method_t method     = UCT_ALLOC_METHOD_MD;
     uct_mem_alloc_params_t params = {};
@@ -253,7 +254,7 @@ ucs_status_t domain::mem_alloc(size_t length, uct_allocated_memory_t *mem,
                         UCT_MEM_ALLOC_PARAM_FIELD_MDS |
                         UCT_MEM_ALLOC_PARAM_FIELD_NAME;
     params.flags     = rights;
-    params.mem_type  = UCS_MEMORY_TYPE_HOST;
+    params.mem_type  = type;
     params.mds.mds   = &m_md;
     params.mds.count = 1;
     params.name      = name;

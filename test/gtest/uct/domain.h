@@ -89,8 +89,9 @@ public:
 
     /* A bare allocation, for the caller to pass to uct_mem_free() */
     ucs_status_t mem_alloc(size_t length, uct_allocated_memory_t *mem,
-                           unsigned rights  = UCT_MD_MEM_ACCESS_ALL,
-                           const char *name = "user memory") const;
+                           unsigned rights        = UCT_MD_MEM_ACCESS_ALL,
+                           const char *name       = "user memory",
+                           ucs_memory_type_t type = UCS_MEMORY_TYPE_HOST) const;
 
     /* An allocation as a span, with the handle that it came with */
     span view(const uct_allocated_memory_t &mem);

@@ -16,7 +16,8 @@ TEST_P(test_md, attributes_are_what_ucp_needs)
 
     EXPECT_EQ(flags, attr.cap.flags & flags);
     EXPECT_EQ(UCS_BIT(UCS_MEMORY_TYPE_HOST), attr.cap.reg_mem_types);
-    EXPECT_EQ(UCS_BIT(UCS_MEMORY_TYPE_HOST), attr.cap.alloc_mem_types);
+    EXPECT_EQ(UCS_BIT(UCS_MEMORY_TYPE_HOST) | UCS_BIT(UCS_MEMORY_TYPE_RDMA),
+              attr.cap.alloc_mem_types);
     EXPECT_STREQ("ccbuf", attr.component_name);
     EXPECT_GT(attr.rkey_packed_size, 0U);
     EXPECT_LE(attr.rkey_packed_size, 255U);

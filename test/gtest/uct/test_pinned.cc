@@ -270,6 +270,21 @@ TEST_P(test_pinned_plain, half_of_the_locked_memory_is_left_for_staging)
     reg(owner, map(2 * MIB), 2 * MIB, false);
 }
 
+TEST_P(test_pinned_plain, nothing_is_pinned_that_a_child_would_lose)
+{
+    if (in_fresh_process({{"SIMNIC_NO_FORK_COPY", "1"}})) {
+        expect_usable(reg(target(), map(LENGTH), LENGTH, false));
+    }
+}
+
+TEST_P(test_pinned_plain, nor_for_a_job_without_rdma)
+{
+    const scoped_environment tls(settings{{"UCX_TLS", "ud_ccbuf"}});
+    domain owner(GetParam());
+
+    reg(owner, map(LENGTH), LENGTH, false);
+}
+
 TEST_P(test_pinned_plain, a_forked_child_keeps_the_data_and_leaves_the_key)
 {
     span range = target().alloc(memory::PRIVATE, LENGTH);

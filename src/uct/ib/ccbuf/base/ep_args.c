@@ -16,21 +16,50 @@ ucs_status_t uct_ccbuf_args_refuse_limit(uct_ep_h ep, const char *what,
     return UCS_ERR_INVALID_PARAM;
 }
 
+static const char *uct_ccbuf_args_access_name(unsigned right)
+{
+    return (right == UCS_REGION_PUT) ? "a put" :
+           (right == UCS_REGION_GET) ? "a get" :
+                                       "an atomic";
+}
+
+/* A request to the target's CPU would fail the endpoint, and name no cause */
+static UCS_F_NOINLINE ucs_status_t uct_ccbuf_args_check_nic_only(uct_ep_h ep,
+                                                                 unsigned right)
+{
+    const uct_ccbuf_link_iface_t *iface = &uct_ccbuf_iface(ep->iface)->super;
+
+    if (ucs_test_all_flags(iface->params.caps,
+                           UCT_CCBUF_CAP_DIRECT | UCT_CCBUF_CAPS_ATOMICS)) {
+        return UCS_OK;
+    }
+
+    ucs_error("%s: %s is refused: its remote key is of device memory, which "
+              "only open rc_ccbuf with the NIC's atomics reaches",
+              iface->port.name, uct_ccbuf_args_access_name(right));
+    return UCS_ERR_UNSUPPORTED;
+}
+
 ucs_status_t uct_ccbuf_args_check_remote(uct_ep_h ep, uct_rkey_t rkey,
                                          uint64_t address, size_t length,
                                          unsigned right)
 {
     const uct_ccbuf_rkey_t *key;
-    const char *what = (right == UCS_REGION_PUT) ? "a put" :
-                       (right == UCS_REGION_GET) ? "a get" :
-                                                   "an atomic";
+    const char *what;
 
-    if ((uct_ccbuf_rkey_is_live(rkey) &&
-         uct_ccbuf_args_range_allows(rkey, address, length, right)) ||
-        (length == 0)) {
+    if (uct_ccbuf_rkey_is_live(rkey) &&
+        uct_ccbuf_args_range_allows(rkey, address, length, right)) {
+        return ucs_likely(uct_ccbuf_rkey_cpu_reaches(
+                       &uct_ccbuf_rkey_slot(rkey)->key)) ?
+                       UCS_OK :
+                       uct_ccbuf_args_check_nic_only(ep, right);
+    }
+
+    if (length == 0) {
         return UCS_OK;
     }
 
+    what = uct_ccbuf_args_access_name(right);
     if (!uct_ccbuf_rkey_is_live(rkey)) {
         ucs_error("%s: %s %s", uct_ccbuf_iface(ep->iface)->super.port.name,
                   what,
@@ -78,6 +107,15 @@ ucs_status_t uct_ccbuf_args_add_iov(uct_ep_h ep, const uct_iov_t *iov,
             ucs_range_contains(memh->key.region.address,
                                memh->key.region.length, (uintptr_t)iov->buffer,
                                length)) {
+            /* Some routes copy, and a reply would land on the placeholder */
+            if (!uct_ccbuf_rkey_cpu_reaches(&memh->key)) {
+                ucs_error(
+                        "%s: device memory cannot be a local buffer; reach it "
+                        "through its remote key",
+                        uct_ccbuf_iface(ep->iface)->super.port.name);
+                return UCS_ERR_INVALID_PARAM;
+            }
+
             seg->mem_class   = memh->key.mem_class;
             seg->nic_address = (uintptr_t)iov->buffer + memh->key.nic_offset;
             seg->lkey        = memh->lkey;

@@ -14,6 +14,7 @@
 
 #include "role.h"
 
+#include <uct/ib/ccbuf/mem/dm.h>
 #include <uct/ib/ccbuf/mem/pinned.h>
 #include <uct/ib/ccbuf/wire/rkey.h>
 
@@ -41,6 +42,7 @@ typedef struct uct_ccbuf_memh {
     union { /* By the key's class */
         uct_ccbuf_shmem_t shmem;
         uct_ccbuf_pinned_t pinned;
+        uct_ccbuf_dm_t dm;
     };
     uint64_t flags; /* As the caller gave them */
     struct uct_ccbuf_memh
@@ -57,6 +59,24 @@ extern unsigned uct_ccbuf_md_generation;
 static inline uct_ccbuf_md_t *uct_ccbuf_md(uct_md_h md)
 {
     return ucs_derived_of(md, uct_ccbuf_md_t);
+}
+
+static inline void
+uct_ccbuf_memh_set_keys(uct_ccbuf_memh_t *memh, uct_ccbuf_mem_class_t mem_class,
+                        uint32_t lkey, uint32_t rkey, uint64_t nic_offset)
+{
+    memh->lkey           = lkey;
+    memh->key.mem_class  = mem_class;
+    memh->key.rkey       = rkey;
+    memh->key.nic_offset = nic_offset;
+}
+
+/* Whether UCP may open a transport on it that is open and has RDMA */
+static inline int uct_ccbuf_md_may_go_direct(const uct_ccbuf_md_t *md)
+{
+    return !md->is_sealed && (md->backend != UCT_CCBUF_BACKEND_SOCKET) &&
+           (md->role.tls.accepted & ~UCT_CCBUF_NAMES_UD &
+            uct_ccbuf_role_names(&md->role, md->device));
 }
 
 /* Such a domain, and its memory, are the parent's, and are left as they are */

@@ -61,13 +61,15 @@ uct_ccbuf_md_query(uct_md_h tl_md, uct_ccbuf_abi_md_attr_t *attr)
     attr->reg_mem_types          = host;
     attr->reg_nonblock_mem_types = host;
     attr->cache_mem_types        = host;
-    attr->alloc_mem_types        = host;
-    attr->reg_cost               = (uct_ccbuf_md(tl_md)->max_pinned > 0) ?
-                                           ucs_linear_func_make(UCT_CCBUF_MD_REG_COST +
-                                                                        UCT_CCBUF_MD_PIN_COST,
-                                                                UCT_CCBUF_MD_PIN_COST_BYTE) :
-                                           ucs_linear_func_make(UCT_CCBUF_MD_REG_COST, 0);
-    attr->rkey_packed_size       = sizeof(uct_ccbuf_packed_rkey_t);
+    /* Also where there is none: UCP would fail without asking us, and give no
+     * cause */
+    attr->alloc_mem_types  = host | UCS_BIT(UCS_MEMORY_TYPE_RDMA);
+    attr->reg_cost         = (uct_ccbuf_md(tl_md)->max_pinned > 0) ?
+                                     ucs_linear_func_make(UCT_CCBUF_MD_REG_COST +
+                                                                  UCT_CCBUF_MD_PIN_COST,
+                                                          UCT_CCBUF_MD_PIN_COST_BYTE) :
+                                     ucs_linear_func_make(UCT_CCBUF_MD_REG_COST, 0);
+    attr->rkey_packed_size = sizeof(uct_ccbuf_packed_rkey_t);
     return UCS_OK;
 }
 
@@ -155,14 +157,6 @@ static int uct_ccbuf_md_has_open_neighbour(const uct_ccbuf_md_t *md)
              (role->tls.accepted & ~UCT_CCBUF_NAMES_OWN)));
 }
 
-/* Pinning is of use only to a transport that has RDMA */
-static int uct_ccbuf_md_may_pin(const uct_ccbuf_md_t *md)
-{
-    return !md->is_sealed && (md->backend != UCT_CCBUF_BACKEND_SOCKET) &&
-           !md->device->is_bounce &&
-           (md->role.tls.accepted & UCT_CCBUF_NAMES_OWN & ~UCT_CCBUF_NAMES_UD);
-}
-
 static void uct_ccbuf_md_take_role(uct_ccbuf_md_t *md)
 {
     const uct_ccbuf_md_config_t *config = &md->config;
@@ -176,7 +170,8 @@ static void uct_ccbuf_md_take_role(uct_ccbuf_md_t *md)
                       (md->role.tls.names_ccbuf || md->role.stands_in) &&
                       (config->intra_node != UCS_YES) &&
                       (config->intra_node != UCS_NO);
-    md->max_pinned = uct_ccbuf_md_may_pin(md) ?
+    md->max_pinned = (uct_ccbuf_md_may_go_direct(md) &&
+                      !md->device->is_bounce) ?
                              uct_ccbuf_config_max_pinned(config) :
                              0;
 }

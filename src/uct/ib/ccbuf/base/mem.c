@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "mem.h"
+#include "mem_device.h"
 #include "prefer_cma.h"
 
 #include <ucm/api/ucm.h>
@@ -56,16 +57,6 @@ uct_ccbuf_memh_create(const uct_ccbuf_md_t *md, size_t length, uint64_t flags)
 static int uct_ccbuf_memh_is_shared(const uct_ccbuf_memh_t *memh)
 {
     return memh->key.mem_class == UCT_CCBUF_MEM_SHARED;
-}
-
-static void
-uct_ccbuf_memh_set_keys(uct_ccbuf_memh_t *memh, uct_ccbuf_mem_class_t mem_class,
-                        uint32_t lkey, uint32_t rkey, uint64_t nic_offset)
-{
-    memh->lkey           = lkey;
-    memh->key.mem_class  = mem_class;
-    memh->key.rkey       = rkey;
-    memh->key.nic_offset = nic_offset;
 }
 
 static void uct_ccbuf_memh_set_shared(uct_ccbuf_memh_t *memh)
@@ -129,7 +120,8 @@ static void uct_ccbuf_memh_withdraw(uct_ccbuf_md_t *md, uct_ccbuf_memh_t *memh)
         uct_ccbuf_memh_deregister(md, memh->for_ucp);
     }
 
-    if (memh->key.region.rights != 0) {
+    if ((memh->key.region.rights != 0) &&
+        uct_ccbuf_rkey_cpu_reaches(&memh->key)) {
         ucs_region_remove(md->regions, &memh->key.region);
     }
 }
@@ -190,7 +182,8 @@ static int uct_ccbuf_mem_may_share(const uct_ccbuf_md_t *md, const char *name)
     return 1;
 }
 
-static void uct_ccbuf_mem_release(uct_ccbuf_memh_t *memh)
+static void
+uct_ccbuf_mem_release(const uct_ccbuf_md_t *md, uct_ccbuf_memh_t *memh)
 {
     void *address = (void *)memh->key.region.address;
 
@@ -201,42 +194,20 @@ static void uct_ccbuf_mem_release(uct_ccbuf_memh_t *memh)
         ucm_vm_munmap(address, memh->key.region.length);
         uct_ccbuf_mem_revoke_borrowers(&memh->key.region);
         uct_ccbuf_shmem_free(&memh->shmem);
+    } else if (memh->key.mem_class == UCT_CCBUF_MEM_DEVICE) {
+        uct_ccbuf_dm_free(md->device, &memh->dm);
     } else {
         munmap(address, memh->key.region.length);
     }
-
-    free(memh);
 }
 
-ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
-                                 void **address_p, ucs_memory_type_t mem_type,
-                                 ucs_sys_device_t sys_dev, unsigned flags,
-                                 const char *name, uct_mem_h *memh_p)
+static ucs_status_t
+uct_ccbuf_mem_host_alloc(uct_ccbuf_md_t *md, ucs_log_level_t level,
+                         const char *name, uct_ccbuf_memh_t *memh)
 {
-    ucs_log_level_t level = uct_ccbuf_mem_log_level(flags);
-    uct_ccbuf_md_t *md    = uct_ccbuf_md(tl_md);
-    size_t length         = *length_p;
-    uct_ccbuf_memh_t *memh;
+    size_t length = memh->key.region.length;
     ucs_status_t status;
     void *address;
-
-    if ((mem_type != UCS_MEMORY_TYPE_HOST) || (flags & UCT_MD_MEM_FLAG_FIXED)) {
-        return UCS_ERR_UNSUPPORTED;
-    }
-
-    if (uct_ccbuf_md_is_inherited(md)) {
-        return uct_ccbuf_md_refuse_child(md);
-    }
-
-    if (length == 0) {
-        ucs_log(level, "%s: cannot allocate 0 bytes", md->device->name);
-        return UCS_ERR_INVALID_PARAM;
-    }
-
-    memh = uct_ccbuf_memh_create(md, length, flags);
-    if (memh == NULL) {
-        return UCS_ERR_NO_MEMORY;
-    }
 
     name = (name != NULL) ? name : "an allocation";
     if (uct_ccbuf_mem_may_share(md, name)) {
@@ -256,7 +227,6 @@ ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
     }
 
     if (status != UCS_OK) {
-        free(memh);
         return status;
     }
 
@@ -269,11 +239,53 @@ ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
     ucs_guard_install();
     status = uct_ccbuf_memh_publish(md, memh, address);
     if (status != UCS_OK) {
-        uct_ccbuf_mem_release(memh);
+        uct_ccbuf_mem_release(md, memh);
+    }
+
+    return status;
+}
+
+ucs_status_t uct_ccbuf_mem_alloc(uct_md_h tl_md, size_t *length_p,
+                                 void **address_p, ucs_memory_type_t mem_type,
+                                 ucs_sys_device_t sys_dev, unsigned flags,
+                                 const char *name, uct_mem_h *memh_p)
+{
+    ucs_log_level_t level = uct_ccbuf_mem_log_level(flags);
+    uct_ccbuf_md_t *md    = uct_ccbuf_md(tl_md);
+    size_t length         = *length_p;
+    uct_ccbuf_memh_t *memh;
+    ucs_status_t status;
+
+    if (((mem_type != UCS_MEMORY_TYPE_HOST) &&
+         (mem_type != UCS_MEMORY_TYPE_RDMA)) ||
+        (flags & UCT_MD_MEM_FLAG_FIXED)) {
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    if (uct_ccbuf_md_is_inherited(md)) {
+        return uct_ccbuf_md_refuse_child(md);
+    }
+
+    if (length == 0) {
+        ucs_log(level, "%s: cannot allocate 0 bytes", md->device->name);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    memh = uct_ccbuf_memh_create(md, length, flags);
+    if (memh == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    status = (mem_type == UCS_MEMORY_TYPE_HOST) ?
+                     uct_ccbuf_mem_host_alloc(md, level, name, memh) :
+                     uct_ccbuf_mem_device_alloc(md, level, memh);
+    if (status != UCS_OK) {
+        free(memh);
         return status;
     }
 
-    *address_p = address;
+    *length_p  = memh->key.region.length;
+    *address_p = (void *)memh->key.region.address;
     *memh_p    = memh;
     return UCS_OK;
 }
@@ -282,7 +294,8 @@ ucs_status_t uct_ccbuf_mem_free(uct_md_h tl_md, uct_mem_h tl_memh)
 {
     if (!uct_ccbuf_md_is_inherited(uct_ccbuf_md(tl_md))) {
         uct_ccbuf_memh_withdraw(uct_ccbuf_md(tl_md), tl_memh);
-        uct_ccbuf_mem_release(tl_memh);
+        uct_ccbuf_mem_release(uct_ccbuf_md(tl_md), tl_memh);
+        free(tl_memh);
     }
 
     return UCS_OK;
@@ -403,7 +416,8 @@ uct_ccbuf_mem_dereg(uct_md_h tl_md, const uct_ccbuf_abi_dereg_params_t *params)
  * UCP's access flags say nothing of puts and gets. Without UCP_FEATURE_RMA,
  * ucp_mem_map() asks for neither and takes whatever handle the cache has, such
  * as one for a local read; a rendezvous then sends that handle's key. So a key
- * that UCP packs allows both, through a second registration.
+ * that UCP packs allows both, through a second registration. Device memory is
+ * in no rendezvous.
  */
 static ucs_status_t
 uct_ccbuf_memh_for_ucp(uct_ccbuf_md_t *md, uct_ccbuf_memh_t **memh_p)
@@ -413,7 +427,8 @@ uct_ccbuf_memh_for_ucp(uct_ccbuf_md_t *md, uct_ccbuf_memh_t **memh_p)
     uct_ccbuf_memh_t *wider, *known;
     ucs_status_t status;
 
-    if ((memh->key.region.rights & needed) == needed) {
+    if (((memh->key.region.rights & needed) == needed) ||
+        !uct_ccbuf_rkey_cpu_reaches(&memh->key)) {
         return UCS_OK;
     }
 

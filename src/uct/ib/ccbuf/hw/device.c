@@ -25,22 +25,24 @@ typedef struct uct_ccbuf_known_device {
 } uct_ccbuf_known_device_t;
 
 
-/* Returns an errno */
-static int uct_ccbuf_device_query(struct ibv_context *context,
-                                  struct ibv_device_attr *attr,
-                                  int *is_bounce_p)
+static int uct_ccbuf_device_is_bounce(const struct ibv_device_attr_ex *attr)
 {
-    struct ibv_device_attr_ex attr_ex;
-    int ret;
+    return !!(attr->device_cap_flags_ex & IBV_DEVICE_CC_DMA_BOUNCE);
+}
 
-    ret = ibv_query_device_ex(context, NULL, &attr_ex);
-    if (ret != 0) {
-        return ret;
+/* Returns an errno */
+static int uct_ccbuf_device_query(uct_ccbuf_device_t *device)
+{
+    struct ibv_device_attr_ex attr;
+    int ret = ibv_query_device_ex(device->context, NULL, &attr);
+
+    if (ret == 0) {
+        device->attr        = attr.orig_attr;
+        device->is_bounce   = uct_ccbuf_device_is_bounce(&attr);
+        device->max_dm_size = attr.max_dm_size;
     }
 
-    *attr        = attr_ex.orig_attr;
-    *is_bounce_p = !!(attr_ex.device_cap_flags_ex & IBV_DEVICE_CC_DMA_BOUNCE);
-    return 0;
+    return ret;
 }
 
 /* Opening a device is slow, and what it is does not change */
@@ -51,7 +53,7 @@ uct_ccbuf_device_identify(struct ibv_device *device)
     uct_ccbuf_known_device_t *known = __atomic_load_n(&all_known,
                                                       __ATOMIC_ACQUIRE);
     struct ibv_context *context;
-    struct ibv_device_attr attr;
+    struct ibv_device_attr_ex attr;
 
     for (; known != NULL; known = known->next) {
         if ((known->guid == ibv_get_device_guid(device)) &&
@@ -72,9 +74,9 @@ uct_ccbuf_device_identify(struct ibv_device *device)
     }
 
     known = calloc(1, sizeof(*known));
-    if ((known != NULL) &&
-        (uct_ccbuf_device_query(context, &attr, &known->is_bounce) == 0)) {
-        known->guid = ibv_get_device_guid(device);
+    if ((known != NULL) && (ibv_query_device_ex(context, NULL, &attr) == 0)) {
+        known->is_bounce = uct_ccbuf_device_is_bounce(&attr);
+        known->guid      = ibv_get_device_guid(device);
         memcpy(known->name, device->name, sizeof(known->name));
         while (!__atomic_compare_exchange_n(&all_known, &known->next, known, 0,
                                             __ATOMIC_RELEASE,
@@ -200,8 +202,7 @@ ucs_status_t uct_ccbuf_device_open(const char *name, ucs_log_level_t level,
         goto err_free;
     }
 
-    errno = uct_ccbuf_device_query(device->context, &device->attr,
-                                   &device->is_bounce);
+    errno = uct_ccbuf_device_query(device);
     if (errno != 0) {
         status = uct_ccbuf_device_log_error(device, level,
                                             "ibv_query_device_ex()", errno);

@@ -35,6 +35,7 @@ struct uct_ccbuf_device {
     struct ibv_pd *alloc_pd; /* The parent domain, or pd if none is needed */
     struct ibv_device_attr attr;
     int is_bounce; /* The device reaches shared memory only */
+    size_t max_dm_size; /* Its own memory, for all processes together */
     int is_mlx5;
     int has_ud;
     int has_compare_swap;

@@ -114,11 +114,13 @@ uct_ccbuf_op_build_atomic(uct_ccbuf_ep_t *ep, unsigned opcode, size_t width,
                           uct_ccbuf_remote_t remote, uct_completion_t *comp)
 {
     uct_ccbuf_op_t *op = uct_ccbuf_op_create(ep, UCT_CCBUF_OP_ATOMIC, comp);
-    int is_wide        = width == sizeof(uint64_t);
+    /* The NIC takes a loop for 32 bits, so it gets those only where it must */
+    int suits_nic = (width == sizeof(uint64_t)) ||
+                    !uct_ccbuf_rkey_cpu_reaches(remote.key);
 
     if (op != NULL) {
         uct_ccbuf_op_aim(op, remote,
-                         is_wide && ep->peer->has_nic_atomics &&
+                         suits_nic && ep->peer->has_nic_atomics &&
                                  uct_ccbuf_rkey_nic_serves(remote.key,
                                                            UCS_REGION_ATOMIC));
         op->flags |= (result == NULL) ? UCT_CCBUF_OP_PROMISED : 0;

@@ -4,6 +4,7 @@
 
 #include "tx.h"
 #include "lease_client.h"
+#include "target.h"
 #include "tx_bulk.h"
 
 /* After a lease is refused, at most this many GET frames are outstanding. The
@@ -120,28 +121,40 @@ static int uct_ccbuf_tx_cpu_atomic(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
                                 NULL, 0);
 }
 
+/* What the op makes of the 64 bits around its word, if they are as it guesses
+ */
+static uint64_t uct_ccbuf_tx_swap_value(uct_ccbuf_op_t *op)
+{
+    uint64_t value                   = op->old;
+    uct_ccbuf_target_access_t access = {
+            UCS_PTR_BYTE_OFFSET(&value, op->place.address % sizeof(value)),
+            &op->atomic, op->arg};
+
+    uct_ccbuf_target_atomic(&access);
+    return value;
+}
+
 /*
- * The NIC has only add and compare-swap. The rest is a loop over the latter,
- * which stays at the head of the queue until one of its rounds succeeds.
+ * The NIC has only add and compare-swap, of 64 bits. The rest is a loop over
+ * the latter, which stays at the head of the queue until one of its rounds
+ * succeeds.
  */
 static int uct_ccbuf_tx_nic_atomic(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
 {
-    uint64_t operand = op->atomic.operand;
-    unsigned opcode  = op->arg & UCT_CCBUF_ATOMIC_OPCODE;
-    int is_loop      = (opcode != UCT_ATOMIC_OP_ADD) &&
-                  (opcode != UCT_ATOMIC_OP_CSWAP);
+    unsigned kind = op->arg & (UCT_CCBUF_ATOMIC_OPCODE | UCT_CCBUF_ATOMIC_WIDE);
+    int is_add    = kind == (UCT_ATOMIC_OP_ADD | UCT_CCBUF_ATOMIC_WIDE);
+    int is_loop   = !is_add &&
+                  (kind != (UCT_ATOMIC_OP_CSWAP | UCT_CCBUF_ATOMIC_WIDE));
     uct_ccbuf_seg_t local = uct_ccbuf_seg_private(
-            (op->result != NULL) ? op->result : &op->old, op->length);
-    uct_ccbuf_wr_t wr = {
-            .opcode = (opcode == UCT_ATOMIC_OP_ADD) ? UCT_CCBUF_WR_FETCH_ADD :
-                                                      UCT_CCBUF_WR_COMPARE_SWAP,
-            .remote_address = op->place.address,
-            .rkey           = op->rkey,
-            .compare        = is_loop ? op->old : op->atomic.compare,
-            .operand = (opcode == UCT_ATOMIC_OP_AND) ? (op->old & operand) :
-                       (opcode == UCT_ATOMIC_OP_OR)  ? (op->old | operand) :
-                       (opcode == UCT_ATOMIC_OP_XOR) ? (op->old ^ operand) :
-                                                       operand};
+            (op->result != NULL) ? op->result : &op->old, sizeof(uint64_t));
+    uct_ccbuf_wr_t wr = {.opcode         = is_add ? UCT_CCBUF_WR_FETCH_ADD :
+                                                    UCT_CCBUF_WR_COMPARE_SWAP,
+                         .remote_address = op->place.address &
+                                           ~(sizeof(uint64_t) - 1),
+                         .rkey    = op->rkey,
+                         .compare = is_loop ? op->old : op->atomic.compare,
+                         .operand = is_loop ? uct_ccbuf_tx_swap_value(op) :
+                                              op->atomic.operand};
 
     if ((op->flags & UCT_CCBUF_OP_FIRST_BUSY) ||
         !uct_ccbuf_tx_bulk_can_post(peer, &local)) {

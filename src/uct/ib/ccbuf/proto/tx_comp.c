@@ -58,7 +58,9 @@ uct_ccbuf_tx_comp_swap_round(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
 
     ucs_copy_from_shared(&op->old, frag->staging->address, sizeof(op->old));
     if (op->old == guess) {
-        memcpy(frag->local.address, &guess, sizeof(guess));
+        memcpy(frag->local.address,
+               UCS_PTR_BYTE_OFFSET(&guess, op->place.address % sizeof(guess)),
+               op->length);
         uct_ccbuf_op_sent(peer->iface, op);
     }
 }

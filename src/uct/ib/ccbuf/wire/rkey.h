@@ -19,6 +19,8 @@ typedef enum {
      * Another key to the same word may be private, so the CPU keeps its
      * atomics. */
     UCT_CCBUF_MEM_PINNED,
+    /* On the NIC, which alone reaches it. Its address is a placeholder. */
+    UCT_CCBUF_MEM_DEVICE,
     UCT_CCBUF_MEM_LAST
 } uct_ccbuf_mem_class_t;
 
@@ -67,6 +69,11 @@ uct_ccbuf_rkey_nic_serves(const uct_ccbuf_rkey_t *key, unsigned right)
 static inline int uct_ccbuf_rkey_nic_reaches(const uct_ccbuf_rkey_t *key)
 {
     return uct_ccbuf_rkey_nic_serves(key, UCS_REGION_PUT);
+}
+
+static inline int uct_ccbuf_rkey_cpu_reaches(const uct_ccbuf_rkey_t *key)
+{
+    return key->mem_class != UCT_CCBUF_MEM_DEVICE;
 }
 
 #endif
