@@ -76,6 +76,11 @@ int uct_ccbuf_copy_queue_help(uct_ccbuf_copy_queue_t *queue)
     uct_ccbuf_copy_job_t *job, *next;
 
     assert(!node->iface.super.lock.is_held);
+    if (node->faults.holds_copies_for > 0) {
+        --node->faults.holds_copies_for;
+        return 1;
+    }
+
     ucs_list_for_each_safe(job, next, &queue->jobs, in_queue) {
         if (!node->faults.holds_copies && (fabric_random(3) == 0)) {
             uct_ccbuf_copy_queue_finish(queue, job);

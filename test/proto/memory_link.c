@@ -44,6 +44,7 @@ static int memory_has_room(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
     assert(link->handshake.state >= UCT_CCBUF_STATE_UP);
     return (link->handshake.state != UCT_CCBUF_STATE_DOWN) &&
            !node_of(link->iface)->faults.lacks_room &&
+           !(node_of(link->iface)->faults.lacks_credit && (length > 0)) &&
            ((memory_link(link)->num_work + posts) <
             node_of(link->iface)->config.room);
 }

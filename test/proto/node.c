@@ -81,6 +81,13 @@ void node_close(node_t *node)
     free(node);
 }
 
+void node_exit(node_t *node)
+{
+    uct_ccbuf_iface_lock(&node->iface);
+    uct_ccbuf_linger_acknowledge(&node->iface);
+    uct_ccbuf_iface_unlock(&node->iface);
+}
+
 node_faults_t *node_faults(node_t *node)
 {
     return &node->faults;

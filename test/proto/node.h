@@ -50,7 +50,9 @@ typedef struct {
     int holds_sends; /* Its NIC carries nothing out */
     int holds_completions;
     int holds_copies; /* Those of other threads finish only if it waits */
+    unsigned holds_copies_for; /* The same, for so many looks at them */
     int lacks_room; /* Its links take nothing */
+    int lacks_credit; /* They take RDMA and marks, but no packet */
     int is_dead; /* Its NIC answers nothing */
     int corrupts; /* Its next RDMA read or write flips a bit */
 } node_faults_t;
@@ -113,6 +115,9 @@ int node_progress(node_t *node);
 
 /* As the progress thread, which makes no callbacks. Returns the same. */
 int node_serve(node_t *node);
+
+/* What a process does when it exits with the iface open */
+void node_exit(node_t *node);
 
 /* Recall up to count of its links */
 void node_recall(node_t *node, unsigned count);

@@ -77,6 +77,24 @@ TEST_P(test_copies, run_side_by_side_on_both_sides)
     }
 }
 
+TEST_P(test_copies, a_get_that_has_arrived_outlives_its_target)
+{
+    m_a->faults().holds_copies = 1;
+    completion &comp           = get(m_ep, *m_local, *m_remote);
+
+    settle();
+    ASSERT_GT(m_a->stats().copies, 0u);
+    ASSERT_FALSE(comp.is_done());
+
+    m_a->faults().holds_copies     = 0;
+    m_a->faults().holds_copies_for = 20;
+    m_log.allow("closed its iface");
+    close(*m_b);
+    EXPECT_EQ(UCS_OK, wait(comp));
+    EXPECT_TRUE(same_bytes(m_remote->data, m_local->data));
+    m_a->errors.clear();
+}
+
 TEST_P(test_copies, a_lone_chunk_leaves_within_the_call)
 {
     region &local   = add_region(*m_a, CHUNK);

@@ -116,6 +116,89 @@ TEST_P(test_packets, a_flush_waits_for_frames_that_lost_their_room)
     EXPECT_EQ(1u, other.messages.size());
 }
 
+TEST_P(test_packets, an_exit_in_a_callback_sends_what_has_gathered)
+{
+    add_pending([this] { return send_number(1); });
+    add_pending([this] {
+        ucs_status_t status = send_number(2);
+
+        if (status == UCS_OK) {
+            node_exit(m_a.node);
+            EXPECT_EQ(2u, m_a.stats().frames[UCT_CCBUF_FRAME_AM]);
+        }
+
+        return status;
+    });
+    settle();
+    EXPECT_EQ(2u, m_b.messages.size());
+}
+
 CCBUF_ON_LINKS(test_packets, LIKE_UD, LIKE_RC, SEALED);
+
+
+/* RDMA does not pass through the outbox */
+class test_packets_and_rdma : public test_packets {
+protected:
+    /* A message has gathered there, and its link takes no packet any more */
+    void block_outbox(const std::function<void()> &then)
+    {
+        add_pending([this] { return send_number(1); });
+        add_pending([this, then] {
+            ucs_status_t status = send_number(2);
+
+            if (status == UCS_OK) {
+                m_a.faults().lacks_credit = 1;
+                then();
+            }
+
+            return status;
+        });
+        settle();
+        ASSERT_TRUE(m_b.messages.empty());
+    }
+
+    void unblock_outbox()
+    {
+        m_a.faults().lacks_credit = 0;
+        send(create_ep(m_b, m_a), bytes(1));
+        settle();
+        EXPECT_EQ(2u, m_b.messages.size());
+    }
+
+    ucs_status_t put_word()
+    {
+        return ep_put_short(m_ep, &m_word, sizeof(m_word), m_remote.data.data(),
+                            m_remote.key());
+    }
+
+    region &m_remote = add_region(m_b, 8, true);
+    uint64_t m_word  = m_random.next();
+};
+
+TEST_P(test_packets_and_rdma, a_fence_holds_a_write_behind_a_waiting_message)
+{
+    block_outbox([this] {
+        ep_fence(m_ep);
+        EXPECT_EQ(UCS_ERR_NO_RESOURCE, put_word());
+    });
+    unblock_outbox();
+    require_ok(put_word());
+}
+
+TEST_P(test_packets_and_rdma, a_cancel_does_not_wait_for_the_outbox)
+{
+    completion &comp = add_completion();
+    uct_ep_h other   = create_ep(m_a, m_b);
+
+    block_outbox([&] {
+        std::swap(m_ep, other);
+        require_ok(put_word());
+        EXPECT_EQ(UCS_INPROGRESS, ep_flush(m_ep, UCT_FLUSH_FLAG_CANCEL, &comp));
+    });
+    EXPECT_TRUE(comp.is_done());
+    unblock_outbox();
+}
+
+CCBUF_ON_LINKS(test_packets_and_rdma, LIKE_RC);
 
 } // namespace ccbuf

@@ -13,7 +13,7 @@ RECORD: Command = (
     "--output=perf.data",
     "--no-buildid",
     "--no-buildid-cache",
-    "--event=cpu-clock:u",
+    "--event=cpu-clock",
     "--count=400000",
     "--call-graph=dwarf,16384",
     "--mmap-pages=16M",

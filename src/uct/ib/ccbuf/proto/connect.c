@@ -7,6 +7,7 @@
 #include "lease_client.h"
 #include "lease_server.h"
 #include "reclaim.h"
+#include "tx.h"
 #include "silent.h"
 
 #include <ucs/sys/math.h>
@@ -86,9 +87,7 @@ static int uct_ccbuf_connect_handle(uct_ccbuf_iface_t *iface,
     uct_ccbuf_link_t *link = (peer != NULL) ? peer->link : NULL;
     int was_unbound        = (link != NULL) &&
                       (link->handshake.state == UCT_CCBUF_STATE_CONNECTING);
-    int awaits_reply = (link != NULL) &&
-                       (!ucs_list_is_empty(&peer->requests) ||
-                        (uct_ccbuf_lease_client_filled(peer) != NULL));
+    int awaits_reply = (link != NULL) && uct_ccbuf_tx_has_fragments(peer);
 
     if (uct_ccbuf_link_handle_control(&iface->super, link, control,
                                       awaits_reply)) {

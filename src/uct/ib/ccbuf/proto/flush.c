@@ -88,6 +88,7 @@ uct_ccbuf_flush_mark_first(uct_ccbuf_ep_t *ep, uct_ccbuf_op_type_t type,
         return UCS_ERR_NO_MEMORY;
     }
 
+    op->flags |= UCT_CCBUF_OP_URGENT;
     ucs_list_add_head(&peer->queue, &op->in_queue);
     uct_ccbuf_peer_watch(peer);
     uct_ccbuf_peer_schedule(peer);
@@ -189,13 +190,17 @@ ucs_status_t uct_ccbuf_flush_start(uct_ccbuf_ep_t *ep, unsigned flags,
 void uct_ccbuf_flush_fence(uct_ccbuf_ep_t *ep)
 {
     uct_ccbuf_link_t *link = ep->peer->link;
-    int has_written        = ep->rdma & UCT_CCBUF_RDMA_UNTRACKED;
+    int needs_mark         = ep->rdma & UCT_CCBUF_RDMA_UNTRACKED;
     int needs_read         = !(ep->gate & UCT_CCBUF_GATE_FAILED) &&
                      uct_ccbuf_flush_needs_read(ep, 0);
 
+    /* RDMA would pass a message in the outbox */
+    needs_mark |= uct_ccbuf_outbox_has_frames(ep->peer) &&
+                  (link->caps & UCT_CCBUF_CAP_DIRECT) &&
+                  !uct_ccbuf_outbox_send(ep->peer);
     ep->rdma &= ~UCT_CCBUF_RDMA_UNTRACKED;
     if ((needs_read ||
-         (has_written && !(ep->gate & UCT_CCBUF_GATE_CONFIRMED))) &&
+         (needs_mark && !(ep->gate & UCT_CCBUF_GATE_CONFIRMED))) &&
         (uct_ccbuf_flush_mark_last(ep,
                                    needs_read ? UCT_CCBUF_MARK_PLACED :
                                                 UCT_CCBUF_MARK_ARRIVED,

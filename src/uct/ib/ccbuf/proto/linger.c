@@ -92,6 +92,8 @@ void uct_ccbuf_linger_acknowledge(uct_ccbuf_iface_t *iface)
 {
     uct_ccbuf_link_t *link;
 
+    /* The exit may come from a callback, inside a progress call */
+    uct_ccbuf_progress_close_outbox(iface);
     ucs_list_for_each(link, &iface->super.links, in_links) {
         if (uct_ccbuf_link_is_open(link)) {
             uct_ccbuf_link_ops(link)->owe_ack(link);

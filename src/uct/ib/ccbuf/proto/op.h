@@ -39,7 +39,8 @@ enum {
     UCT_CCBUF_OP_UNPACK     = 1 << 4, /* It has an unpack callback */
     UCT_CCBUF_OP_PROMISED   = 1 << 5, /* Its caller was told UCS_OK */
     UCT_CCBUF_OP_FIRST_BUSY = 1 << 6, /* Its first fragment is in use */
-    UCT_CCBUF_OP_RETIRED    = 1 << 7 /* Freed when that fragment ends */
+    UCT_CCBUF_OP_RETIRED    = 1 << 7, /* Freed when that fragment ends */
+    UCT_CCBUF_OP_URGENT = 1 << 8 /* A mark that waits for no frame or chunk */
 };
 
 
@@ -79,9 +80,9 @@ typedef struct uct_ccbuf_frag {
 
 struct uct_ccbuf_op {
     uct_ccbuf_op_type_t type;
-    uint8_t flags;
     uint8_t arg; /* Of its frames; for a flush or a check, the type of its mark
                   */
+    uint16_t flags;
     ucs_status_t status;
     uint32_t frags; /* Those that it waits for */
     uct_ccbuf_ep_t *ep; /* NULL if it goes on after its endpoint */

@@ -175,7 +175,7 @@ static int uct_ccbuf_tx_mark(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
 {
     const uct_ccbuf_link_ops_t *ops = uct_ccbuf_link_ops(peer->link);
 
-    if (!uct_ccbuf_outbox_send(peer) ||
+    if (!((op->flags & UCT_CCBUF_OP_URGENT) || uct_ccbuf_outbox_send(peer)) ||
         !ops->mark(peer->link, op->arg, &op->mark)) {
         return 0;
     }
@@ -239,14 +239,16 @@ int uct_ccbuf_tx_send_queued(uct_ccbuf_peer_t *peer)
     uct_ccbuf_op_t *op;
     size_t remaining;
 
-    /* Earlier gets have the first claim on our staging */
-    if (uct_ccbuf_lease_client_filled(peer) != NULL) {
-        return 0;
-    }
-
     while (!ucs_list_is_empty(&peer->queue)) {
         op        = ucs_list_head(&peer->queue, uct_ccbuf_op_t, in_queue);
         remaining = op->remaining;
+
+        /* Earlier gets have the first claim on our staging */
+        if ((uct_ccbuf_lease_client_filled(peer) != NULL) &&
+            !(op->flags & UCT_CCBUF_OP_URGENT)) {
+            return 0;
+        }
+
         if (!uct_ccbuf_tx_send(peer, op)) {
             peer->has_replied &= op->remaining == remaining;
             return 0;
@@ -258,17 +260,21 @@ int uct_ccbuf_tx_send_queued(uct_ccbuf_peer_t *peer)
     return is_done && !(peer->gate & UCT_CCBUF_GATE_CHUNKS);
 }
 
+int uct_ccbuf_tx_has_fragments(const uct_ccbuf_peer_t *peer)
+{
+    return !ucs_list_is_empty(&peer->posted) ||
+           !ucs_list_is_empty(&peer->requests) ||
+           (peer->gate & UCT_CCBUF_GATE_CHUNKS) ||
+           (uct_ccbuf_lease_client_filled(peer) != NULL);
+}
+
 int uct_ccbuf_tx_has_work(const uct_ccbuf_peer_t *peer)
 {
     return !ucs_list_is_empty(&peer->queue) ||
            !ucs_list_is_empty(&peer->marks) ||
-           !ucs_list_is_empty(&peer->posted) ||
-           !ucs_list_is_empty(&peer->requests) ||
-           (peer->gate & UCT_CCBUF_GATE_CHUNKS) ||
            uct_ccbuf_outbox_has_frames(peer) ||
-           (uct_ccbuf_lease_client_filled(peer) != NULL);
+           uct_ccbuf_tx_has_fragments(peer);
 }
-
 
 ucs_status_t uct_ccbuf_tx_start_copy(uct_ccbuf_op_t *op)
 {

@@ -42,6 +42,10 @@ int uct_ccbuf_tx_send_queued(uct_ccbuf_peer_t *peer);
 int uct_ccbuf_tx_has_work(const uct_ccbuf_peer_t *peer);
 
 
+/* Whether any is with the NIC, with the peer, or being copied */
+int uct_ccbuf_tx_has_fragments(const uct_ccbuf_peer_t *peer);
+
+
 /* The caller has checked for credit. flags are UCT_CCBUF_LINK_xx. */
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_tx_try_am(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
