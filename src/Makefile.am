@@ -23,6 +23,8 @@ libccbuf_la_SOURCES = \
 	ucs/memory/copy.h \
 	ucs/memory/guard.c \
 	ucs/memory/guard.h \
+	ucs/memory/pages.c \
+	ucs/memory/pages.h \
 	ucs/memory/range.h \
 	ucs/memory/range_tree.c \
 	ucs/memory/range_tree.h \
@@ -131,6 +133,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/flow/timers.c \
 	uct/ib/ccbuf/flow/timers.h \
 	uct/ib/ccbuf/hw/addressing.h \
+	uct/ib/ccbuf/hw/allocator.c \
+	uct/ib/ccbuf/hw/allocator.h \
 	uct/ib/ccbuf/hw/backend.h \
 	uct/ib/ccbuf/hw/barrier.h \
 	uct/ib/ccbuf/hw/context.c \
@@ -160,6 +164,7 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/smi.h \
 	uct/ib/ccbuf/hw/socket.c \
 	uct/ib/ccbuf/hw/socket.h \
+	uct/ib/ccbuf/hw/srq.c \
 	uct/ib/ccbuf/hw/subnet.c \
 	uct/ib/ccbuf/hw/subnet.h \
 	uct/ib/ccbuf/hw/thread.c \

@@ -29,9 +29,20 @@ fi
 
 # What the hardened NIC changes. CCBUF_TEST_HARDENED=all runs all but the crowds on it.
 check_hardened='test_connect.*:test_atomic.*:test_fence.*:test_event.*:test_seal_*'
-check_hardened+=':test_device_memory_absent.*'
+check_hardened+=':test_device_memory_absent.*:test_ooo.is_*:test_ooo.y_*'
 check_hardened+=':test_marker.*:test_hostile.no_setting*:test_lost_peer.*-*_late'
 [[ ${CCBUF_TEST_HARDENED:-} != all ]] || check_hardened="-test_fabric*:unit_*:$check_crowds"
+
+# What a shared receive queue, our allocator and out-of-order placement change. It runs
+# on the plain NIC with all three, and with none. CCBUF_TEST_FEATURES=all runs more.
+check_features='test_connect.*/rc*:test_fence.*/rc*:test_teardown.*/rc*'
+check_features+='-*_verbs_late:*_aes256gcm:*_aegis128l'
+if [[ ${CCBUF_TEST_FEATURES:-} == all ]]; then
+    # The last five need the shared heap: its descriptors, or its DMA past mprotect.
+    check_features="*/rc*-test_fabric*:$check_crowds:test_sweep.kernel_calls*"
+    check_features+=':*closes_after_its_key_has_gone*:*is_shared_in_every_domain*'
+    check_features+=':*makes_no_cpu_copy*:*only_a_private_side_is_copied*'
+fi
 
 check_results() {
     python3 -I -S "$root/contrib/dev.d/results.py" "$@"
@@ -154,6 +165,9 @@ cmd_check() {
     for flavour in release asan; do
         check_gtest "$pattern" "$flavour" plain '*plain*'
     done
+    check_gtest "$pattern" release full "$check_features" --nic plain
+    SIMNIC_NO_OOO=1 SIMNIC_NO_SRQ=1 SIMNIC_NO_ALLOCATORS=1 \
+        check_gtest "$pattern" release bare "$check_features" --nic plain
     check_gtest "$pattern" asan site 'test_fabric*' \
         --topology "$root/test/gtest/fabric/site.topology"
     check_gtest "$pattern" tsan coco "$check_tsan_filter"

@@ -105,6 +105,9 @@ info_devices_show_open(const info_check_t *check, uct_ccbuf_device_t *device)
                        (backend == UCT_CCBUF_BACKEND_MLX5) ? "mlx5" : "verbs");
     info_output_flag("datagrams", device->has_ud);
     info_output_flag("compare_swap", device->has_compare_swap);
+    info_output_flag("out_of_order", device->max_ooo_receives != 0);
+    info_output_flag("shared_receive_queue", device->has_srq);
+    info_output_flag("own_allocator", device->has_allocator);
     info_output_flag("checked_poller", device->has_checked_poller);
     info_output_flag("relaxed_keys_only", device->is_relaxed_only);
     info_output_number("max_queue_pairs", device->attr.max_qp);

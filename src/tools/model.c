@@ -4,6 +4,7 @@
 
 #include "model.h"
 
+#include <ucs/memory/pages.h>
 #include <ucs/sys/math.h>
 
 /* What an iface starts with, while no setting is above the four that follow */
@@ -39,10 +40,27 @@ static double info_model_excess(double value, double usual)
     return (value > usual) ? (value - usual) : 0;
 }
 
+/* On an ordinary NIC slabs are whole huge pages, and rings lie in one more */
+static double info_model_huge_page(const info_site_t *site)
+{
+    return (site->role.has_ordinary && site->md.huge_pages) ?
+                   UCS_PAGES_HUGE_SIZE :
+                   0;
+}
+
 static double info_model_base(const info_site_t *site)
 {
-    return INFO_MODEL_SHARED +
+    return INFO_MODEL_SHARED + info_model_huge_page(site) +
            info_model_excess(site->md.slab_size, INFO_MODEL_SLAB_SIZE);
+}
+
+static double
+info_model_srq(const info_site_t *site, const uct_ccbuf_link_params_t *link)
+{
+    return (site->role.has_ordinary && site->rc.features.srq) ?
+                   (double)uct_ccbuf_srq_ring_bytes(
+                           uct_ccbuf_config_srq_length(link, INT16_MAX)) :
+                   0;
 }
 
 static double
@@ -55,7 +73,8 @@ ucs_status_t
 info_model_rc(const info_site_t *site, double peers, info_needs_t *needs)
 {
     const uct_ccbuf_rc_config_t *config = &site->rc;
-    uct_ccbuf_qp_params_t qp       = {.tx_length  = config->super.tx_queue_len,
+    uct_ccbuf_qp_params_t qp       = {.is_ooo     = config->features.ooo != UCS_NO,
+                                      .tx_length  = config->super.tx_queue_len,
                                       .rx_length  = config->super.rx_queue_len,
                                       .max_inline = config->super.max_inline};
     uct_ccbuf_iface_params_t iface = {0};
@@ -76,7 +95,8 @@ info_model_rc(const info_site_t *site, double peers, info_needs_t *needs)
     needs->ifaces      = 1;
     needs->queue_pairs = 1 + peers;
     needs->descriptors = INFO_MODEL_DESCRIPTORS + (peers * (1 + slabs));
-    needs->shared_idle = info_model_base(site) + (peers * per_peer) +
+    needs->shared_idle = info_model_base(site) + info_model_srq(site, &link) +
+                         (peers * per_peer) +
                          (info_model_excess(config->max_connections,
                                             INFO_MODEL_CONNECTIONS) *
                           INFO_MODEL_PER_CONNECTION) +

@@ -75,7 +75,7 @@ static void check_iface(input_t *input)
     take_damage(input, &addr, sizeof(addr));
     is_ours  = addr.version == UCT_CCBUF_WIRE_VERSION;
     is_valid = is_ours && (addr.transport == node->address.transport) &&
-               (addr.flags <= UCT_CCBUF_ADDR_SEALED) &&
+               !(addr.flags & ~(UCT_CCBUF_ADDR_SEALED | UCT_CCBUF_ADDR_OOO)) &&
                (addr.qpn <= 0xffffff) &&
                is_reachable(&node->links->port.addr, &port);
 

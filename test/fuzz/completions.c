@@ -63,6 +63,7 @@ static void open_pair(rig_t *rig, unsigned index, uint16_t start)
     qp->qpn           = 1 + (index * UCT_CCBUF_QP_TABLE_SIZE);
     qp->next          = *uct_ccbuf_cq_bucket(qp->cq, qp->qpn);
     qp->is_datagram   = index == 0;
+    qp->rx.is_ooo     = index == 2;
     qp->tx.length     = TX_LENGTH;
     qp->tx.available  = TX_LENGTH;
     qp->tx.moderation = TX_LENGTH / 2;
@@ -202,7 +203,8 @@ static void check_outcome(pair_t *pair, const struct mlx5_cqe64 *entry,
         pair->first += due;
         pair->count -= due;
     } else if (is_plain && (opcode == receive_opcode(pair)) &&
-               (pair->receives > 0) && (counter == pair->received)) {
+               (pair->receives > 0) &&
+               (pair->qp.rx.is_ooo || (counter == pair->received))) {
         REQUIRE(type == UCT_CCBUF_WC_RECEIVED);
         REQUIRE(wc->length == be32toh(entry->byte_cnt));
         REQUIRE(wc->imm == be32toh(entry->imm_inval_pkey));

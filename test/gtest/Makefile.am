@@ -31,6 +31,7 @@ libsupport_a_SOURCES = \
 	common/log_catcher.h \
 	common/nic.cc \
 	common/nic.h \
+	common/nic_features.h \
 	common/request.h \
 	common/sealing.cc \
 	common/sealing.h \
@@ -40,6 +41,7 @@ libsupport_a_SOURCES = \
 	common/variant.h \
 	crowd/crowd.cc \
 	crowd/crowd.h \
+	features/stream_test.h \
 	hostile/host_test.cc \
 	hostile/host_test.h \
 	hostile/lane.cc \
@@ -73,6 +75,9 @@ libcases_a_SOURCES = \
 	crowd/test_few_resources.cc \
 	crowd/test_shares.cc \
 	fabric/test_fabric.cc \
+	features/test_allocator.cc \
+	features/test_ooo.cc \
+	features/test_srq.cc \
 	hostile/test_hostile.cc \
 	hostile/test_marker.cc \
 	seal/test_intruder.cc \

@@ -134,6 +134,8 @@ done
 test_case "a job with large rings" agrees_with_a_job rc_ccbuf \
     UCX_RC_CCBUF_RING_SIZE=1m UCX_CCBUF_TX_QUEUE_LEN=1024 \
     UCX_RC_CCBUF_MAX_CONNECTIONS=8192
+test_case "a job with many receives, out of order" agrees_with_a_job rc_ccbuf \
+    UCX_RC_CCBUF_RX_QUEUE_LEN=4096
 test_case "a job with many receive buffers" agrees_with_a_job ud_ccbuf \
     UCX_UD_CCBUF_RX_BUFFERS=4096
 test_case "a sealed job" sealed_job

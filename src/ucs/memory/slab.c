@@ -41,7 +41,7 @@ static struct {
 static void ucs_slab_destroy(ucs_slab_t *slab)
 {
     ucs_list_del(&slab->list);
-    ucs_slab_heap.usage -= slab->size;
+    ucs_slab_heap.usage -= slab->is_for_rings ? 0 : slab->size;
     slab->unmap(slab->handle);
     free(slab);
 }
@@ -93,8 +93,9 @@ static int ucs_slab_make_room(const ucs_slab_source_t *source, size_t length)
 /* What the source's slabs are whole multiples of, while there is room */
 static size_t ucs_slab_unit(const ucs_slab_source_t *source)
 {
-    return (source->min_slab_size >= UCS_SLAB_PIECE) ? UCS_SLAB_PIECE :
-                                                       UCS_SLAB_PAGE_SIZE;
+    return (source->min_slab_size >= UCS_SLAB_PIECE) ?
+                   ucs_max(UCS_SLAB_PIECE, source->huge_page) :
+                   UCS_SLAB_PAGE_SIZE;
 }
 
 static size_t ucs_slab_size_for(const ucs_slab_source_t *source, size_t length)
@@ -104,12 +105,12 @@ static size_t ucs_slab_size_for(const ucs_slab_source_t *source, size_t length)
     size_t most  = ucs_slab_room(source) / 2;
     size_t unit  = ucs_slab_unit(source);
     size_t usual = ucs_min(ucs_slab_heap.usage / UCS_SLAB_GROWTH_DIVISOR,
-                           UCS_SLAB_GROWTH_MAX);
+                           source->is_for_rings ? 0 : UCS_SLAB_GROWTH_MAX);
     size_t size;
 
     usual = ucs_max(usual - (usual % unit), source->min_slab_size);
     size  = ucs_div_round_up(ucs_max(length, usual), unit) * unit;
-    if ((length > usual) && (unit == UCS_SLAB_PIECE) &&
+    if ((length > usual) && (unit >= UCS_SLAB_PIECE) &&
         ((size - length) > (length / UCS_SLAB_WASTE_DIVISOR))) {
         size = ucs_div_round_up(length, UCS_SLAB_SMALL_PIECE) *
                UCS_SLAB_SMALL_PIECE;
@@ -148,17 +149,18 @@ ucs_slab_create(ucs_slab_source_t *source, size_t length, ucs_slab_t **slab_p)
                      length :
                      size;
 
-    slab->size          = size;
-    slab->kind          = source->kind;
-    slab->unmap         = source->unmap;
-    slab->free_pages    = usable / UCS_SLAB_PAGE_SIZE;
-    slab->is_spare_size = size <=
-                          (ucs_div_round_up(source->min_slab_size, unit) *
-                           unit);
+    slab->size         = size;
+    slab->kind         = source->kind;
+    slab->unmap        = source->unmap;
+    slab->free_pages   = usable / UCS_SLAB_PAGE_SIZE;
+    slab->is_for_rings = source->is_for_rings;
+    slab->is_spare_size =
+            !source->is_for_rings &&
+            (size <= (ucs_div_round_up(source->min_slab_size, unit) * unit));
     slab->page_used = (uint8_t *)(slab + 1);
 
     ucs_list_add_tail(&ucs_slab_heap.slabs, &slab->list);
-    ucs_slab_heap.usage += size;
+    ucs_slab_heap.usage += source->is_for_rings ? 0 : size;
     *slab_p = slab;
     return UCS_OK;
 }
@@ -196,8 +198,10 @@ static ucs_status_t ucs_slab_place(ucs_slab_source_t *source, size_t length,
     void *address;
 
     ucs_list_for_each(slab, &ucs_slab_heap.slabs, list) {
-        address = (slab->kind == source->kind) ? ucs_slab_take(slab, pages) :
-                                                 NULL;
+        address = ((slab->kind == source->kind) &&
+                   (slab->is_for_rings == source->is_for_rings)) ?
+                          ucs_slab_take(slab, pages) :
+                          NULL;
         if (address != NULL) {
             goto out;
         }
@@ -264,7 +268,8 @@ ucs_slab_t *ucs_slab_get(const void *address, size_t length)
 
     pthread_mutex_lock(&ucs_slab_heap.lock);
     ucs_list_for_each(slab, &ucs_slab_heap.slabs, list) {
-        if (ucs_range_contains((uintptr_t)slab->base, slab->size,
+        if (!slab->is_for_rings &&
+            ucs_range_contains((uintptr_t)slab->base, slab->size,
                                (uintptr_t)address, length)) {
             ucs_slab_hold(slab);
             found = slab;

@@ -23,6 +23,11 @@
 /* Where new slabs come from, and how many bytes the process may hold */
 typedef struct ucs_slab_source {
     unsigned kind; /* Only sources of one kind share a slab */
+    /* Its slabs hold the NIC's rings alone. Each of those is charged by itself,
+     * so the slabs are not, and ucs_slab_get() does not find them. */
+    int is_for_rings;
+    size_t huge_page; /* Slabs should be multiples of this; 0 for no such need
+                       */
     size_t min_slab_size;
     size_t limit;
     ucs_status_t (*map)(struct ucs_slab_source *source, size_t size,
@@ -43,6 +48,7 @@ typedef struct {
     size_t refcount;
     size_t free_pages;
     int is_spare_size;
+    int is_for_rings;
     uint8_t *page_used;
 } ucs_slab_t;
 

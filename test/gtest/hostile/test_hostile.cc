@@ -5,6 +5,7 @@
 #include "host_test.h"
 #include "lane.h"
 
+#include <common/nic_features.h>
 #include <ucs/debug/log_def.h>
 
 #include <algorithm>
@@ -23,6 +24,7 @@ constexpr size_t NUM_PEERS = 3;
 constexpr uint64_t SEALED_RC_ACTS = 8000;
 constexpr uint64_t SEALED_UD_ACTS = 42000;
 constexpr uint64_t OPEN_ACTS      = 3000;
+constexpr uint64_t LATE_ACTS      = 1500;
 
 constexpr uint64_t ACTS_OF_A_KIND = 20;
 constexpr unsigned MAX_ROUNDS     = 10000;
@@ -97,10 +99,25 @@ protected:
         ucs_log_pop_handler();
     }
 
+    /* The NIC also places writes, and consumes receives, in a random order */
+    void withstand_reordering(const std::string &cipher)
+    {
+        CCBUF_NEEDS_PEER_QUEUES();
+        CCBUF_SKIP_UNLESS(nic::has_ooo(), "needs out-of-order placement");
+        const simnic_counters_t before = nic::counters();
+
+        m_is_late = true;
+        nic::set_late(m_random.next() | 1);
+        withstand(cipher);
+        EXPECT_GT(nic::counters().ooo_writes, before.ooo_writes);
+        EXPECT_GT(nic::counters().ooo_receives, before.ooo_receives);
+    }
+
     void withstand(const std::string &cipher)
     {
         const bool is_sealed   = !cipher.empty();
-        const uint64_t least   = !is_sealed                   ? OPEN_ACTS :
+        const uint64_t least   = m_is_late                    ? LATE_ACTS :
+                                 !is_sealed                   ? OPEN_ACTS :
                                  GetParam().has_peer_queues() ? SEALED_RC_ACTS :
                                                                 SEALED_UD_ACTS;
         const act_counts start = acts_since({});
@@ -305,6 +322,7 @@ private:
     std::vector<entity *> m_peers;
     std::deque<lane> m_lanes;
     unsigned m_reopened = 0;
+    bool m_is_late      = false;
 };
 
 TEST_P(test_hostile, no_setting_gives_the_right_result_or_an_error)
@@ -325,6 +343,16 @@ TEST_P(test_hostile, aegis128l_gives_the_right_result_or_an_error)
 TEST_P(test_hostile, open_mode_keeps_its_own_state)
 {
     withstand("");
+}
+
+TEST_P(test_hostile, out_of_order_gives_the_right_result_or_an_error)
+{
+    withstand_reordering(BY_DEFAULT);
+}
+
+TEST_P(test_hostile, out_of_order_open_mode_keeps_its_own_state)
+{
+    withstand_reordering("");
 }
 
 CCBUF_INSTANTIATE_ON(test_hostile, transport_variants());

@@ -259,6 +259,10 @@ TEST_P(test_pinned_plain, half_of_the_locked_memory_is_left_for_staging)
     /* So the kernel itself would take all that is asked below */
     initiator().close_iface();
     target().close_iface();
+    {
+        const domain closing(GetParam()); /* It takes the spare slab along */
+    }
+
     ASSERT_LT(pinned_bytes(), half - MIB);
     const scoped_rlimit limit(RLIMIT_MEMLOCK, 2 * half);
 

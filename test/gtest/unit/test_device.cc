@@ -5,7 +5,7 @@
 
 #include "unit_test.h"
 
-#include <simnic.h>
+#include <common/nic_features.h>
 
 extern "C" {
 #include <uct/ib/ccbuf/hw/device.h>
@@ -39,6 +39,9 @@ protected:
         const bool is_plain = getenv("SIMNIC_PLAIN_VERBS") != nullptr;
 
         EXPECT_EQ(!is_hardened, device.has_ud);
+        EXPECT_EQ(!nic::is_bounce(), device.has_srq);
+        EXPECT_EQ(!nic::is_bounce(), device.has_allocator);
+        EXPECT_EQ(nic::has_ooo() ? 16384U : 0U, device.max_ooo_receives);
         EXPECT_EQ(!is_hardened, device.has_compare_swap);
         EXPECT_EQ(is_hardened, device.has_checked_poller);
         EXPECT_EQ(is_hardened, device.is_relaxed_only);

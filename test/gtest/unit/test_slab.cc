@@ -101,7 +101,10 @@ protected:
         return gone;
     }
 
-    heap_source m_source = {{1, SLAB, 4 * SLAB, map_heap, unmap_heap}, 0, 0, 0};
+    heap_source m_source = {{1, 0, 0, SLAB, 4 * SLAB, map_heap, unmap_heap},
+                            0,
+                            0,
+                            0};
     std::vector<block> m_blocks;
 };
 

@@ -156,7 +156,7 @@ uct_ccbuf_caps_check_format(const uct_ccbuf_iface_t *iface,
     }
 
     if ((addr->transport != uct_ccbuf_caps_transport(iface)) ||
-        (addr->flags & ~(UCT_CCBUF_ADDR_SEALED | UCT_CCBUF_ADDR_SOCKET)) ||
+        (addr->flags & ~UCT_CCBUF_ADDR_KNOWN) ||
         (addr->qpn >=
          UCS_BIT((addr->flags & UCT_CCBUF_ADDR_SOCKET) ? 16 : 24))) {
         return "the peer's iface address is malformed, or of another transport";

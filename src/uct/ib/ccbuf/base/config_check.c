@@ -33,6 +33,9 @@
  * the way */
 #define UCT_CCBUF_CONFIG_LEAST_WINDOW 16u
 
+/* A shared receive queue covers the first credit of all links, up to this */
+#define UCT_CCBUF_CONFIG_SRQ_FIRST_CREDIT 4096u
+
 /* What one request of a get asks for on UD */
 #define UCT_CCBUF_CONFIG_UD_GET_SIZE (64 * UCS_KBYTE)
 
@@ -265,4 +268,59 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
     link_params->peer_timeout = uct_ccbuf_config_time(config->sealed_timeout);
     return uct_ccbuf_config_resolve(prefix, &config->super, link_params,
                                     params);
+}
+
+/* The largest power of two that is not above it */
+static unsigned uct_ccbuf_config_floor_pow2(unsigned value)
+{
+    return 1u << (31 - __builtin_clz(value));
+}
+
+/* Providers keep one entry spare, and mlx5 counts in 16 bits */
+unsigned uct_ccbuf_config_srq_length(const uct_ccbuf_link_params_t *link_params,
+                                     unsigned max_length)
+{
+    unsigned wanted = ucs_min(link_params->max_links *
+                                      UCT_CCBUF_RC_MIN_RECEIVES,
+                              UCT_CCBUF_CONFIG_SRQ_FIRST_CREDIT);
+
+    wanted     = ucs_max(wanted,
+                         UCT_CCBUF_LINK_BUSY_LINKS * link_params->rx_length);
+    max_length = ucs_min(max_length, (unsigned)INT16_MAX);
+    return uct_ccbuf_config_floor_pow2(ucs_min(wanted, max_length + 1)) - 1;
+}
+
+ucs_status_t uct_ccbuf_config_fit_rc(const uct_iface_config_t *tl_config,
+                                     const uct_ccbuf_device_t *device,
+                                     uct_ccbuf_link_params_t *link_params)
+{
+    const uct_ccbuf_rc_config_t *config = (const void *)tl_config;
+
+    link_params->needs_ooo = config->features.ooo == UCS_YES;
+    link_params->has_ooo   = (config->features.ooo != UCS_NO) &&
+                           (device->max_ooo_receives != 0);
+    if (link_params->needs_ooo && !link_params->has_ooo) {
+        ucs_error("%s: UCX_CCBUF_OOO=y, but the device has no out-of-order "
+                  "placement, which takes a recent ConnectX and kernel, and a "
+                  "ccbuf built with mlx5dv; use auto",
+                  device->name);
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    if (link_params->has_ooo &&
+        (link_params->rx_length > device->max_ooo_receives)) {
+        link_params->rx_length = uct_ccbuf_config_floor_pow2(
+                device->max_ooo_receives);
+    }
+
+    /* libmlx5 reads its own list back from the ring, which a host could change
+     */
+    if (config->features.srq && device->has_srq &&
+        (!device->is_bounce ||
+         (link_params->backend == UCT_CCBUF_BACKEND_MLX5))) {
+        link_params->srq_length = uct_ccbuf_config_srq_length(
+                link_params, device->attr.max_srq_wr);
+    }
+
+    return UCS_OK;
 }

@@ -254,6 +254,13 @@ static ucs_status_t uct_ccbuf_iface_create(uct_ccbuf_md_t *md,
         return status;
     }
 
+    if (link_params.ops->transport == UCT_CCBUF_TRANSPORT_RC) {
+        status = uct_ccbuf_config_fit_rc(tl_config, md->device, &link_params);
+        if (status != UCS_OK) {
+            return status;
+        }
+    }
+
     link_params.caps = uct_ccbuf_iface_link_caps(md, link_params.ops) |
                        (md->device->is_relaxed_only ? UCT_CCBUF_CAP_RELAXED :
                                                       0);

@@ -141,6 +141,9 @@ static ucs_status_t uct_ccbuf_md_get_device(uct_ccbuf_md_t *md,
 
     uct_ccbuf_shmem_attach(md->device, config->slab_size,
                            uct_ccbuf_config_max_shared(config));
+    if (config->huge_pages) {
+        uct_ccbuf_device_use_huge_pages(md->device);
+    }
 
     return UCS_OK;
 }

@@ -103,6 +103,19 @@ static ucs_config_field_t uct_ccbuf_retry_config_table[] = {
     {NULL}
 };
 
+static ucs_config_field_t uct_ccbuf_feature_config_table[] = {
+    {"OOO", "auto",
+     "Out-of-order data placement, which an adaptively routed fabric needs for its full\n"
+     "bandwidth. 'auto' uses it where both ends have it. 'y' refuses any other device or peer.",
+     offsetof(uct_ccbuf_feature_config_t, ooo), UCS_CONFIG_TYPE_TERNARY_AUTO},
+
+    {"SRQ", "y",
+     "Take all peers' receives from one shared queue, if the device has those.",
+     offsetof(uct_ccbuf_feature_config_t, srq), UCS_CONFIG_TYPE_BOOL},
+
+    {NULL}
+};
+
 ucs_config_field_t uct_ccbuf_md_config_table[] = {
     {"ENABLE", "auto",
      "Which devices ccbuf lists. 'auto' lists those that reach only shared memory,\n"
@@ -137,6 +150,11 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
     {"SLAB_SIZE", "1m",
      "The least shared memory that is taken from the kernel at once.",
      UCT_CCBUF_MD_FIELD(slab_size), UCS_CONFIG_TYPE_MEMUNITS},
+
+    {"HUGE_PAGES", "y",
+     "Put slabs and the NIC's rings on huge pages, reserved or else transparent, if the\n"
+     "provider lets ccbuf allocate them. That of a confidential guest does not.",
+     UCT_CCBUF_MD_FIELD(huge_pages), UCS_CONFIG_TYPE_BOOL},
 
     {"THREADS", "auto",
      "Threads of the process that copy and seal bulk data beside the caller; 0 for none.\n"
@@ -291,6 +309,9 @@ ucs_config_field_t uct_ccbuf_rc_config_table[] = {
 
     {"RC_", "", NULL,
      UCT_CCBUF_RC_FIELD(retry), UCS_CONFIG_TYPE_TABLE(uct_ccbuf_retry_config_table)},
+
+    {"CCBUF_", "", NULL,
+     UCT_CCBUF_RC_FIELD(features), UCS_CONFIG_TYPE_TABLE(uct_ccbuf_feature_config_table)},
 
     {"SEALED_TIMEOUT", "60s",
      "How long a sealed connection waits for a peer that sends nothing authentic.",

@@ -26,6 +26,7 @@ typedef struct {
     size_t max_shared;
     size_t max_pinned;
     size_t slab_size;
+    int huge_pages;
     unsigned long threads;
     ucs_on_off_auto_value_t seal;
     char *key_file;
@@ -66,6 +67,13 @@ typedef struct {
 } uct_ccbuf_retry_config_t;
 
 
+/* What RC uses if the device has it */
+typedef struct {
+    ucs_ternary_auto_value_t ooo;
+    int srq;
+} uct_ccbuf_feature_config_t;
+
+
 typedef struct {
     uct_ccbuf_iface_config_t super;
     size_t ring_size;
@@ -74,6 +82,7 @@ typedef struct {
     unsigned peer_chunks;
     unsigned max_connections;
     uct_ccbuf_retry_config_t retry;
+    uct_ccbuf_feature_config_t features;
     double sealed_timeout;
 } uct_ccbuf_rc_config_t;
 
@@ -100,6 +109,17 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
 ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
                                          uct_ccbuf_link_params_t *link_params,
                                          uct_ccbuf_iface_params_t *params);
+
+
+/* After resolving: what an RC iface uses of this device's features */
+ucs_status_t uct_ccbuf_config_fit_rc(const uct_iface_config_t *tl_config,
+                                     const uct_ccbuf_device_t *device,
+                                     uct_ccbuf_link_params_t *link_params);
+
+
+/* Its shared receive queue, on a device whose longest has max_length */
+unsigned uct_ccbuf_config_srq_length(const uct_ccbuf_link_params_t *link_params,
+                                     unsigned max_length);
 
 
 size_t uct_ccbuf_config_max_shared(const uct_ccbuf_md_config_t *config);

@@ -19,9 +19,11 @@ typedef struct {
     /* Remove the completions of a queue pair that was destroyed */
     void (*cq_purge)(uct_ccbuf_cq_t *cq, uint32_t qpn);
     struct ibv_qp *(*qp_create)(uct_ccbuf_cq_t *cq,
-                                struct ibv_qp_init_attr_ex *attr);
+                                struct ibv_qp_init_attr_ex *attr, int is_ooo);
     ucs_status_t (*qp_adopt)(uct_ccbuf_qp_t *qp);
     void (*qp_post_receives)(uct_ccbuf_qp_t *qp, unsigned count);
+    ucs_status_t (*srq_adopt)(uct_ccbuf_cq_t *cq);
+    void (*srq_post)(uct_ccbuf_cq_t *cq, unsigned count);
     ucs_status_t (*ah_adopt)(uct_ccbuf_ah_t *ah);
 } uct_ccbuf_backend_ops_t;
 
@@ -103,6 +105,19 @@ uct_ccbuf_wc_sent(uct_ccbuf_wc_t *wc, uint16_t counter)
     return UCT_CCBUF_WC_SENT;
 }
 
+/* A completion that used up a shared receive has left the queue */
+static UCS_F_ALWAYS_INLINE void uct_ccbuf_srq_note_used(uct_ccbuf_cq_t *cq)
+{
+    if (ucs_unlikely(++cq->srq.missing >= cq->srq.batch)) {
+        uct_ccbuf_srq_refill(cq);
+    }
+}
+
+/*
+ * Receives that are shared, or taken in any order, have no buffers, so it does
+ * not matter which one the counter names. A queue pair with shared ones has
+ * none posted, and so always fails the first test.
+ */
 static UCS_F_ALWAYS_INLINE uct_ccbuf_wc_type_t
 uct_ccbuf_wc_received(uct_ccbuf_wc_t *wc, uint16_t counter)
 {
@@ -110,7 +125,14 @@ uct_ccbuf_wc_received(uct_ccbuf_wc_t *wc, uint16_t counter)
 
     if (ucs_unlikely((counter != qp->rx.completed) ||
                      (counter == qp->rx.posted))) {
-        return uct_ccbuf_wc_reject(wc);
+        if (qp->rx.is_shared) {
+            uct_ccbuf_srq_note_used(qp->cq);
+            return UCT_CCBUF_WC_RECEIVED;
+        }
+
+        if (!qp->rx.is_ooo || (qp->rx.completed == qp->rx.posted)) {
+            return uct_ccbuf_wc_reject(wc);
+        }
     }
 
     ++qp->rx.completed;

@@ -27,6 +27,8 @@ typedef struct {
     struct {
         pthread_mutex_t handler_lock; /* Taken first */
         pthread_mutex_t list_lock;
+        pthread_mutex_t read_lock; /* Taken last; either it or list_lock keeps
+                                      the list as it is */
         ucs_list_link_t listeners;
         uct_ccbuf_handler_t handler;
     } events;

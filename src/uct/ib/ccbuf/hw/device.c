@@ -159,6 +159,22 @@ uct_ccbuf_device_open_context(uct_ccbuf_device_t *device, ucs_log_level_t level)
     return status;
 }
 
+/* libmlx5 answers from what it learnt when this context was opened */
+static void uct_ccbuf_device_query_mlx5(uct_ccbuf_device_t *device)
+{
+#if HAVE_MLX5DV
+    struct mlx5dv_context attr = {
+            .comp_mask = MLX5DV_CONTEXT_MASK_OOO_RECV_WRS};
+
+    device->is_mlx5 = mlx5dv_is_supported(device->context->device);
+    if (device->is_mlx5 && (mlx5dv_query_device(device->context, &attr) == 0) &&
+        (attr.comp_mask & MLX5DV_CONTEXT_MASK_OOO_RECV_WRS) &&
+        (attr.ooo_recv_wrs_caps.max_rc >= UCT_CCBUF_MIN_RX_LENGTH)) {
+        device->max_ooo_receives = attr.ooo_recv_wrs_caps.max_rc;
+    }
+#endif
+}
+
 static void uct_ccbuf_device_locate(uct_ccbuf_device_t *device)
 {
     char buffer[PATH_MAX];
@@ -217,19 +233,12 @@ ucs_status_t uct_ccbuf_device_open(const char *name, ucs_log_level_t level,
         goto err_close;
     }
 
-    /* Providers without the flag have no parent domains, or refuse this kind */
-    device->alloc_pd = device->pd;
-    if (device->is_bounce) {
-        status = uct_ccbuf_device_parent_domain(device, NULL, level,
-                                                &device->alloc_pd);
-        if (status != UCS_OK) {
-            goto err_dealloc_pd;
-        }
+    status = uct_ccbuf_device_open_domain(device, level);
+    if (status != UCS_OK) {
+        goto err_dealloc_pd;
     }
 
-#if HAVE_MLX5DV
-    device->is_mlx5 = mlx5dv_is_supported(device->context->device);
-#endif
+    uct_ccbuf_device_query_mlx5(device);
     status = uct_ccbuf_device_probe(device, level);
     if (status != UCS_OK) {
         uct_ccbuf_device_put(device);

@@ -10,6 +10,7 @@
 #define UCT_CCBUF_DEVICE_H_
 
 #include "addressing.h"
+#include "allocator.h"
 #include "context.h"
 #include "device_error.h"
 
@@ -21,6 +22,13 @@
 #include <pthread.h>
 
 #define UCT_CCBUF_HEAP_NODE "/dev/dma_heap/system_cc_shared"
+
+#define UCT_CCBUF_SRQ_SCARCE \
+    "the device's shared receive queues, or memory for them, have run out; " \
+    "run fewer workers on the node, or set UCX_CCBUF_SRQ=n"
+
+/* The fewest receives that are worth having in a queue of any kind */
+#define UCT_CCBUF_MIN_RX_LENGTH 16
 
 /* Log a failed verbs call with errno's cause and remedy; gives the status */
 #define uct_ccbuf_device_error(_device, _call) \
@@ -37,7 +45,11 @@ struct uct_ccbuf_device {
     int is_bounce; /* The device reaches shared memory only */
     size_t max_dm_size; /* Its own memory, for all processes together */
     int is_mlx5;
+    int has_allocator; /* Its parent domains take ours */
+    unsigned max_ooo_receives; /* Of an RC queue pair; 0 if it has no
+                                  out-of-order placement */
     int has_ud;
+    int has_srq;
     int has_compare_swap;
     int has_checked_poller; /* ibv_poll_cq() survives a hostile device */
     int has_direct_queues; /* libmlx5 hands its rings over */
@@ -46,6 +58,7 @@ struct uct_ccbuf_device {
     ucs_sys_device_t sys_device;
     double pci_bandwidth;
     ucs_slab_source_t slabs;
+    uct_ccbuf_allocator_t allocator;
     uct_ccbuf_addressing_t addressing;
     unsigned refcount;
 };
@@ -74,6 +87,15 @@ void uct_ccbuf_device_get(uct_ccbuf_device_t *device);
 
 
 void uct_ccbuf_device_put(uct_ccbuf_device_t *device);
+
+
+/* Sets alloc_pd and has_allocator */
+ucs_status_t
+uct_ccbuf_device_open_domain(uct_ccbuf_device_t *device, ucs_log_level_t level);
+
+
+/* Has no effect on a device without our allocator */
+void uct_ccbuf_device_use_huge_pages(uct_ccbuf_device_t *device);
 
 
 /* A parent domain that may allocate shared memory; td may be NULL */

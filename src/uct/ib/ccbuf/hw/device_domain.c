@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Parent domains, through which the provider allocates shared memory */
+/* Parent domains, through which the provider allocates shared memory, or calls
+ * our allocator */
 
 #include "config.h"
 
 #include "device.h"
+
+#include <ucs/memory/pages.h>
 
 
 static const char *uct_ccbuf_device_heap_remedy(int error)
@@ -38,6 +41,8 @@ uct_ccbuf_device_parent_domain(uct_ccbuf_device_t *device, struct ibv_td *td,
 
     if (device->is_bounce) {
         attr.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOW_CC_UNPROTECTED_ALLOC;
+    } else if (device->has_allocator) {
+        uct_ccbuf_allocator_offer(&device->allocator, &attr);
     }
 
     pd = ibv_alloc_parent_domain(device->context, &attr);
@@ -55,4 +60,40 @@ uct_ccbuf_device_parent_domain(uct_ccbuf_device_t *device, struct ibv_td *td,
     ucs_log(level, "%s: ibv_alloc_parent_domain() gives no shared memory: %s",
             device->name, remedy);
     return UCS_ERR_NO_DEVICE;
+}
+
+ucs_status_t
+uct_ccbuf_device_open_domain(uct_ccbuf_device_t *device, ucs_log_level_t level)
+{
+    struct ibv_parent_domain_init_attr attr = {.pd = device->pd};
+
+    if (device->is_bounce) {
+        return uct_ccbuf_device_parent_domain(device, NULL, level,
+                                              &device->alloc_pd);
+    }
+
+    uct_ccbuf_allocator_init(&device->allocator);
+    uct_ccbuf_allocator_offer(&device->allocator, &attr);
+    device->alloc_pd = ibv_alloc_parent_domain(device->context, &attr);
+    if (device->alloc_pd != NULL) {
+        device->has_allocator     = 1;
+        device->allocator.slab_pd = device->alloc_pd;
+        return UCS_OK;
+    }
+
+    /* Most providers have no parent domains, or refuse this kind */
+    device->alloc_pd = device->pd;
+    return ((errno == EOPNOTSUPP) || (errno == EINVAL)) ?
+                   UCS_OK :
+                   uct_ccbuf_device_log_error(device, level,
+                                              "ibv_alloc_parent_domain()",
+                                              errno);
+}
+
+void uct_ccbuf_device_use_huge_pages(uct_ccbuf_device_t *device)
+{
+    if (device->has_allocator) {
+        uct_ccbuf_allocator_use_huge_pages(&device->allocator);
+        device->slabs.huge_page = UCS_PAGES_HUGE_SIZE;
+    }
 }

@@ -249,6 +249,27 @@ static ucs_status_t uct_ccbuf_probe_send_ops(const uct_ccbuf_probe_t *probe)
     return status;
 }
 
+/* A bounce device counts them too, but libmlx5 has no shared memory for one */
+static void uct_ccbuf_probe_srq(const uct_ccbuf_probe_t *probe)
+{
+    struct ibv_srq_init_attr attr = {.attr = {.max_wr = 1, .max_sge = 1}};
+    uct_ccbuf_device_t *device    = probe->device;
+    struct ibv_srq *srq;
+
+    if ((device->attr.max_srq == 0) ||
+        (device->attr.max_srq_wr < (UCT_CCBUF_MIN_RX_LENGTH - 1))) {
+        return;
+    }
+
+    /* A lack of them is reported to the iface that wants one */
+    srq             = ibv_create_srq(probe->pd, &attr);
+    device->has_srq = (srq != NULL) ||
+                      (uct_ccbuf_device_status(errno) == UCS_ERR_NO_MEMORY);
+    if (srq != NULL) {
+        ibv_destroy_srq(srq);
+    }
+}
+
 static ucs_status_t uct_ccbuf_probe_queues(uct_ccbuf_probe_t *probe)
 {
     uct_ccbuf_device_t *device      = probe->device;
@@ -280,6 +301,7 @@ static ucs_status_t uct_ccbuf_probe_queues(uct_ccbuf_probe_t *probe)
         status = uct_ccbuf_probe_has_qp(probe, IBV_QPT_UD, 0, &device->has_ud);
     }
 
+    uct_ccbuf_probe_srq(probe);
     ibv_destroy_cq(probe->cq);
     return status;
 }
@@ -315,6 +337,7 @@ static void uct_ccbuf_probe_copy_answers(uct_ccbuf_device_t *to,
                                          const uct_ccbuf_device_t *from)
 {
     to->has_ud             = from->has_ud;
+    to->has_srq            = from->has_srq;
     to->has_compare_swap   = from->has_compare_swap;
     to->has_checked_poller = from->has_checked_poller;
     to->has_direct_queues  = from->has_direct_queues;

@@ -5,6 +5,7 @@
 #include "events.h"
 
 #include <fcntl.h>
+#include <poll.h>
 
 
 static unsigned uct_ccbuf_events_news(const struct ibv_async_event *event,
@@ -24,13 +25,15 @@ static unsigned uct_ccbuf_events_news(const struct ibv_async_event *event,
                        UCT_CCBUF_NEWS_PORT :
                        0;
     default:
-        /* A queue pair always has receives posted, whose completions tell */
+        /* A queue pair's own receives tell of its failure. With a shared queue
+         * the peer does, or else our next send or probe. */
         return 0;
     }
 }
 
 static void uct_ccbuf_events_spread(uct_ccbuf_context_t *context,
-                                    const struct ibv_async_event *event)
+                                    const struct ibv_async_event *event,
+                                    int should_wake)
 {
     uct_ccbuf_listener_t *listener;
     unsigned news;
@@ -39,35 +42,76 @@ static void uct_ccbuf_events_spread(uct_ccbuf_context_t *context,
               ibv_event_type_str(event->event_type));
     if (event->event_type == IBV_EVENT_DEVICE_FATAL) {
         __atomic_store_n(&context->has_failed, 1, __ATOMIC_RELAXED);
+    } else if (event->event_type == IBV_EVENT_QP_LAST_WQE_REACHED) {
+        /* Unlike ours, this object lives until the event is acknowledged */
+        __atomic_store_n(&event->element.qp->qp_context, context,
+                         __ATOMIC_RELEASE);
     }
 
     ucs_list_for_each(listener, &context->events.listeners, list) {
         news = uct_ccbuf_events_news(event, listener);
-        if (news != 0) {
-            __atomic_fetch_or(&listener->news, news, __ATOMIC_RELAXED);
-            listener->notify(listener->arg);
+        __atomic_fetch_or(&listener->news, news, __ATOMIC_RELAXED);
+        if ((news != 0) && should_wake) {
+            listener->wake(listener);
         }
     }
 }
 
-static void uct_ccbuf_events_handler(void *arg, uint32_t events)
+static void uct_ccbuf_events_read(uct_ccbuf_context_t *context, int should_wake)
 {
-    uct_ccbuf_context_t *context = arg;
     struct ibv_async_event event;
 
-    pthread_mutex_lock(&context->events.list_lock);
+    pthread_mutex_lock(&context->events.read_lock);
     while (ibv_get_async_event(context->verbs, &event) == 0) {
-        uct_ccbuf_events_spread(context, &event);
+        uct_ccbuf_events_spread(context, &event, should_wake);
         ibv_ack_async_event(&event);
     }
 
+    pthread_mutex_unlock(&context->events.read_lock);
+}
+
+static void uct_ccbuf_events_handler(void *arg, uint32_t events)
+{
+    const struct ibv_async_event fatal = {.event_type = IBV_EVENT_DEVICE_FATAL};
+    uct_ccbuf_context_t *context       = arg;
+    uct_ccbuf_listener_t *listener;
+
+    pthread_mutex_lock(&context->events.list_lock);
+    uct_ccbuf_events_read(context, 0);
+
     /* The device was removed */
     if (events & (EPOLLERR | EPOLLHUP)) {
-        event.event_type = IBV_EVENT_DEVICE_FATAL;
-        uct_ccbuf_events_spread(context, &event);
+        uct_ccbuf_events_spread(context, &fatal, 0);
+    }
+
+    ucs_list_for_each(listener, &context->events.listeners, list) {
+        if (__atomic_load_n(&listener->news, __ATOMIC_RELAXED) != 0) {
+            listener->notify(listener->arg);
+        }
     }
 
     pthread_mutex_unlock(&context->events.list_lock);
+}
+
+/* The caller may be the progress thread, so it cannot leave the reading to it
+ */
+int uct_ccbuf_events_await_last_receive(uct_ccbuf_device_t *device,
+                                        struct ibv_qp *qp, unsigned msec)
+{
+    struct pollfd request = {.fd = device->context->async_fd, .events = POLLIN};
+
+    for (;; --msec) {
+        uct_ccbuf_events_read(device->shared, 1);
+        if (__atomic_load_n(&qp->qp_context, __ATOMIC_ACQUIRE) != NULL) {
+            return 1;
+        }
+
+        if (msec == 0) {
+            return 0;
+        }
+
+        poll(&request, 1, 1);
+    }
 }
 
 static ucs_status_t uct_ccbuf_events_start(uct_ccbuf_device_t *device)
@@ -93,6 +137,7 @@ static int uct_ccbuf_events_relist(uct_ccbuf_context_t *context,
     int is_alone;
 
     pthread_mutex_lock(&context->events.list_lock);
+    pthread_mutex_lock(&context->events.read_lock);
     if (is_new) {
         ucs_list_add_tail(&context->events.listeners, &listener->list);
     }
@@ -102,6 +147,7 @@ static int uct_ccbuf_events_relist(uct_ccbuf_context_t *context,
         ucs_list_del(&listener->list);
     }
 
+    pthread_mutex_unlock(&context->events.read_lock);
     pthread_mutex_unlock(&context->events.list_lock);
     return is_alone;
 }

@@ -11,7 +11,7 @@
 
 #define UCT_CCBUF_QP_MAX_READS 16
 
-/* Credits rule out a missing receive, so these only cover a peer's start-up.
+/* Credits rule out a missing receive, unless a shared queue runs empty.
  * 7 is for ever; a peer that is gone is found by the other retry count. */
 #define UCT_CCBUF_QP_RNR_TIMER 12
 #define UCT_CCBUF_QP_RNR_RETRY 7
@@ -25,14 +25,15 @@ static size_t uct_ccbuf_qp_round_up_pow2(size_t value)
     return UCS_BIT(64 - __builtin_clzl(value - 1));
 }
 
-/* What libmlx5 takes for the rings: 64 bytes of headers, then whole blocks */
+/* What libmlx5 takes for the rings: 64 bytes of headers, then whole blocks. Out
+ * of order, it doubles the receives. */
 size_t uct_ccbuf_qp_ring_bytes(const uct_ccbuf_qp_params_t *params)
 {
     size_t request = (64 + params->max_inline + 63) & ~63ul;
 
     return ucs_slab_round_up(
             uct_ccbuf_qp_round_up_pow2(request * params->tx_length) +
-            (params->rx_length * 16ul));
+            (params->rx_length * (params->is_ooo ? 32ul : 16ul)));
 }
 
 /* Where it cannot be told the operations, libmlx5 keeps room for 144 more
@@ -111,6 +112,11 @@ static struct ibv_qp *uct_ccbuf_qp_create(uct_ccbuf_qp_t *qp,
                                                .max_recv_sge    = 1,
                                                .max_inline_data = max_inline}};
 
+    if (qp->rx.is_shared) {
+        attr.srq              = qp->cq->srq.verbs;
+        attr.cap.max_recv_sge = 0;
+    }
+
     /* Unless told, libmlx5 sizes every request for a memory window bind */
     if ((qp->cq->port->device->send_ops != 0) && !params->is_datagram) {
         attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
@@ -118,7 +124,7 @@ static struct ibv_qp *uct_ccbuf_qp_create(uct_ccbuf_qp_t *qp,
     }
 
     qp->tx.max_inline = max_inline;
-    return uct_ccbuf_cq_ops(qp->cq)->qp_create(qp->cq, &attr);
+    return uct_ccbuf_cq_ops(qp->cq)->qp_create(qp->cq, &attr, params->is_ooo);
 }
 
 static ucs_status_t
@@ -147,9 +153,12 @@ uct_ccbuf_qp_obtain(uct_ccbuf_qp_t *qp, const uct_ccbuf_qp_params_t *params)
     ucs_status_t status;
 
     if (params->spare != NULL) {
-        assert(params->spare->charge == qp->charge);
+        assert((params->spare->charge == qp->charge) &&
+               (params->spare->is_ooo == qp->rx.is_ooo));
         qp->verbs         = params->spare->verbs;
         qp->tx.max_inline = params->spare->max_inline;
+        /* The event of its last receive is noted there */
+        __atomic_store_n(&qp->verbs->qp_context, NULL, __ATOMIC_RELAXED);
         return UCS_OK;
     }
 
@@ -187,6 +196,8 @@ ucs_status_t uct_ccbuf_qp_init(uct_ccbuf_qp_t *qp, uct_ccbuf_cq_t *cq,
     qp->tx.moderation = params->tx_length / 2;
     qp->tx.mask       = uct_ccbuf_qp_round_up_pow2(params->tx_length) - 1;
     qp->rx.mask       = params->rx_length - 1;
+    qp->rx.is_ooo     = params->is_ooo;
+    qp->rx.is_shared  = params->rx_length == 0;
     qp->charge        = uct_ccbuf_qp_charge(qp->cq->port->device, params);
     qp->rx.buffers    = params->rx_buffers;
     qp->rx.stride     = params->rx_stride;
@@ -308,7 +319,8 @@ void uct_ccbuf_qp_detach(uct_ccbuf_qp_t *qp)
 
 static uct_ccbuf_qp_spare_t uct_ccbuf_qp_as_spare(const uct_ccbuf_qp_t *qp)
 {
-    return (uct_ccbuf_qp_spare_t){qp->verbs, qp->charge, qp->tx.max_inline};
+    return (uct_ccbuf_qp_spare_t){qp->verbs, qp->charge, qp->tx.max_inline,
+                                  qp->rx.is_ooo};
 }
 
 int uct_ccbuf_qp_reset(uct_ccbuf_qp_t *qp, uct_ccbuf_qp_spare_t *spare)
@@ -350,6 +362,7 @@ void uct_ccbuf_qp_cleanup(uct_ccbuf_qp_t *qp, void (*release)(void *buffer))
     uct_ccbuf_cq_ops(qp->cq)->cq_purge(qp->cq, qp->qpn);
     qp->cq->tx_credits += qp->tx.abandoned;
     --qp->cq->detached;
+    uct_ccbuf_srq_refill(qp->cq);
 
     for (index = qp->tx.head; index != qp->tx.tail; ++index) {
         signal = &qp->tx.signals[index & qp->tx.mask];

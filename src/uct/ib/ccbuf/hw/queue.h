@@ -120,6 +120,8 @@ typedef struct uct_ccbuf_qp {
         uint16_t posted;
         uint16_t completed;
         uint16_t mask;
+        uint8_t is_ooo; /* Out-of-order placement: it takes them in any order */
+        uint8_t is_shared; /* It takes the completion queue's, and posts none */
         uint32_t stride; /* 0 if receives have no buffers */
         uint32_t lkey;
         uint64_t buffers; /* As the NIC addresses them */
@@ -161,6 +163,16 @@ struct uct_ccbuf_cq {
         struct ibv_wc *entries; /* Polled and not yet consumed */
         unsigned next, count;
     } polled;
+    struct {
+        struct ibv_srq
+                *verbs; /* NULL if RC queue pairs have their own receives */
+        unsigned length;
+        unsigned missing; /* Receives that have completed, to be posted again */
+        unsigned batch; /* They wait until there are this many */
+        int was_silent; /* The last queue pair did not say that it was done */
+        uint16_t posted; /* On mlx5, as is the next */
+        volatile uint32_t *dbrec;
+    } srq;
     uint64_t rejected; /* Completions that failed a check */
     unsigned detached; /* Queue pairs whose completions are expected, and
                           ignored */
@@ -198,15 +210,17 @@ typedef struct {
     struct ibv_qp *verbs;
     size_t charge;
     uint16_t max_inline;
+    uint8_t is_ooo; /* It cannot change */
 } uct_ccbuf_qp_spare_t;
 
 
 typedef struct {
     int is_datagram;
     uint32_t qkey;
+    int is_ooo; /* Out-of-order placement, which the other end must have too */
     unsigned tx_length;
     unsigned max_inline;
-    unsigned rx_length; /* A power of two */
+    unsigned rx_length; /* A power of two; 0 to use the shared receive queue */
     uint64_t rx_buffers; /* The NIC's address of rx_length equal buffers */
     uint32_t rx_stride; /* 0 if receives have none */
     uint32_t rx_lkey;
@@ -248,6 +262,35 @@ ucs_status_t uct_ccbuf_cq_arm(uct_ccbuf_cq_t *cq);
 
 /* Take what the channel has to say; returns whether there was an event */
 int uct_ccbuf_cq_take_events(uct_ccbuf_cq_t *cq);
+
+
+/*
+ * Give the completion queue a shared receive queue, and keep it full. Its
+ * receives have no buffers, and count among the rx_credits. length is one less
+ * than a power of two, and below 2^15.
+ */
+ucs_status_t uct_ccbuf_srq_init(uct_ccbuf_cq_t *cq, unsigned length);
+
+
+/* Once its queue pairs are gone. This and the next do nothing without one. */
+void uct_ccbuf_srq_cleanup(uct_ccbuf_cq_t *cq);
+
+
+/* Post what is missing. Polling does so, unless the completion queue is paused.
+ */
+void uct_ccbuf_srq_refill(uct_ccbuf_cq_t *cq);
+
+
+/*
+ * A reset or a destroy would lose the receives that a queue pair has taken. So
+ * a detached one is first released, without the lock, which completes them all.
+ * Then they are collected, with the lock, before the provider can drop them.
+ */
+void uct_ccbuf_srq_release_qp(uct_ccbuf_qp_t *qp);
+void uct_ccbuf_srq_collect(uct_ccbuf_qp_t *qp);
+
+
+size_t uct_ccbuf_srq_ring_bytes(unsigned length);
 
 
 /*

@@ -344,6 +344,15 @@ static int uct_ccbuf_link_bind(uct_ccbuf_link_t *link,
         reason = UCT_CCBUF_REJECT_ATOMICS;
         status = UCS_ERR_UNREACHABLE;
         uct_ccbuf_link_log(link, status, uct_ccbuf_reject_string(reason));
+    } else if ((link->addr->flags ^
+                uct_ccbuf_link_control_flags(link->iface, control)) &
+               UCT_CCBUF_ADDR_OOO) {
+        /* Its address said otherwise, so the queue pairs may not match */
+        status = UCS_ERR_INVALID_PARAM;
+    } else if (uct_ccbuf_link_lacks_ooo(link)) {
+        reason = UCT_CCBUF_REJECT_OOO;
+        status = UCS_ERR_UNREACHABLE;
+        uct_ccbuf_link_log(link, status, uct_ccbuf_reject_string(reason));
     } else if ((link->keys != NULL) &&
                !uct_ccbuf_link_start_keys(link,
                                           control->parsed.head.src_conn)) {

@@ -27,6 +27,10 @@ void uct_ccbuf_control_prepare(const uct_ccbuf_link_iface_t *iface,
     control->limits         = iface->params.limits;
     memcpy(control->name, iface->name, sizeof(control->name));
 
+    if (iface->params.has_ooo) {
+        control->optional_features = UCT_CCBUF_FEATURE_OOO;
+    }
+
     if (iface->keyring != NULL) {
         control->required_features = UCT_CCBUF_FEATURE_SEALED;
         control->cipher            = iface->params.seal.cipher;

@@ -17,8 +17,21 @@ uct_ccbuf_health_on_timer(uct_ccbuf_timer_t *timer, uct_ccbuf_time_t now)
     uct_ccbuf_link_iface_request_setup(iface);
 }
 
+static void uct_ccbuf_health_wake(uct_ccbuf_listener_t *listener)
+{
+    uct_ccbuf_link_iface_t *iface = ucs_container_of(listener,
+                                                     uct_ccbuf_link_iface_t,
+                                                     health.listener);
+
+    uct_ccbuf_lock(&iface->lock);
+    uct_ccbuf_link_iface_request_setup(iface);
+    uct_ccbuf_alarm_wake_by(&iface->alarm, uct_ccbuf_now());
+    uct_ccbuf_unlock(&iface->lock);
+}
+
 void uct_ccbuf_health_init(uct_ccbuf_link_iface_t *iface)
 {
+    iface->health.listener.wake = uct_ccbuf_health_wake;
     iface->health.port_deadline = UCT_CCBUF_NEVER;
     iface->health.timer.func    = uct_ccbuf_health_on_timer;
 }

@@ -243,7 +243,36 @@ static inline unsigned
 uct_ccbuf_link_iface_flags(const uct_ccbuf_link_iface_t *iface)
 {
     return (iface->params.seal.is_sealed ? UCT_CCBUF_ADDR_SEALED : 0) |
-           (iface->params.has_socket ? UCT_CCBUF_ADDR_SOCKET : 0);
+           (iface->params.has_socket ? UCT_CCBUF_ADDR_SOCKET : 0) |
+           (iface->params.has_ooo ? UCT_CCBUF_ADDR_OOO : 0);
+}
+
+
+/* The flags of its sender's address. One of another mode is not answered. */
+static inline unsigned
+uct_ccbuf_link_control_flags(const uct_ccbuf_link_iface_t *iface,
+                             const uct_ccbuf_link_control_t *control)
+{
+    return (uct_ccbuf_link_iface_flags(iface) & ~UCT_CCBUF_ADDR_OOO) |
+           ((control->parsed.optional_features & UCT_CCBUF_FEATURE_OOO) ?
+                    UCT_CCBUF_ADDR_OOO :
+                    0);
+}
+
+
+/* Both ends know this before either makes its queue pair: the one that asks
+ * from the address, and the other from the request. */
+static inline int uct_ccbuf_link_is_ooo(const uct_ccbuf_link_t *link)
+{
+    return link->iface->params.has_ooo &&
+           (link->addr->flags & UCT_CCBUF_ADDR_OOO);
+}
+
+
+/* Whether the iface needs out-of-order placement, and this peer lacks it */
+static inline int uct_ccbuf_link_lacks_ooo(const uct_ccbuf_link_t *link)
+{
+    return link->iface->params.needs_ooo && !uct_ccbuf_link_is_ooo(link);
 }
 
 
@@ -298,7 +327,7 @@ uct_ccbuf_link_control_sender(const uct_ccbuf_link_iface_t *iface,
 
     return (uct_ccbuf_peer_addr_t){head->src_iface, head->src_qpn,
                                    head->src_port,
-                                   uct_ccbuf_link_iface_flags(iface),
+                                   uct_ccbuf_link_control_flags(iface, control),
                                    &control->sender};
 }
 

@@ -15,9 +15,6 @@
 /* Sends that all links together may have in flight */
 #define UCT_CCBUF_LINK_TX_CREDITS 2048
 
-/* Links that can have a whole receive queue posted, at the least */
-#define UCT_CCBUF_LINK_BUSY_LINKS 16
-
 
 static ucs_status_t
 uct_ccbuf_link_iface_init_identity(uct_ccbuf_link_iface_t *iface)
@@ -71,7 +68,7 @@ static void uct_ccbuf_link_iface_cleanup_sealing(uct_ccbuf_link_iface_t *iface)
 }
 
 /* Each link is sure of a few receives, and the rest of the queue is their
- * budget */
+ * budget. With a shared receive queue, none is set aside. */
 static ucs_status_t uct_ccbuf_link_iface_init_cq(uct_ccbuf_link_iface_t *iface)
 {
     const uct_ccbuf_link_params_t *params = &iface->params;
@@ -81,6 +78,11 @@ static ucs_status_t uct_ccbuf_link_iface_init_cq(uct_ccbuf_link_iface_t *iface)
                               (UCT_CCBUF_LINK_BUSY_LINKS * params->rx_length) :
                               0;
     ucs_status_t status;
+
+    if (params->srq_length != 0) {
+        reserved = params->dgram_rx_length;
+        common   = params->srq_length;
+    }
 
     status = uct_ccbuf_cq_init(&iface->cq, &iface->port, params->backend,
                                params->use_blueflame, UCT_CCBUF_LINK_TX_CREDITS,

@@ -31,6 +31,9 @@
 
 #define UCT_CCBUF_MAX_SPARES 8
 
+/* Links that can have all their receives in use at once, at the least */
+#define UCT_CCBUF_LINK_BUSY_LINKS 16
+
 
 typedef struct uct_ccbuf_link uct_ccbuf_link_t;
 typedef struct uct_ccbuf_link_ops uct_ccbuf_link_ops_t;
@@ -70,6 +73,9 @@ typedef struct {
     unsigned max_inline;
     unsigned tx_length; /* Work requests of one link */
     unsigned rx_length; /* The most receives of one link; a power of two */
+    int has_ooo; /* Out-of-order placement, on links whose peer has it too */
+    int needs_ooo; /* Other peers are refused */
+    unsigned srq_length; /* Of the receive queue that links share, or 0 */
     size_t ring_size; /* Of one link; a power of two */
     unsigned max_links;
     unsigned dgram_tx_length;

@@ -100,6 +100,9 @@ void uct_ccbuf_link_offer(uct_ccbuf_link_t *link)
                             uct_ccbuf_reject_string(
                                     is_sealed ? UCT_CCBUF_REJECT_SEALED :
                                                 UCT_CCBUF_REJECT_OPEN));
+    } else if (uct_ccbuf_link_lacks_ooo(link)) {
+        uct_ccbuf_link_fail(link, UCS_ERR_UNREACHABLE, "%s",
+                            uct_ccbuf_reject_string(UCT_CCBUF_REJECT_OOO));
     } else if (is_sealed && (link->keys->role == UCT_CCBUF_KEYS_OFFERING) &&
                !uct_ccbuf_control_make_greeting(link, 0)) {
         uct_ccbuf_link_fail(link, UCS_ERR_UNREACHABLE,

@@ -57,6 +57,7 @@ static void uct_ccbuf_spares_resume(uct_ccbuf_link_iface_t *iface)
     /* The progress thread may have found the paused queue empty, and gone to
      * sleep */
     iface->cq.is_paused = 0;
+    uct_ccbuf_srq_refill(&iface->cq);
     uct_ccbuf_alarm_wake_by(&iface->alarm, uct_ccbuf_now());
 }
 
@@ -67,6 +68,13 @@ void uct_ccbuf_spares_put(uct_ccbuf_link_iface_t *iface, uct_ccbuf_qp_t *qp,
                 (iface->health.fault == NULL) &&
                 (iface->spares.count < UCT_CCBUF_MAX_SPARES);
     uct_ccbuf_qp_spare_t spare;
+
+    if (qp->rx.is_shared) {
+        uct_ccbuf_unlock(&iface->lock);
+        uct_ccbuf_srq_release_qp(qp);
+        uct_ccbuf_lock(&iface->lock);
+        uct_ccbuf_srq_collect(qp);
+    }
 
     uct_ccbuf_spares_pause(iface);
     keeps = keeps && uct_ccbuf_qp_reset(qp, &spare);
@@ -85,17 +93,53 @@ void uct_ccbuf_spares_put(uct_ccbuf_link_iface_t *iface, uct_ccbuf_qp_t *qp,
     }
 }
 
-/* The newest, so that those which the load does not need grow old */
+/* It stays in the count of the process */
+static uct_ccbuf_qp_spare_t
+uct_ccbuf_spares_take(uct_ccbuf_link_iface_t *iface, unsigned index)
+{
+    const uct_ccbuf_qp_spare_t spare = iface->spares.qps[index];
+
+    for (--iface->spares.count; index < iface->spares.count; ++index) {
+        iface->spares.qps[index]      = iface->spares.qps[index + 1];
+        iface->spares.expiries[index] = iface->spares.expiries[index + 1];
+    }
+
+    uct_ccbuf_spares_set_timer(iface);
+    return spare;
+}
+
+static void uct_ccbuf_spares_destroy_oldest(uct_ccbuf_link_iface_t *iface)
+{
+    const uct_ccbuf_qp_spare_t oldest = uct_ccbuf_spares_take(iface, 0);
+
+    uct_ccbuf_spares_pause(iface);
+    uct_ccbuf_qp_destroy_spare(&iface->cq, &oldest);
+    uct_ccbuf_spares_resume(iface);
+
+    /* Only now, as an iface that is short waits while there are spares */
+    uct_ccbuf_spares_count(-1);
+}
+
+/* The newest, so that those which the load does not need grow old. If none
+ * places data in the order that is wanted, one gives its resources up. */
 ucs_status_t uct_ccbuf_spares_get(uct_ccbuf_link_iface_t *iface,
                                   uct_ccbuf_qp_params_t params,
                                   uct_ccbuf_qp_t *qp)
 {
+    unsigned end = iface->spares.count;
+    uct_ccbuf_qp_spare_t spare;
     ucs_status_t status;
 
-    if (iface->spares.count > 0) {
-        params.spare = &iface->spares.qps[--iface->spares.count];
+    while ((end > 0) && (iface->spares.qps[end - 1].is_ooo != params.is_ooo)) {
+        --end;
+    }
+
+    if (end > 0) {
+        spare        = uct_ccbuf_spares_take(iface, end - 1);
+        params.spare = &spare;
         uct_ccbuf_spares_count(-1);
-        uct_ccbuf_spares_set_timer(iface);
+    } else if (iface->spares.count > 0) {
+        uct_ccbuf_spares_destroy_oldest(iface);
     }
 
     uct_ccbuf_unlock(&iface->lock);
@@ -119,25 +163,9 @@ unsigned uct_ccbuf_spares_recall(uct_ccbuf_link_iface_t *iface)
 
 void uct_ccbuf_spares_maintain(uct_ccbuf_link_iface_t *iface)
 {
-    uct_ccbuf_qp_spare_t oldest;
-    unsigned i;
-
     while ((iface->spares.count > 0) &&
            (iface->spares.expiries[0] <= uct_ccbuf_now())) {
-        oldest = iface->spares.qps[0];
-        --iface->spares.count;
-        for (i = 0; i < iface->spares.count; ++i) {
-            iface->spares.qps[i]      = iface->spares.qps[i + 1];
-            iface->spares.expiries[i] = iface->spares.expiries[i + 1];
-        }
-
-        uct_ccbuf_spares_pause(iface);
-        uct_ccbuf_qp_destroy_spare(&iface->cq, &oldest);
-        uct_ccbuf_spares_resume(iface);
-
-        /* Only now, as an iface that is short waits while there are spares */
-        uct_ccbuf_spares_count(-1);
-        uct_ccbuf_spares_set_timer(iface);
+        uct_ccbuf_spares_destroy_oldest(iface);
     }
 }
 

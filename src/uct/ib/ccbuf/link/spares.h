@@ -23,7 +23,7 @@ void uct_ccbuf_spares_put(uct_ccbuf_link_iface_t *iface, uct_ccbuf_qp_t *qp,
                           int may_keep);
 
 
-/* Set-up: uct_ccbuf_qp_init(), with a spare if there is one */
+/* Set-up: uct_ccbuf_qp_init(), with a spare if there is one that fits */
 ucs_status_t uct_ccbuf_spares_get(uct_ccbuf_link_iface_t *iface,
                                   uct_ccbuf_qp_params_t params,
                                   uct_ccbuf_qp_t *qp);

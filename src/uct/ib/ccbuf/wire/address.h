@@ -26,7 +26,9 @@ typedef enum {
 /* An address's flags */
 enum {
     UCT_CCBUF_ADDR_SEALED = 1 << 0,
-    UCT_CCBUF_ADDR_SOCKET = 1 << 1 /* It takes its datagrams on a UDP socket */
+    UCT_CCBUF_ADDR_SOCKET = 1 << 1, /* It takes its datagrams on a UDP socket */
+    UCT_CCBUF_ADDR_OOO    = 1 << 2, /* It has out-of-order placement */
+    UCT_CCBUF_ADDR_KNOWN  = (1 << 3) - 1
 };
 
 

@@ -109,6 +109,10 @@ const char *uct_ccbuf_reject_string(unsigned reason)
         return "one side leaves atomics to the NIC and the other to the CPU; "
                "give both the same UCX_CCBUF_INTRA_NODE, or n if a device has "
                "no atomics";
+    case UCT_CCBUF_REJECT_OOO:
+        return "one side requires out-of-order placement, which the other "
+               "lacks "
+               "or has turned off; give both UCX_CCBUF_OOO=auto";
     default:
         return "it gave a reason that this release does not know";
     }

@@ -20,6 +20,9 @@
 /* A required feature: the datagram is a uct_ccbuf_sealed_control_t */
 #define UCT_CCBUF_FEATURE_SEALED 1
 
+/* An optional feature: the sender's address has UCT_CCBUF_ADDR_OOO */
+#define UCT_CCBUF_FEATURE_OOO 1
+
 
 typedef enum {
     UCT_CCBUF_CONTROL_REJECT, /* No connection, for the given reason */
@@ -46,7 +49,8 @@ typedef enum {
     UCT_CCBUF_REJECT_SEALED,
     UCT_CCBUF_REJECT_KEY,
     UCT_CCBUF_REJECT_CIPHER,
-    UCT_CCBUF_REJECT_ATOMICS
+    UCT_CCBUF_REJECT_ATOMICS,
+    UCT_CCBUF_REJECT_OOO
 } uct_ccbuf_reject_t;
 
 

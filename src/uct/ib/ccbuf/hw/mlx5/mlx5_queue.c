@@ -51,6 +51,24 @@ enum ibv_wc_status uct_ccbuf_mlx5_wc_status(uint8_t syndrome)
     }
 }
 
+/* Whether an entry of this kind has used up a receive, well or not */
+static int uct_ccbuf_mlx5_is_receive(uint8_t kind)
+{
+    return (UCS_BIT(kind >> 4) &
+            (UCS_BIT(MLX5_CQE_RESP_WR_IMM) | UCS_BIT(MLX5_CQE_RESP_SEND) |
+             UCS_BIT(MLX5_CQE_RESP_SEND_IMM) | UCS_BIT(MLX5_CQE_RESP_SEND_INV) |
+             UCS_BIT(MLX5_CQE_RESP_ERR))) != 0;
+}
+
+void uct_ccbuf_mlx5_note_unwanted(uct_ccbuf_cq_t *cq, const uct_ccbuf_qp_t *qp,
+                                  uint8_t kind)
+{
+    if (((qp != NULL) ? qp->rx.is_shared : (cq->srq.verbs != NULL)) &&
+        uct_ccbuf_mlx5_is_receive(kind)) {
+        uct_ccbuf_srq_note_used(cq);
+    }
+}
+
 static struct ibv_cq *
 uct_ccbuf_mlx5_cq_create(uct_ccbuf_cq_t *cq, struct ibv_cq_init_attr_ex *attr)
 {
@@ -137,6 +155,7 @@ static void uct_ccbuf_mlx5_cq_purge(uct_ccbuf_cq_t *cq, uint32_t qpn)
                              sizeof(entry));
         if ((be32toh(entry.sop_drop_qpn) & UCT_CCBUF_MLX5_QPN_MASK) == qpn) {
             ++gap;
+            cq->srq.missing += uct_ccbuf_mlx5_is_receive(entry.op_own);
         } else if (gap > 0) {
             dest = (void *)uct_ccbuf_mlx5_cqe(cq, index + gap);
             memcpy(dest, &entry, offsetof(struct mlx5_cqe64, op_own));
@@ -153,12 +172,14 @@ static void uct_ccbuf_mlx5_cq_purge(uct_ccbuf_cq_t *cq, uint32_t qpn)
 }
 
 /* Scattered data would lie in the completion, where we do not look for it */
-static struct ibv_qp *
-uct_ccbuf_mlx5_qp_create(uct_ccbuf_cq_t *cq, struct ibv_qp_init_attr_ex *attr)
+static struct ibv_qp *uct_ccbuf_mlx5_qp_create(uct_ccbuf_cq_t *cq,
+                                               struct ibv_qp_init_attr_ex *attr,
+                                               int is_ooo)
 {
     struct mlx5dv_qp_init_attr dv_attr = {
             .comp_mask    = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS,
-            .create_flags = MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE};
+            .create_flags = MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE |
+                            (is_ooo ? MLX5DV_QP_CREATE_OOO_DP : 0)};
 
     return mlx5dv_create_qp(cq->port->device->context, attr, &dv_attr);
 }
@@ -198,7 +219,8 @@ static ucs_status_t uct_ccbuf_mlx5_qp_adopt(uct_ccbuf_qp_t *qp)
 
     if ((dv.bf.reg != cq->mlx5.doorbell) ||
         (dv.sq.stride != MLX5_SEND_WQE_BB) ||
-        (dv.rq.stride != sizeof(struct mlx5_wqe_data_seg))) {
+        (!qp->rx.is_shared &&
+         (dv.rq.stride != sizeof(struct mlx5_wqe_data_seg)))) {
         ucs_error("%s: libmlx5 made a queue pair of an unknown shape; unset "
                   "MLX5_QP_SIGNATURE, or set UCX_CCBUF_BACKEND=verbs",
                   cq->port->name);
@@ -217,12 +239,59 @@ static ucs_status_t uct_ccbuf_mlx5_qp_adopt(uct_ccbuf_qp_t *qp)
     return UCS_OK;
 }
 
-static void uct_ccbuf_mlx5_post_receives(uct_ccbuf_qp_t *qp, unsigned count)
+static void
+uct_ccbuf_mlx5_record_receives(volatile uint32_t *dbrec, uint16_t posted)
 {
     /* The buffers have been read, and the consumer index written, by now */
     uct_ccbuf_barrier_from_device();
     uct_ccbuf_barrier_to_device();
-    qp->mlx5.dbrec[MLX5_RCV_DBR] = htobe32((uint16_t)(qp->rx.posted + count));
+    dbrec[MLX5_RCV_DBR] = htobe32(posted);
+}
+
+static void uct_ccbuf_mlx5_post_receives(uct_ccbuf_qp_t *qp, unsigned count)
+{
+    uct_ccbuf_mlx5_record_receives(qp->mlx5.dbrec, qp->rx.posted + count);
+}
+
+/*
+ * The device follows a list, into which a completed entry is normally linked
+ * again. Ours are all alike and name no buffer. So they are written just once,
+ * as a circle, and the order in which they complete changes nothing.
+ */
+static ucs_status_t uct_ccbuf_mlx5_srq_adopt(uct_ccbuf_cq_t *cq)
+{
+    struct mlx5dv_srq dv  = {0};
+    struct mlx5dv_obj obj = {.srq = {.in = cq->srq.verbs, .out = &dv}};
+    struct mlx5_wqe_srq_next_seg *link;
+    uint32_t index;
+
+    errno = mlx5dv_init_obj(&obj, MLX5DV_OBJ_SRQ);
+    if (errno != 0) {
+        return uct_ccbuf_device_error(cq->port->device, "mlx5dv_init_obj(SRQ)");
+    }
+
+    if ((dv.head != 0) || (dv.tail < cq->srq.length)) {
+        ucs_error("%s: libmlx5 made a shared receive queue of an unknown "
+                  "shape; set UCX_CCBUF_SRQ=n or UCX_CCBUF_BACKEND=verbs",
+                  cq->port->name);
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    for (index = 0; index <= dv.tail; ++index) {
+        link = UCS_PTR_BYTE_OFFSET(dv.buf, (size_t)index * dv.stride);
+        link->next_wqe_index = htobe16((index < dv.tail) ? (index + 1) : 0);
+        mlx5dv_set_data_seg((struct mlx5_wqe_data_seg *)(link + 1), 0,
+                            MLX5_INVALID_LKEY, 0);
+    }
+
+    cq->srq.dbrec = dv.dbrec;
+    return UCS_OK;
+}
+
+static void uct_ccbuf_mlx5_srq_post(uct_ccbuf_cq_t *cq, unsigned count)
+{
+    cq->srq.posted += count;
+    uct_ccbuf_mlx5_record_receives(cq->srq.dbrec, cq->srq.posted);
 }
 
 static ucs_status_t uct_ccbuf_mlx5_ah_adopt(uct_ccbuf_ah_t *ah)
@@ -253,5 +322,7 @@ const uct_ccbuf_backend_ops_t uct_ccbuf_mlx5_ops = {
         .qp_create        = uct_ccbuf_mlx5_qp_create,
         .qp_adopt         = uct_ccbuf_mlx5_qp_adopt,
         .qp_post_receives = uct_ccbuf_mlx5_post_receives,
+        .srq_adopt        = uct_ccbuf_mlx5_srq_adopt,
+        .srq_post         = uct_ccbuf_mlx5_srq_post,
         .ah_adopt         = uct_ccbuf_mlx5_ah_adopt,
 };

@@ -45,6 +45,12 @@ void uct_ccbuf_mlx5_copy_wrapped(const uct_ccbuf_qp_t *qp, char *dest,
 enum ibv_wc_status uct_ccbuf_mlx5_wc_status(uint8_t syndrome);
 
 
+/* An entry that is no good receive may still have used up a shared one. qp is
+ * NULL if it is detached. */
+void uct_ccbuf_mlx5_note_unwanted(uct_ccbuf_cq_t *cq, const uct_ccbuf_qp_t *qp,
+                                  uint8_t kind);
+
+
 /* Bytes before a request's data segment */
 static UCS_F_ALWAYS_INLINE size_t
 uct_ccbuf_mlx5_header_size(uct_ccbuf_wr_opcode_t opcode)
@@ -360,6 +366,7 @@ uct_ccbuf_mlx5_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
     }
 
     if (!uct_ccbuf_mlx5_take(cq, cqe, wc, &counter)) {
+        uct_ccbuf_mlx5_note_unwanted(cq, NULL, kind);
         return uct_ccbuf_wc_ignore(cq);
     }
 
@@ -367,6 +374,7 @@ uct_ccbuf_mlx5_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
         return uct_ccbuf_wc_received(wc, counter);
     }
 
+    uct_ccbuf_mlx5_note_unwanted(cq, wc->qp, kind);
     if ((kind == UCT_CCBUF_MLX5_CQE_KIND(MLX5_CQE_REQ_ERR)) ||
         (kind == UCT_CCBUF_MLX5_CQE_KIND(MLX5_CQE_RESP_ERR))) {
         wc->status = uct_ccbuf_mlx5_wc_status(syndrome);

@@ -6,11 +6,19 @@
 
 #include <ucs/sys/math.h>
 
+#if HAVE_MLX5DV
+#include <infiniband/mlx5dv.h>
+#endif
+
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define UCT_CCBUF_VERBS_BATCH 16
+
+/* The id of every shared receive, which is above all counters. A failed
+ * completion has nothing else to tell it by. */
+#define UCT_CCBUF_VERBS_SRQ_ID UCS_BIT(16)
 
 
 static struct ibv_cq *
@@ -73,6 +81,8 @@ static void uct_ccbuf_verbs_cq_compact(uct_ccbuf_cq_t *cq, uint32_t qpn)
     for (i = cq->polled.next; i < cq->polled.count; ++i) {
         if (cq->polled.entries[i].qp_num != qpn) {
             cq->polled.entries[kept++] = cq->polled.entries[i];
+        } else if (cq->polled.entries[i].wr_id == UCT_CCBUF_VERBS_SRQ_ID) {
+            ++cq->srq.missing;
         }
     }
 
@@ -91,14 +101,53 @@ static void uct_ccbuf_verbs_cq_purge(uct_ccbuf_cq_t *cq, uint32_t qpn)
 }
 
 static struct ibv_qp *
-uct_ccbuf_verbs_qp_create(uct_ccbuf_cq_t *cq, struct ibv_qp_init_attr_ex *attr)
+uct_ccbuf_verbs_qp_create(uct_ccbuf_cq_t *cq, struct ibv_qp_init_attr_ex *attr,
+                          int is_ooo)
 {
+#if HAVE_MLX5DV
+    struct mlx5dv_qp_init_attr dv_attr = {
+            .comp_mask    = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS,
+            .create_flags = MLX5DV_QP_CREATE_OOO_DP};
+
+    if (is_ooo) {
+        return mlx5dv_create_qp(cq->port->device->context, attr, &dv_attr);
+    }
+#endif
     return ibv_create_qp_ex(cq->port->device->context, attr);
 }
 
 static ucs_status_t uct_ccbuf_verbs_qp_adopt(uct_ccbuf_qp_t *qp)
 {
     return UCS_OK;
+}
+
+static ucs_status_t uct_ccbuf_verbs_srq_adopt(uct_ccbuf_cq_t *cq)
+{
+    return UCS_OK;
+}
+
+static void uct_ccbuf_verbs_srq_post(uct_ccbuf_cq_t *cq, unsigned count)
+{
+    struct ibv_recv_wr wrs[UCT_CCBUF_VERBS_BATCH], *bad_wr;
+    unsigned batch, i;
+    int ret = 0;
+
+    for (; (count > 0) && (ret == 0); count -= batch) {
+        batch = ucs_min(count, UCT_CCBUF_VERBS_BATCH);
+        for (i = 0; i < batch; ++i) {
+            wrs[i] = (struct ibv_recv_wr){.wr_id = UCT_CCBUF_VERBS_SRQ_ID,
+                                          .next  = ((i + 1) < batch) ?
+                                                           &wrs[i + 1] :
+                                                           NULL};
+        }
+
+        ret = ibv_post_srq_recv(cq->srq.verbs, wrs, &bad_wr);
+    }
+
+    if (ret != 0) {
+        uct_ccbuf_device_log_error(cq->port->device, UCS_LOG_LEVEL_ERROR,
+                                   "ibv_post_srq_recv()", ret);
+    }
 }
 
 static ucs_status_t uct_ccbuf_verbs_ah_adopt(uct_ccbuf_ah_t *ah)
@@ -205,6 +254,15 @@ void uct_ccbuf_verbs_post(uct_ccbuf_qp_t *qp, const uct_ccbuf_wr_t *wr,
     }
 }
 
+/* A completion that is no good receive may still have used up a shared one */
+static void
+uct_ccbuf_verbs_note_unwanted(uct_ccbuf_cq_t *cq, const struct ibv_wc *entry)
+{
+    if (entry->wr_id == UCT_CCBUF_VERBS_SRQ_ID) {
+        uct_ccbuf_srq_note_used(cq);
+    }
+}
+
 uct_ccbuf_wc_type_t uct_ccbuf_verbs_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
 {
     const struct ibv_wc *entry;
@@ -221,10 +279,12 @@ uct_ccbuf_wc_type_t uct_ccbuf_verbs_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
     entry  = &cq->polled.entries[cq->polled.next++];
     wc->qp = uct_ccbuf_cq_find_qp(cq, entry->qp_num);
     if (wc->qp == NULL) {
+        uct_ccbuf_verbs_note_unwanted(cq, entry);
         return uct_ccbuf_wc_ignore(cq);
     }
 
     if (entry->status != IBV_WC_SUCCESS) {
+        uct_ccbuf_verbs_note_unwanted(cq, entry);
         wc->status = entry->status;
         return UCT_CCBUF_WC_FAILED;
     }
@@ -235,6 +295,7 @@ uct_ccbuf_wc_type_t uct_ccbuf_verbs_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
 
     if (entry->opcode !=
         (wc->qp->is_datagram ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM)) {
+        uct_ccbuf_verbs_note_unwanted(cq, entry);
         return uct_ccbuf_wc_reject(wc);
     }
 
@@ -251,5 +312,7 @@ const uct_ccbuf_backend_ops_t uct_ccbuf_verbs_ops = {
         .qp_create        = uct_ccbuf_verbs_qp_create,
         .qp_adopt         = uct_ccbuf_verbs_qp_adopt,
         .qp_post_receives = uct_ccbuf_verbs_post_receives,
+        .srq_adopt        = uct_ccbuf_verbs_srq_adopt,
+        .srq_post         = uct_ccbuf_verbs_srq_post,
         .ah_adopt         = uct_ccbuf_verbs_ah_adopt,
 };

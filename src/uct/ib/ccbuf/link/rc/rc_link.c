@@ -49,7 +49,41 @@ uct_ccbuf_rc_on_period(uct_ccbuf_timer_t *timer, uct_ccbuf_time_t now)
 static ucs_status_t uct_ccbuf_rc_iface_open(uct_ccbuf_link_iface_t *iface)
 {
     iface->receives.timer.func = uct_ccbuf_rc_on_period;
-    return UCS_OK;
+    return (iface->params.srq_length != 0) ?
+                   uct_ccbuf_srq_init(&iface->cq, iface->params.srq_length) :
+                   UCS_OK;
+}
+
+static void uct_ccbuf_rc_iface_close(uct_ccbuf_link_iface_t *iface)
+{
+    uct_ccbuf_spares_cleanup(iface);
+    uct_ccbuf_srq_cleanup(&iface->cq);
+}
+
+/*
+ * Credit for a shared receive queue sets nothing aside, so an idle peer holds
+ * none of it. The busy ones get even parts, and a quarter is left for those
+ * that wake up. If more come than that, their NICs try again until we have
+ * polled.
+ */
+static UCS_F_NOINLINE void
+uct_ccbuf_rc_refill_shared(uct_ccbuf_rc_link_t *rc, int is_busy)
+{
+    uct_ccbuf_link_iface_t *iface = rc->super.iface;
+    uct_ccbuf_budget_t *budget    = &iface->receives.budget;
+    unsigned wanted               = rc->rx.window;
+
+    if (is_busy) {
+        wanted = iface->params.srq_length * 3 / 4 /
+                 uct_ccbuf_budget_note_busy(budget, &rc->receives);
+        wanted = ucs_max(wanted, budget->min);
+        wanted = ucs_min(wanted, budget->max);
+        uct_ccbuf_alarm_start(&iface->alarm, &iface->receives.timer,
+                              UCT_CCBUF_BUDGET_TICK);
+    }
+
+    uct_ccbuf_ring_rx_refill(&rc->rx, wanted);
+    uct_ccbuf_link_notice(&rc->super);
 }
 
 void uct_ccbuf_rc_refill(uct_ccbuf_rc_link_t *rc, int is_busy)
@@ -57,6 +91,11 @@ void uct_ccbuf_rc_refill(uct_ccbuf_rc_link_t *rc, int is_busy)
     uct_ccbuf_link_iface_t *iface = rc->super.iface;
     uct_ccbuf_budget_t *budget    = &iface->receives.budget;
     unsigned wanted = rc->has_recalled ? budget->min : rc->rx.window;
+
+    if (rc->qp.rx.is_shared) {
+        uct_ccbuf_rc_refill_shared(rc, is_busy);
+        return;
+    }
 
     if (is_busy) {
         wanted           = uct_ccbuf_budget_grow(budget, &rc->receives);
@@ -85,8 +124,12 @@ uct_ccbuf_rc_create_queues(uct_ccbuf_rc_link_t *rc, ucs_log_level_t level)
     uct_ccbuf_link_iface_t *iface = rc->super.iface;
     uct_ccbuf_qp_params_t params  = {.tx_length  = iface->params.tx_length,
                                      .max_inline = iface->params.max_inline,
-                                     .rx_length  = iface->params.rx_length,
-                                     .level      = level};
+                                     .rx_length =
+                                            (iface->params.srq_length != 0) ?
+                                                     0 :
+                                                     iface->params.rx_length,
+                                     .is_ooo = uct_ccbuf_link_is_ooo(&rc->super),
+                                     .level  = level};
     ucs_status_t status;
 
     uct_ccbuf_unlock(&iface->lock);
@@ -129,9 +172,11 @@ uct_ccbuf_rc_open(uct_ccbuf_link_t *link, ucs_log_level_t level)
     rc->rx.window = UCT_CCBUF_RC_MIN_RECEIVES;
     uct_ccbuf_budget_join(&iface->receives.budget, &rc->receives);
     uct_ccbuf_qp_attach(&rc->qp);
-    uct_ccbuf_qp_post_receives(&rc->qp,
-                               uct_ccbuf_ring_rx_refill(&rc->rx,
-                                                        rc->rx.window));
+    uct_ccbuf_ring_rx_refill(&rc->rx, rc->rx.window);
+    if (!rc->qp.rx.is_shared) {
+        uct_ccbuf_qp_post_receives(&rc->qp, rc->rx.window);
+    }
+
     uct_ccbuf_ring_rx_report(&rc->rx);
     return UCS_OK;
 }
@@ -485,10 +530,12 @@ uct_ccbuf_rc_describe(const uct_ccbuf_link_t *link, ucs_string_buffer_t *text)
     uint16_t used                 = rc->tx.end - rc->tx.credit.freed;
 
     ucs_string_buffer_appendf(
-            text, "%u frames, %d ring bytes, %d of %u work requests on qp 0x%x",
+            text,
+            "%u frames, %d ring bytes, %d of %u work requests on qp 0x%x%s",
             (uint16_t)(rc->tx.credit.limit - rc->tx.sent),
             (rc->tx.size - used) * UCT_CCBUF_RC_UNIT, rc->qp.tx.available,
-            rc->qp.tx.length, rc->qp.qpn);
+            rc->qp.tx.length, rc->qp.qpn,
+            rc->qp.rx.is_ooo ? " (out of order)" : "");
 }
 
 const uct_ccbuf_link_ops_t uct_ccbuf_rc_link_ops = {
@@ -517,7 +564,7 @@ const uct_ccbuf_link_ops_t uct_ccbuf_rc_link_ops = {
         .count        = uct_ccbuf_rc_count,
         .describe     = uct_ccbuf_rc_describe,
         .iface_open   = uct_ccbuf_rc_iface_open,
-        .iface_close  = uct_ccbuf_spares_cleanup,
+        .iface_close  = uct_ccbuf_rc_iface_close,
         .open         = uct_ccbuf_rc_open,
         .offer        = uct_ccbuf_rc_offer,
         .bind         = uct_ccbuf_rc_bind,

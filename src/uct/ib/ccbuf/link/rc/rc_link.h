@@ -2,8 +2,9 @@
 
 /*
  * A link on an RC queue pair. Packets are written, with immediate, into a small
- * ring at the peer; the queue pair also carries the owner's RDMA, in the same
- * order. rc_link.inl has the hot calls.
+ * ring at the peer; the queue pair also carries the owner's RDMA. Data may land
+ * in any order, but completions keep theirs, and the link goes by those alone.
+ * rc_link.inl has the hot calls.
  *
  * In open mode a completion shows that the peer has a packet. The host can
  * forge one, so a sealed link goes by what the peer says that it has read from
