@@ -3,8 +3,8 @@
 #
 # Unmodified programs on rc_ccbuf while the NIC places data out of order: in a
 # guest, and on an ordinary NIC with its shared receive queue and our allocator.
-# One set-up has none of those. The tests of ucx_perftest take turns at the
-# set-ups; CCBUF_TEST_FEATURES=all runs each on all of them, and more of MPI.
+# One set-up has none of those. The seed picks a test of ucx_perftest for each;
+# CCBUF_TEST_FEATURES=all runs every test on all of them, and more of MPI.
 
 # shellcheck source=test/perftest/lib.sh
 . "$(dirname "$0")/../perftest/lib.sh"
@@ -55,7 +55,8 @@ within() {
 for j in "${!setups[@]}"; do
     setup=${setups[j]}
     for i in "${!tests[@]}"; do
-        [[ ${CCBUF_TEST_FEATURES:-} == all ]] || ((j == i % ${#setups[@]})) || continue
+        [[ ${CCBUF_TEST_FEATURES:-} == all ]] ||
+            ((i == (seed + 5 * j) % ${#tests[@]})) || continue
         read -r name api operation <<<"${tests[i]}"
         test_case "$setup, $name" within "$setup" check_test rc_ccbuf private \
             "$name" "$api" "$operation" 0

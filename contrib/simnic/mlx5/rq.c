@@ -230,7 +230,7 @@ static uint16_t simnic_rq_choose(simnic_qp_t *qp)
         simnic_rq_advance(qp);
     }
 
-    if (simnic_qp_reorders(qp)) {
+    if (simnic_qp_reorders(qp) && (rq->num_taken > 1)) {
         choice = simnic_random(&simnic.late_random) % rq->num_taken;
         SIMNIC_COUNT(&qp->object, ooo_receives, choice != 0);
     }

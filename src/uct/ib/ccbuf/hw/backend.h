@@ -105,11 +105,20 @@ uct_ccbuf_wc_sent(uct_ccbuf_wc_t *wc, uint16_t counter)
     return UCT_CCBUF_WC_SENT;
 }
 
+/* A provider that cleans the completion queue works on the shared one too */
+static inline void uct_ccbuf_srq_post_missing(uct_ccbuf_cq_t *cq)
+{
+    if ((cq->srq.verbs != NULL) && !cq->is_paused) {
+        uct_ccbuf_cq_ops(cq)->srq_post(cq, cq->srq.missing);
+        cq->srq.missing = 0;
+    }
+}
+
 /* A completion that used up a shared receive has left the queue */
 static UCS_F_ALWAYS_INLINE void uct_ccbuf_srq_note_used(uct_ccbuf_cq_t *cq)
 {
     if (ucs_unlikely(++cq->srq.missing >= cq->srq.batch)) {
-        uct_ccbuf_srq_refill(cq);
+        uct_ccbuf_srq_post_missing(cq);
     }
 }
 

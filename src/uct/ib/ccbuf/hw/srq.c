@@ -77,10 +77,8 @@ void uct_ccbuf_srq_cleanup(uct_ccbuf_cq_t *cq)
 
 void uct_ccbuf_srq_refill(uct_ccbuf_cq_t *cq)
 {
-    /* A provider that cleans the completion queue works on this queue too */
-    if ((cq->srq.verbs != NULL) && (cq->srq.missing > 0) && !cq->is_paused) {
-        uct_ccbuf_cq_ops(cq)->srq_post(cq, cq->srq.missing);
-        cq->srq.missing = 0;
+    if (cq->srq.missing > 0) {
+        uct_ccbuf_srq_post_missing(cq);
     }
 }
 
