@@ -49,9 +49,14 @@ uct_ep_h ep_create(node_t *node, const node_t *peer)
 
 void ep_destroy(uct_ep_h tl_ep)
 {
-    uct_ccbuf_ep_t *ep = ep_lock(tl_ep);
+    uct_ccbuf_ep_t *ep    = ep_lock(tl_ep);
+    node_faults_t *faults = &node_of(&uct_ccbuf_ep_iface(ep)->super)->faults;
+    int holds_copies      = faults->holds_copies;
 
+    /* It waits in place, and the NIC here moves only once nothing else does */
+    faults->holds_copies = 0;
     uct_ccbuf_ep_cleanup(ep);
+    faults->holds_copies = holds_copies;
     ep_unlock(ep, UCS_OK);
     free(ep);
 }

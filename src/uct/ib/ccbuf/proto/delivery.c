@@ -4,9 +4,9 @@
 
 #include "delivery.h"
 
-/* Callbacks in one progress call, with those made straight from the poll. UCP's
- * tests hold a transport to this. */
-#define UCT_CCBUF_DELIVERY_BATCH 128
+/* Callbacks from the lists in one progress call. With those made straight from
+ * the poll they are 128, to which UCP's tests hold a transport. */
+#define UCT_CCBUF_DELIVERY_MOST (128 - UCT_CCBUF_PROGRESS_BATCH)
 
 /* Pending requests in one endpoint's turn, while others wait for theirs */
 #define UCT_CCBUF_DELIVERY_TURN 16
@@ -197,7 +197,7 @@ uct_ccbuf_delivery_pending(uct_ccbuf_iface_t *iface, unsigned most)
  * it cannot starve the types after it */
 static unsigned uct_ccbuf_delivery_all(uct_ccbuf_iface_t *iface)
 {
-    const unsigned most = UCT_CCBUF_DELIVERY_BATCH - UCT_CCBUF_PROGRESS_BATCH;
+    const unsigned most = UCT_CCBUF_DELIVERY_MOST;
     unsigned count      = uct_ccbuf_delivery_messages(iface, most / 2);
 
     count += uct_ccbuf_delivery_completions(iface, (most - count) / 2);
@@ -230,6 +230,9 @@ unsigned uct_ccbuf_delivery_run(uct_ccbuf_iface_t *iface)
 
     if (ucs_unlikely(uct_ccbuf_progress_is_copying(iface))) {
         uct_ccbuf_progress_copy(iface);
+        count += uct_ccbuf_delivery_completions(iface, UCT_CCBUF_DELIVERY_MOST -
+                                                               count);
+        uct_ccbuf_progress_finish(iface);
     }
 
     __atomic_store_n(&iface->super.has_work,
