@@ -146,6 +146,11 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/hw/device_error.c \
 	uct/ib/ccbuf/hw/device_error.h \
 	uct/ib/ccbuf/hw/device_probe.c \
+	uct/ib/ccbuf/hw/efa/efa_device.c \
+	uct/ib/ccbuf/hw/efa/efa_device.h \
+	uct/ib/ccbuf/hw/efa/efa_queue.c \
+	uct/ib/ccbuf/hw/efa/efa_queue.h \
+	uct/ib/ccbuf/hw/efa/efa_queue.inl \
 	uct/ib/ccbuf/hw/events.c \
 	uct/ib/ccbuf/hw/events.h \
 	uct/ib/ccbuf/hw/ip.c \
@@ -184,6 +189,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/link/control_rx.h \
 	uct/ib/ccbuf/link/control_tx.c \
 	uct/ib/ccbuf/link/control_tx.h \
+	uct/ib/ccbuf/link/demux.c \
+	uct/ib/ccbuf/link/demux.h \
 	uct/ib/ccbuf/link/dgram.c \
 	uct/ib/ccbuf/link/dgram.h \
 	uct/ib/ccbuf/link/dgram.inl \
@@ -201,6 +208,14 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/link/rc/rc_link.inl \
 	uct/ib/ccbuf/link/spares.c \
 	uct/ib/ccbuf/link/spares.h \
+	uct/ib/ccbuf/link/srd/srd_link.c \
+	uct/ib/ccbuf/link/srd/srd_link.h \
+	uct/ib/ccbuf/link/srd/srd_link.inl \
+	uct/ib/ccbuf/link/srd/srd_rx.c \
+	uct/ib/ccbuf/link/srd/srd_rx.inl \
+	uct/ib/ccbuf/link/srd/srd_state.h \
+	uct/ib/ccbuf/link/srd/srd_tx.c \
+	uct/ib/ccbuf/link/srd/srd_tx.inl \
 	uct/ib/ccbuf/link/ud/ud_link.c \
 	uct/ib/ccbuf/link/ud/ud_link.h \
 	uct/ib/ccbuf/link/ud/ud_link.inl \

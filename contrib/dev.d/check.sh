@@ -44,6 +44,15 @@ if [[ ${CCBUF_TEST_FEATURES:-} == all ]]; then
     check_features+=':*makes_no_cpu_copy*:*only_a_private_side_is_copied*'
 fi
 
+# A sample of srd_ccbuf: under asan what is its own, and in release its transfers and
+# failures, open and sealed. CCBUF_TEST_EFA=all runs every case of every variant.
+check_efa_asan='test_srd.*:test_marker.*:test_hostile.no_setting*:test_sweep.*_late'
+check_efa='test_random.*:test_fence.*:test_flush.*:test_atomic.*:test_event.*'
+check_efa+=':test_connect.*:test_teardown.*:test_failure.*:test_ucp.*-*_immediate'
+if [[ ${CCBUF_TEST_EFA:-} == all ]]; then
+    check_efa='*/srd_*-test_fabric*' check_efa_asan+=':test_hostile.*:test_teardown.*'
+fi
+
 check_results() {
     python3 -I -S "$root/contrib/dev.d/results.py" "$@"
 }
@@ -161,6 +170,8 @@ cmd_check() {
     check_batch_size=3 check_gtest "$pattern" release crowd \
         "$check_crowds-$check_crowds_left_out" --nic coco
     check_gtest "$pattern" release hardened "$check_hardened"
+    check_gtest "$pattern" release efa "$check_efa"
+    check_gtest "$pattern" asan efa "$check_efa_asan"
     check_gtest "$pattern" asan coco "-test_fabric*:$check_crowds$check_release_only"
     for flavour in release asan; do
         check_gtest "$pattern" "$flavour" plain '*plain*'

@@ -36,8 +36,8 @@ static void info_advice_on_device(const char *name, int is_bounce, void *arg)
                         (advice->check->site->md.enable != UCS_NO),
                 "%s: UCX's own InfiniBand transports fail on a bounce device, "
                 "and keep a worker from starting; unset UCX_CCBUF_STAND_IN, or "
-                "set UCX_TLS=" INFO_LAUNCH_TLS,
-                name);
+                "set UCX_TLS=%s",
+                name, info_launch_tls(advice->check->site));
     }
 }
 
@@ -51,12 +51,15 @@ static void info_advice_explain_absence(const info_advice_t *advice)
     } else if (!advice->has_bounce && (site->md.enable == UCS_AUTO) &&
                info_site_has_default_tls(site)) {
         info_warn("no device is a bounce device, so ccbuf stays out until "
-                  "UCX_TLS names it, as in UCX_TLS=" INFO_LAUNCH_TLS);
+                  "UCX_TLS names it, as in UCX_TLS=%s",
+                  info_launch_tls(site));
     } else if (!info_findings_has_error(0)) {
         info_error("a job would not use ccbuf: UCX_TLS (%s) or UCX_NET_DEVICES "
-                   "leaves it out; name " UCT_CCBUF_RC_NAME
-                   " or " UCT_CCBUF_UD_NAME ", and one of the ports above",
-                   site->tls);
+                   "leaves it out; name %s, and one of the ports above",
+                   site->tls,
+                   info_site_is_efa(site) ? UCT_CCBUF_SRD_NAME :
+                                            UCT_CCBUF_RC_NAME
+                           " or " UCT_CCBUF_UD_NAME);
     }
 }
 

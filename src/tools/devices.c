@@ -69,11 +69,12 @@ static unsigned info_devices_show_port(const info_check_t *check,
     info_output_flag("usable", status == UCS_OK);
     if (status == UCS_OK) {
         info_output_string("fabric", "%s",
+                           device->is_efa ? "EFA" :
                            (port.addr.fabric == UCT_CCBUF_FABRIC_IB) ?
-                                   "InfiniBand" :
+                                            "InfiniBand" :
                            (port.addr.fabric == UCT_CCBUF_FABRIC_ROCE_V1) ?
-                                   "RoCE v1" :
-                                   "RoCE v2");
+                                            "RoCE v1" :
+                                            "RoCE v2");
         info_output_string("address", "%s",
                            uct_ccbuf_port_addr_string(&port.addr, 1, address,
                                                       sizeof(address)));
@@ -82,7 +83,9 @@ static unsigned info_devices_show_port(const info_check_t *check,
 
     info_output_list("transports");
     if ((status == UCS_OK) && (check->module.component != NULL)) {
-        passed += info_devices_transfer(check, &port, UCT_CCBUF_RC_NAME);
+        passed += info_devices_transfer(check, &port,
+                                        device->is_efa ? UCT_CCBUF_SRD_NAME :
+                                                         UCT_CCBUF_RC_NAME);
         if (port.device->has_ud) {
             passed += info_devices_transfer(check, &port, UCT_CCBUF_UD_NAME);
         }
@@ -101,15 +104,23 @@ info_devices_show_open(const info_check_t *check, uct_ccbuf_device_t *device)
     unsigned passed             = 0;
     unsigned number;
 
-    info_output_string("back_end",
-                       (backend == UCT_CCBUF_BACKEND_MLX5) ? "mlx5" : "verbs");
-    info_output_flag("datagrams", device->has_ud);
-    info_output_flag("compare_swap", device->has_compare_swap);
-    info_output_flag("out_of_order", device->max_ooo_receives != 0);
-    info_output_flag("shared_receive_queue", device->has_srq);
-    info_output_flag("own_allocator", device->has_allocator);
-    info_output_flag("checked_poller", device->has_checked_poller);
-    info_output_flag("relaxed_keys_only", device->is_relaxed_only);
+    if (device->is_efa) {
+        info_output_string("back_end", "efa");
+        info_output_flag("rdma_read", device->efa.has_read);
+        info_output_flag("rdma_write", device->efa.has_write);
+    } else {
+        info_output_string("back_end", (backend == UCT_CCBUF_BACKEND_MLX5) ?
+                                               "mlx5" :
+                                               "verbs");
+        info_output_flag("datagrams", device->has_ud);
+        info_output_flag("compare_swap", device->has_compare_swap);
+        info_output_flag("out_of_order", device->max_ooo_receives != 0);
+        info_output_flag("shared_receive_queue", device->has_srq);
+        info_output_flag("own_allocator", device->has_allocator);
+        info_output_flag("checked_poller", device->has_checked_poller);
+        info_output_flag("relaxed_keys_only", device->is_relaxed_only);
+    }
+
     info_output_number("max_queue_pairs", device->attr.max_qp);
     info_output_number("max_completions", device->attr.max_cqe);
     info_output_number("max_memory_keys", device->attr.max_mr);

@@ -207,6 +207,8 @@ int info_job_uses(const info_job_t *job, const char *transport,
                   const char *device)
 {
     unsigned names = (transport == NULL) ? UINT_MAX :
+                     (strcmp(transport, UCT_CCBUF_SRD_NAME) == 0) ?
+                                           UCT_CCBUF_NAMES_SRD :
                      (strcmp(transport, UCT_CCBUF_UD_NAME) == 0) ?
                                            UCT_CCBUF_NAMES_UD :
                                            UCT_CCBUF_NAMES_RC;

@@ -79,6 +79,14 @@ static const info_client_t info_clients[] = {
 /* clang-format on */
 
 
+/* Not sm, whose cma costs zero copy */
+const char *info_launch_tls(const info_site_t *site)
+{
+    return info_site_is_efa(site) ? UCT_CCBUF_SRD_NAME ",posix,sysv,self" :
+                                    UCT_CCBUF_RC_NAME "," UCT_CCBUF_UD_NAME
+                                                      ",posix,sysv,self";
+}
+
 static int info_launch_matches(const info_client_t *client, const char *name)
 {
     return (strcmp(name, "all") == 0) || (strcmp(name, client->name) == 0);
@@ -152,7 +160,8 @@ static void info_launch_compose(const info_client_t *client,
     }
 }
 
-static void info_launch_show(const info_client_t *client,
+static void info_launch_show(const info_site_t *site,
+                             const info_client_t *client,
                              const info_setting_t *common, int must_name)
 {
     info_setting_t settings[INFO_LAUNCH_MAX_SETTINGS] = {0};
@@ -162,9 +171,10 @@ static void info_launch_show(const info_client_t *client,
 
     if (must_name) {
         settings[count++] = (info_setting_t){
-                "UCX_TLS", (strcmp(client->name, "nccl") == 0) ?
-                                   UCT_CCBUF_RC_NAME ",cuda_copy" :
-                                   INFO_LAUNCH_TLS};
+                "UCX_TLS",
+                (strcmp(client->name, "nccl") != 0) ? info_launch_tls(site) :
+                info_site_is_efa(site) ? UCT_CCBUF_SRD_NAME ",cuda_copy" :
+                                         UCT_CCBUF_RC_NAME ",cuda_copy"};
     }
 
     if (must_name && client->uses_cm) {
@@ -254,7 +264,7 @@ void info_launch_run(const info_site_t *site, const char *client)
     info_output_list("clients");
     for (i = 0; i < ucs_static_array_size(info_clients); ++i) {
         if (info_launch_matches(&info_clients[i], client)) {
-            info_launch_show(&info_clients[i], common, must_name);
+            info_launch_show(site, &info_clients[i], common, must_name);
         }
     }
 

@@ -7,9 +7,8 @@
 
 #include "site.h"
 
-/* For where ccbuf does not stand in. Not sm, whose cma costs zero copy. */
-#define INFO_LAUNCH_BOTH UCT_CCBUF_RC_NAME "," UCT_CCBUF_UD_NAME
-#define INFO_LAUNCH_TLS  INFO_LAUNCH_BOTH ",posix,sysv,self"
+/* UCX_TLS, for where ccbuf does not stand in */
+const char *info_launch_tls(const info_site_t *site);
 
 
 /* "all" is a client too */

@@ -7,6 +7,8 @@
 #include <ucs/memory/pages.h>
 #include <ucs/sys/math.h>
 
+#include <limits.h>
+
 /* What an iface starts with, while no setting is above the four that follow */
 #define INFO_MODEL_DESCRIPTORS 16
 #define INFO_MODEL_SHARED      (4.0 * UCS_MBYTE)
@@ -104,7 +106,8 @@ info_model_rc(const info_site_t *site, double peers, info_needs_t *needs)
                                             INFO_MODEL_RX_LENGTH) *
                           INFO_MODEL_PER_RECEIVE);
     needs->shared_loaded = needs->shared_idle + INFO_MODEL_SEND_BUFFERS +
-                           (2.0 * config->staging_chunks * config->chunk_size);
+                           (2.0 * config->staging.chunks *
+                            config->staging.chunk_size);
     needs->private_idle = peers * INFO_MODEL_RC_PEER *
                           ucs_max(1.0, qp.tx_length / INFO_MODEL_TX_LENGTH);
     needs->private_loaded = needs->private_idle +
@@ -135,6 +138,40 @@ info_model_ud(const info_site_t *site, double peers, info_needs_t *needs)
     needs->shared_loaded  = needs->shared_idle + INFO_MODEL_SEND_BUFFERS;
     needs->private_idle   = peers * INFO_MODEL_UD_PEER;
     needs->private_loaded = needs->private_idle + INFO_MODEL_DATAGRAMS +
+                            info_model_backlog(&config->super, peers);
+    return UCS_OK;
+}
+
+/* For a device with RDMA, and with queues as long as the settings ask */
+ucs_status_t
+info_model_srd(const info_site_t *site, double peers, info_needs_t *needs)
+{
+    const uct_ccbuf_efa_attr_t efa       = {.max_sends    = UINT_MAX,
+                                            .max_receives = UINT_MAX,
+                                            .max_rdma     = SIZE_MAX,
+                                            .has_read     = 1,
+                                            .has_write    = 1};
+    const uct_ccbuf_srd_config_t *config = &site->srd;
+    uct_ccbuf_iface_params_t iface       = {0};
+    uct_ccbuf_link_params_t link         = {0};
+    ucs_status_t status;
+
+    status = uct_ccbuf_config_resolve_srd(&config->super.super, &efa, &link,
+                                          &iface);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    needs->ifaces      = 1;
+    needs->queue_pairs = 1;
+    needs->descriptors = INFO_MODEL_DESCRIPTORS;
+    needs->shared_idle = info_model_base(site) +
+                         ((double)config->rx_buffers * UCT_CCBUF_MAX_FRAME);
+    needs->shared_loaded = needs->shared_idle + INFO_MODEL_SEND_BUFFERS +
+                           (2.0 * config->staging.chunks *
+                            config->staging.chunk_size);
+    needs->private_idle   = peers * INFO_MODEL_UD_PEER;
+    needs->private_loaded = needs->private_idle +
                             info_model_backlog(&config->super, peers);
     return UCS_OK;
 }

@@ -25,6 +25,9 @@ info_model_rc(const info_site_t *site, double peers, info_needs_t *needs);
 ucs_status_t
 info_model_ud(const info_site_t *site, double peers, info_needs_t *needs);
 
+ucs_status_t
+info_model_srd(const info_site_t *site, double peers, info_needs_t *needs);
+
 /* Of a process with this many ifaces on one device */
 double info_model_doorbell_pages(double ifaces);
 

@@ -61,8 +61,12 @@ static void info_plan_show(const info_plan_t *plan, const char *name,
     info_plan_add(&node, worker, (double)plan->per_node * plan->workers);
     info_output_object(NULL, name);
     info_output_number("queue_pairs", info_plan_round(node.queue_pairs));
-    info_output_number("doorbell_pages",
-                       info_plan_round(info_plan_doorbell_pages(plan, worker)));
+    if (strcmp(name, UCT_CCBUF_SRD_NAME) != 0) {
+        info_output_number("doorbell_pages",
+                           info_plan_round(
+                                   info_plan_doorbell_pages(plan, worker)));
+    }
+
     info_output_number("descriptors_a_rank",
                        info_plan_round(worker->descriptors * plan->workers));
     info_output_size("shared_idle", info_plan_round(node.shared_idle));
@@ -249,8 +253,34 @@ static int info_plan_lacks_ud(void)
     return lacks_ud;
 }
 
+static void info_plan_show_job(const info_plan_t *plan, const char *transport)
+{
+    info_output_object("job", NULL);
+    info_output_number("ranks", plan->ranks);
+    info_output_number("ranks_a_node", plan->per_node);
+    info_output_number("peers_a_rank", plan->peers);
+    info_output_number("workers_a_rank", plan->workers);
+    info_output_string("transport", "%s", transport);
+    info_output_close();
+}
+
+static void info_plan_run_srd(const info_site_t *site, const info_plan_t *plan)
+{
+    info_needs_t srd;
+
+    if (info_model_srd(site, plan->peers, &srd) == UCS_OK) {
+        info_plan_show_job(plan, UCT_CCBUF_SRD_NAME);
+        info_output_list("node");
+        info_plan_show(plan, UCT_CCBUF_SRD_NAME, &srd);
+        info_output_close();
+        info_plan_check(site, plan, &srd, 0);
+        info_plan_check_cm_devices(site);
+    }
+}
+
 /* A UCX_TLS that allows neither transport is taken to be unset for the job */
-void info_plan_run(const info_site_t *site, const info_plan_t *plan)
+static void
+info_plan_run_rc_ud(const info_site_t *site, const info_plan_t *plan)
 {
     unsigned names = (site->role.in_use != 0) ? site->role.in_use :
                                                 site->role.tls.chosen;
@@ -267,15 +297,7 @@ void info_plan_run(const info_site_t *site, const info_plan_t *plan)
         return;
     }
 
-    info_output_object("job", NULL);
-    info_output_number("ranks", plan->ranks);
-    info_output_number("ranks_a_node", plan->per_node);
-    info_output_number("peers_a_rank", plan->peers);
-    info_output_number("workers_a_rank", plan->workers);
-    info_output_string("transport",
-                       is_rc ? UCT_CCBUF_RC_NAME : UCT_CCBUF_UD_NAME);
-    info_output_close();
-
+    info_plan_show_job(plan, is_rc ? UCT_CCBUF_RC_NAME : UCT_CCBUF_UD_NAME);
     info_output_list("node");
     info_plan_show(plan, UCT_CCBUF_RC_NAME, &rc);
     info_plan_show(plan, UCT_CCBUF_UD_NAME, &ud);
@@ -292,4 +314,14 @@ void info_plan_run(const info_site_t *site, const info_plan_t *plan)
     info_output_close();
     info_plan_check(site, plan, &job, is_rc);
     info_plan_check_cm_devices(site);
+}
+
+void info_plan_run(const info_site_t *site, const info_plan_t *plan)
+{
+    if (info_site_is_efa(site) ||
+        (site->role.tls.named == UCT_CCBUF_NAMES_SRD)) {
+        info_plan_run_srd(site, plan);
+    } else {
+        info_plan_run_rc_ud(site, plan);
+    }
 }

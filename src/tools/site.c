@@ -63,15 +63,23 @@ ucs_status_t info_site_read(info_site_t *site)
         goto err_release_rc;
     }
 
-    status = info_site_fill(site, "", info_site_ucp_table);
+    status = info_site_fill(&site->srd, "SRD_CCBUF_",
+                            uct_ccbuf_srd_config_table);
     if (status != UCS_OK) {
         goto err_release_ud;
+    }
+
+    status = info_site_fill(site, "", info_site_ucp_table);
+    if (status != UCS_OK) {
+        goto err_release_srd;
     }
 
     site->role      = uct_ccbuf_role_of(&site->md);
     site->is_sealed = uct_ccbuf_config_is_sealed(&site->md);
     return UCS_OK;
 
+err_release_srd:
+    ucs_config_parser_release_opts(&site->srd, uct_ccbuf_srd_config_table);
 err_release_ud:
     ucs_config_parser_release_opts(&site->ud, uct_ccbuf_ud_config_table);
 err_release_rc:
@@ -90,6 +98,7 @@ err:
 void info_site_cleanup(info_site_t *site)
 {
     ucs_config_parser_release_opts(site, info_site_ucp_table);
+    ucs_config_parser_release_opts(&site->srd, uct_ccbuf_srd_config_table);
     ucs_config_parser_release_opts(&site->ud, uct_ccbuf_ud_config_table);
     ucs_config_parser_release_opts(&site->rc, uct_ccbuf_rc_config_table);
     ucs_config_parser_release_opts(&site->md, uct_ccbuf_md_config_table);

@@ -11,6 +11,7 @@ typedef struct {
     uct_ccbuf_md_config_t md;
     uct_ccbuf_rc_config_t rc;
     uct_ccbuf_ud_config_t ud;
+    uct_ccbuf_srd_config_t srd;
     char *tls, *net_devices; /* UCP's, as they were written */
     uct_ccbuf_role_t role;
     int is_sealed;
@@ -39,6 +40,13 @@ uint64_t info_site_rlimit(int resource);
 static inline int info_site_has_default_tls(const info_site_t *site)
 {
     return strcmp(site->tls, "all") == 0;
+}
+
+/* All of the node's NICs are EFAs */
+static inline int info_site_is_efa(const info_site_t *site)
+{
+    return !site->role.has_bounce &&
+           (site->role.offered == UCT_CCBUF_NAMES_SRD);
 }
 
 #endif

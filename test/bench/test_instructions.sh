@@ -39,6 +39,7 @@ uct-counts: Instructions, 8-byte am, rc_ccbuf = 1.23
 uct-counts: Instructions, 8-byte put, rc_ccbuf = 0.83
 uct-counts: Instructions, 8-byte fadd, rc_ccbuf = 1.06
 uct-counts: Instructions, 8-byte am, ud_ccbuf = 0.88
+uct-counts: Instructions, 8-byte am, srd_ccbuf = 1.09
 uct-counts: Instructions, idle progress, peers: 1, rc_ccbuf = 0.55
 uct-counts: Instructions, idle progress, peers: 1, ud_ccbuf = 0.61
 END
@@ -102,7 +103,7 @@ results=$PWD/rows.tsv
     sealed-counts open-counts uct-counts work burst first
 
 test_case "the transports alone stay close to the stock ones' instructions" \
-    table_holds uct-counts 6
+    table_holds uct-counts 7
 test_case "no ratio of instructions has risen" no_ratio_has_risen
 test_case "the cipher library is counted apart" cipher_is_seen
 test_case "an owner that polls seldom allocates nothing, and pays little more" \

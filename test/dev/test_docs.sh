@@ -17,7 +17,7 @@ first_column() {
 
 # What UCX gives every iface, and documents itself, is left out.
 settings_are_listed() {
-    simnic -- ucx_info -f | sed -n -E 's/^UCX_(RC_|UD_)?CCBUF_([A-Z_]+)=.*/\2/p' |
+    simnic -- ucx_info -f | sed -n -E 's/^UCX_(RC_|UD_|SRD_)?CCBUF_([A-Z_]+)=.*/\2/p' |
         grep -vxE 'ALLOC|FAILURE' | sort -u >module
     first_column <(sed '/^## Standing in/,/^## Addressing/d' "$docs/settings.md") |
         sort -u >manual

@@ -95,6 +95,7 @@ libcases_a_SOURCES = \
 	survival/test_outage.cc \
 	survival/test_peer_mode.cc \
 	survival/test_report.cc \
+	survival/test_srd.cc \
 	survival/test_stopped_peer.cc \
 	survival/test_sweep.cc \
 	survival/test_teardown.cc \

@@ -49,16 +49,25 @@ constexpr link_kind AWKWARD  = {"awkward", ALL_CAPS, false, true};
 constexpr link_kind THREADED = {"threaded", LEASE_CAPS, true, false, true};
 constexpr link_kind THREADED_AWKWARD = {"threaded_awkward", ALL_CAPS, false,
                                         true, true};
-constexpr link_kind UNORDERED        = {"unordered",
-                                        ALL_CAPS & ~UCT_CCBUF_CAP_ORDERED_WRITES,
-                                        false, true};
+/* Its packets overtake its writes */
+constexpr link_kind UNORDERED          = {"unordered",
+                                          UCT_CCBUF_CAP_READ | UCT_CCBUF_CAP_WRITE |
+                                                  UCT_CCBUF_CAP_DIRECT,
+                                          false, true};
+constexpr link_kind UNORDERED_THREADED = {"unordered_threaded",
+                                          UCT_CCBUF_CAP_READ |
+                                                  UCT_CCBUF_CAP_WRITE,
+                                          true, true, true};
+constexpr link_kind READ_ONLY          = {"read_only",
+                                          UCT_CCBUF_CAP_READ | UCT_CCBUF_CAP_DIRECT,
+                                          false, true};
 
 #define CCBUF_ON_LINKS(_suite, ...) \
     INSTANTIATE_TEST_SUITE_P(, _suite, testing::Values(__VA_ARGS__), \
                              testing::PrintToStringParamName())
 #define CCBUF_ON_ALL_LINKS(_suite) \
     CCBUF_ON_LINKS(_suite, LIKE_UD, LIKE_RC, SEALED, AWKWARD, UNORDERED, \
-                   THREADED, THREADED_AWKWARD)
+                   UNORDERED_THREADED, READ_ONLY, THREADED, THREADED_AWKWARD)
 
 struct completion : uct_completion_t {
     completion();
@@ -106,11 +115,8 @@ protected:
     proto_test();
     void TearDown() override;
 
-    /* RDMA reaches the user's memory only where a frame cannot pass it */
     bool has(unsigned caps) const
     {
-        caps |= (caps & UCT_CCBUF_CAP_DIRECT) ? UCT_CCBUF_CAP_ORDERED_WRITES :
-                                                0;
         return (m_config.caps & caps) == caps;
     }
 

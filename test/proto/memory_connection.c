@@ -233,9 +233,11 @@ static void memory_input(uct_ccbuf_link_t *link,
                     uct_ccbuf_link_ops(link)->is_quiet(link, 0));
     if (step.bind) {
         link->caps = link->iface->params.caps & control->offer.caps;
-        link->max_direct_inline = (link->caps & UCT_CCBUF_CAP_DIRECT) ?
-                                          MEMORY_MAX_INLINE :
-                                          0;
+        link->max_direct_inline =
+                ucs_test_all_flags(link->caps,
+                                   UCT_CCBUF_CAP_DIRECT | UCT_CCBUF_CAP_WRITE) ?
+                        MEMORY_MAX_INLINE :
+                        0;
     }
 
     if (step.reply == UCT_CCBUF_CONTROL_HELLO) {

@@ -84,6 +84,15 @@ ucs_status_t uct_ccbuf_shmem_alloc(uct_ccbuf_device_t *device, size_t length,
     return UCS_OK;
 }
 
+ucs_status_t uct_ccbuf_shmem_rekey(uct_ccbuf_device_t *device, unsigned rights,
+                                   ucs_log_level_t level,
+                                   uct_ccbuf_shmem_t *shmem)
+{
+    nic_memory_remove(shmem->lkey);
+    *shmem = nic_memory_add(device, shmem->address, shmem->length);
+    return UCS_OK;
+}
+
 void uct_ccbuf_shmem_free(uct_ccbuf_shmem_t *shmem)
 {
     nic_memory_remove(shmem->lkey);

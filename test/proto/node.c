@@ -31,7 +31,7 @@ node_t *
 node_open(const node_config_t *config, const node_callbacks_t *callbacks)
 {
     node_t *node          = fabric_alloc(sizeof(*node));
-    uct_ccbuf_port_t port = {.device = &node->device, .max_message = UCS_MBYTE};
+    uct_ccbuf_port_t port = {.device = &node->device, .max_rdma = UCS_MBYTE};
     uct_ccbuf_link_params_t link_params = {.ops             = &node->ops,
                                            .caps            = config->caps,
                                            .max_links       = config->max_links,

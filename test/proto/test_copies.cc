@@ -102,7 +102,8 @@ TEST_P(test_copies, a_lone_chunk_leaves_within_the_call)
 
     m_a->faults().holds_copies = 1;
     put(m_ep, local, *m_remote);
-    EXPECT_EQ(before + 1, m_a->stats().frames[UCT_CCBUF_FRAME_PUT_CHUNK]);
+    EXPECT_EQ(before + has(UCT_CCBUF_CAP_ORDERED_WRITES),
+              m_a->stats().frames[UCT_CCBUF_FRAME_PUT_CHUNK]);
     finish();
 }
 
@@ -245,6 +246,6 @@ TEST_P(test_copies, end_before_their_link_does)
     EXPECT_EQ(0u, m_b->stats().buffers_taken);
 }
 
-CCBUF_ON_LINKS(test_copies, THREADED, THREADED_AWKWARD);
+CCBUF_ON_LINKS(test_copies, THREADED, THREADED_AWKWARD, UNORDERED_THREADED);
 
 } // namespace ccbuf

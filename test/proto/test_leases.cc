@@ -206,6 +206,6 @@ TEST_P(test_leases, frames_serve_while_our_own_chunks_are_with_a_dead_peer)
     EXPECT_EQ(2 * BULK, c.self.stats().in_frames);
 }
 
-CCBUF_ON_LINKS(test_leases, LIKE_RC, SEALED, AWKWARD, THREADED);
+CCBUF_ON_LINKS(test_leases, LIKE_RC, SEALED, AWKWARD, UNORDERED, THREADED);
 
 } // namespace ccbuf

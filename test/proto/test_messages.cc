@@ -63,8 +63,9 @@ TEST_P(test_messages, arrive_whole_and_in_order)
 
     settle();
     EXPECT_TRUE(sent == b.messages);
-    EXPECT_GT(a.stats().frames[has(LEASE_CAPS) ? UCT_CCBUF_FRAME_AM_CHUNK :
-                                                 UCT_CCBUF_FRAME_AM_PART],
+    EXPECT_GT(a.stats().frames[has(UCT_CCBUF_CAP_WRITE) ?
+                                       UCT_CCBUF_FRAME_AM_CHUNK :
+                                       UCT_CCBUF_FRAME_AM_PART],
               0u);
     EXPECT_EQ(m_config.merges != 0, b.stats().merged > 0);
 }

@@ -18,15 +18,17 @@ protected:
     }
 
     /* How many bytes have taken the route that these should take */
-    uint64_t routed(size_t length, bool is_remote_shared) const
+    uint64_t routed(bool is_put, size_t length, bool is_remote_shared) const
     {
         node_stats_t stats = m_a->stats();
 
-        return (is_remote_shared && has(UCT_CCBUF_CAP_DIRECT)) ?
-                       stats.direct :
-               (has(LEASE_CAPS) && (length > m_config.max_packet)) ?
-                       stats.by_lease :
-                       stats.in_frames;
+        if (!has(is_put ? UCT_CCBUF_CAP_WRITE : UCT_CCBUF_CAP_READ)) {
+            return stats.in_frames;
+        }
+
+        return (is_remote_shared && has(UCT_CCBUF_CAP_DIRECT)) ? stats.direct :
+               (length > m_config.max_packet) ? stats.by_lease :
+                                                stats.in_frames;
     }
 
     void transfer(bool is_put, size_t length, bool is_local_shared,
@@ -34,7 +36,7 @@ protected:
     {
         region &local   = add_region(*m_a, length, is_local_shared);
         region &remote  = add_region(*m_b, length + 64, is_remote_shared);
-        uint64_t before = routed(length, is_remote_shared);
+        uint64_t before = routed(is_put, length, is_remote_shared);
         bytes expected  = remote.data;
 
         if (is_put) {
@@ -45,7 +47,7 @@ protected:
                                         get(m_ep, local, remote)));
         EXPECT_TRUE(same_bytes(expected, remote.data));
         EXPECT_TRUE(same_bytes(local.data, expected.data(), length));
-        EXPECT_EQ(length, routed(length, is_remote_shared) - before);
+        EXPECT_EQ(length, routed(is_put, length, is_remote_shared) - before);
     }
 
     void transfer_all(bool is_put)

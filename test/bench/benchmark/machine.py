@@ -13,7 +13,7 @@ from typing import Literal
 
 Settings = Mapping[str, str]
 Command = Sequence[str | int | Path]
-Nic = Literal["coco", "plain"]
+Nic = Literal["coco", "plain", "efa"]
 
 SOURCE_DIR = Path(__file__).resolve().parents[1]
 TIME_LIMIT: Command = ("timeout", "--verbose", "--foreground", "--kill-after=5", 280)
@@ -98,6 +98,15 @@ class Machine:
         if len(self.cpus) < 2:
             raise MeasurementError("timed rows need two CPUs")
         return self.cpus
+
+    def device_on(self, nic: Nic) -> str:
+        return "efa_0:1" if nic == "efa" and not self.is_real else self.device
+
+    def has(self, nic: Nic) -> bool:
+        """A real NIC stands for the simulated ones of its own make."""
+        return not self.is_real or (nic == "efa") == self.device.startswith(
+            ("efa", "rdmap")
+        )
 
     def launch(
         self, nic: Nic, settings: Settings, command: Command, fabric: Command = ()

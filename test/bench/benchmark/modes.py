@@ -22,6 +22,7 @@ REASONS = {
     "UCX_RC_CCBUF_ASYNC_INTERVAL": "the measurement pauses the owner, and the progress "
     "thread would do a varying part of its work.",
     "UCX_UD_CCBUF_ASYNC_INTERVAL": "the same, on UD.",
+    "UCX_SRD_CCBUF_ASYNC_INTERVAL": "the same, on SRD.",
     "UCX_UD_MLX5_TIMER_TICK": "ud_mlx5 would retransmit in those pauses.",
     "UCX_TCP_TX_SEG_SIZE": "long segments are tcp's fastest. It runs in plaintext on "
     "loopback, with ccbuf off.",
@@ -33,6 +34,8 @@ REASONS = {
 
 def nic_of(transport: str) -> Nic:
     """The stock transports cannot run in a confidential guest."""
+    if transport in ("srd", "srd_ccbuf"):
+        return "efa"
     return "coco" if transport in TRANSPORTS else "plain"
 
 

@@ -8,7 +8,7 @@ from .plan import Figure, Plan, RatioRow, Rows, Series, ValueRow, at_most, size_
 
 
 def open_mode(transport: str) -> Settings:
-    return OPEN if transport in TRANSPORTS else {}
+    return OPEN if transport.endswith("_ccbuf") else {}
 
 
 def operation_series(plan: Plan, operation: str, transport: str) -> Series:
@@ -22,7 +22,11 @@ def instructions(plan: Plan) -> Rows:
         ("put", "rc_ccbuf", "rc_mlx5", 1.25),
         ("fadd", "rc_ccbuf", "rc_mlx5", 1.25),
         ("am", "ud_ccbuf", "ud_mlx5", 1),
+        ("am", "srd_ccbuf", "srd", 1.1),
     ):
+        if not plan.machine.has(nic_of(ours)):
+            plan.skipped.add(f"{ours}, which this NIC does not have")
+            continue
         yield RatioRow(
             f"Instructions, 8-byte {operation}, {ours}",
             operation_series(plan, operation, ours)["instructions"],

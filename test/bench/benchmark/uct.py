@@ -55,7 +55,8 @@ class Operation(Measurement):
         return host_only(machine, self.transport)
 
     def run(self, trial: Trial) -> Figures:
-        command: Command = [program("host_cost"), self.transport, trial.machine.device]
+        device = trial.machine.device_on(self.nic)
+        command: Command = [program("host_cost"), self.transport, device]
         return count_events(
             trial, self.nic, [*command, self.REPEATS, self.operation], self.REPEATS
         )

@@ -22,6 +22,7 @@ struct device_facts {
     bool bounce;
     bool mlx5;
     bool lacks_ud;
+    bool efa;
 };
 
 /* What else goes wrong is for the tests to find */
@@ -71,6 +72,7 @@ device_facts query_first_device()
     context = (devices[0] == nullptr) ? nullptr : ibv_open_device(devices[0]);
     if (context != nullptr) {
         facts.mlx5   = strncmp(ibv_get_device_name(devices[0]), "mlx5", 4) == 0;
+        facts.efa    = devices[0]->transport_type == IBV_TRANSPORT_UNSPECIFIED;
         facts.bounce = (ibv_query_device_ex(context, nullptr, &attr) == 0) &&
                        ((attr.device_cap_flags_ex & IBV_DEVICE_CC_DMA_BOUNCE) !=
                         0);
@@ -103,14 +105,29 @@ bool is_bounce()
     return first_device().bounce;
 }
 
+bool is_efa()
+{
+    return first_device().efa;
+}
+
+const char *simulated_name()
+{
+    return is_efa() ? "efa_0" : "mlx5_0";
+}
+
+bool is_hardened()
+{
+    return first_device().lacks_ud;
+}
+
 bool has_ud()
 {
-    return !first_device().lacks_ud;
+    return !is_hardened() && !is_efa();
 }
 
 bool has_relaxed_keys_only()
 {
-    return is_simulated() && !has_ud();
+    return is_simulated() && is_hardened();
 }
 
 bool has_mlx5()
@@ -163,6 +180,15 @@ void set_late(uint64_t seed)
 
     if (set != nullptr) {
         set(seed);
+    }
+}
+
+void set_efa_rdma(bool has_read, bool has_write)
+{
+    static const auto set = SIMNIC_FUNCTION(simnic_set_efa_rdma);
+
+    if (set != nullptr) {
+        set(has_read ? 1 : 0, has_write ? 1 : 0);
     }
 }
 

@@ -21,7 +21,16 @@ bool is_simulated();
 /* The first device reaches shared memory only */
 bool is_bounce();
 
-/* Only a hardened device lacks it, and that lacks compare-swap too */
+/* Then srd_ccbuf is the only transport */
+bool is_efa();
+
+/* That of the first simulated device */
+const char *simulated_name();
+
+/* It has RC alone, and no compare-swap */
+bool is_hardened();
+
+/* Whether ud_ccbuf runs on it */
 bool has_ud();
 
 /* Any flush after a direct write then reads back, and not only a remote one */
@@ -38,6 +47,7 @@ simnic_counters_t counters();
 uint64_t queue_pairs(); /* Of this process */
 bool is_shared(const void *address, size_t length);
 void set_late(uint64_t seed);
+void set_efa_rdma(bool has_read, bool has_write); /* For new domains */
 void set_datagram_faults(double percent, uint64_t seed);
 
 /* The simulator's thread opens descriptors for a moment, but not meanwhile */

@@ -23,8 +23,7 @@ test::~test()
 
 void test::SetUp()
 {
-    CCBUF_SKIP_UNLESS(GetParam().has_peer_queues() || nic::has_ud(),
-                      "needs UD");
+    CCBUF_SKIP_UNLESS(GetParam().is_possible(), "the NIC lacks this transport");
     CCBUF_SKIP_UNLESS((GetParam().backend != "mlx5") || nic::has_mlx5(),
                       "needs an mlx5 device, and a build with mlx5dv");
 
@@ -42,6 +41,8 @@ void test::SetUp()
         nic::set_late(m_random.next() | 1);
     }
 
+    nic::set_efa_rdma(GetParam().rdma != efa_rdma::NONE,
+                      GetParam().rdma == efa_rdma::BOTH);
     if (GetParam().faults > 0) {
         CCBUF_NEEDS_SIMULATOR();
         nic::set_datagram_faults(GetParam().faults, m_random.next());

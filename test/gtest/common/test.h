@@ -38,6 +38,9 @@
 
 #define CCBUF_NEEDS_UD() CCBUF_SKIP_UNLESS(nic::has_ud(), "needs a NIC with UD")
 
+#define CCBUF_NEEDS_PORT_EVENTS() \
+    CCBUF_SKIP_UNLESS(!nic::is_efa(), "an EFA's port never goes down")
+
 #define CCBUF_NEEDS_DIRECT_RDMA() \
     CCBUF_SKIP_UNLESS(GetParam().has_direct_rdma(), "needs direct RDMA")
 

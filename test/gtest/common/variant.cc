@@ -17,11 +17,16 @@ std::vector<variant> possible(std::vector<variant> variants)
 {
     variants.erase(std::remove_if(variants.begin(), variants.end(),
                                   [](const variant &v) {
-                                      return !v.has_peer_queues() &&
-                                             !nic::has_ud();
+                                      return !v.is_possible();
                                   }),
                    variants.end());
     return variants;
+}
+
+/* The simulated EFA reorders only when it is late */
+variant srd(const std::string &cipher = {}, efa_rdma rdma = efa_rdma::BOTH)
+{
+    return {"srd_ccbuf", "auto", nic::is_simulated(), 0, cipher, {}, rdma};
 }
 
 std::vector<variant> open_variants()
@@ -31,12 +36,15 @@ std::vector<variant> open_variants()
             {"rc_ccbuf", "verbs", false, 0}, {"rc_ccbuf", "verbs", true, 0},
             {"ud_ccbuf", "mlx5", false, 0},  {"ud_ccbuf", "verbs", true, 0},
             {"ud_ccbuf", "mlx5", false, 1},  {"ud_ccbuf", "verbs", false, 10},
+            {"srd_ccbuf", "auto", false, 0}, srd(),
+            srd({}, efa_rdma::READ_ONLY),    srd({}, efa_rdma::NONE),
     };
     /* A real NIC is neither late nor lossy on request */
     static const std::vector<variant> real = {{"rc_ccbuf", "mlx5", false, 0},
                                               {"rc_ccbuf", "verbs", false, 0},
                                               {"ud_ccbuf", "mlx5", false, 0},
-                                              {"ud_ccbuf", "verbs", false, 0}};
+                                              {"ud_ccbuf", "verbs", false, 0},
+                                              srd()};
 
     return possible(nic::is_simulated() ? variants : real);
 }
@@ -75,8 +83,9 @@ static variant second_sealed()
 const std::vector<variant> &all_variants()
 {
     static const std::vector<variant> variants = with_sealed(
-            open_variants(),
-            {{"rc_ccbuf", "mlx5", true, 0, "aes256gcm"}, second_sealed()});
+            open_variants(), {{"rc_ccbuf", "mlx5", true, 0, "aes256gcm"},
+                              second_sealed(),
+                              srd("aes256gcm")});
 
     return variants;
 }
@@ -87,7 +96,9 @@ std::vector<variant> transport_variants()
 
     for (const variant &v : open_variants()) {
         if (variants.empty() || (variants.back().transport != v.transport)) {
-            variants.push_back({v.transport, "auto", false, 0});
+            variants.push_back(nic::is_efa() ?
+                                       srd() :
+                                       variant{v.transport, "auto", false, 0});
         }
     }
 
@@ -99,13 +110,27 @@ std::vector<variant> mode_variants()
 {
     return with_sealed(transport_variants(),
                        {{"rc_ccbuf", "auto", false, 0, "aegis128l"},
-                        {"ud_ccbuf", "auto", false, 0, "aes256gcm"}});
+                        {"ud_ccbuf", "auto", false, 0, "aes256gcm"},
+                        srd("aegis128l")});
+}
+
+std::vector<variant> ending_variants()
+{
+    return possible({{"rc_ccbuf", "mlx5", true, 0},
+                     {"rc_ccbuf", "verbs", false, 0},
+                     {"ud_ccbuf", "mlx5", false, 0},
+                     {"ud_ccbuf", "verbs", true, 0},
+                     {"rc_ccbuf", "mlx5", false, 0, "aes256gcm"},
+                     srd(),
+                     srd("aes256gcm")});
 }
 
 std::string variant::name() const
 {
     return transport + "_" + backend + (late ? "_late" : "_immediate") +
            ((faults > 0) ? "_loss" + std::to_string(faults) : "") +
+           ((rdma == efa_rdma::READ_ONLY) ? "_nowrite" : "") +
+           ((rdma == efa_rdma::NONE) ? "_nordma" : "") +
            (is_sealed() ? "_" + cipher : "");
 }
 
@@ -139,9 +164,31 @@ bool variant::is_listed_as(const std::string &name) const
     return (name == transport) || (name == transport.substr(0, 3) + "mlx5");
 }
 
+bool variant::is_possible() const
+{
+    return (transport == "srd_ccbuf") ? nic::is_efa() :
+           has_peer_queues()          ? !nic::is_efa() :
+                                        nic::has_ud();
+}
+
+bool variant::has_reads() const
+{
+    return !retransmits() && (rdma != efa_rdma::NONE);
+}
+
+bool variant::has_writes() const
+{
+    return !retransmits() && (rdma == efa_rdma::BOTH);
+}
+
+bool variant::retransmits() const
+{
+    return transport == "ud_ccbuf";
+}
+
 bool variant::has_direct_rdma() const
 {
-    return has_peer_queues() && !is_sealed();
+    return has_writes() && !is_sealed();
 }
 
 bool variant::has_nic_atomics() const

@@ -14,6 +14,13 @@
 
 namespace ccbuf {
 
+/* What a simulated EFA is made to have */
+enum class efa_rdma {
+    BOTH,
+    READ_ONLY,
+    NONE
+};
+
 struct variant {
     std::string transport;
     std::string backend;
@@ -21,6 +28,7 @@ struct variant {
     unsigned faults; /* Percent of datagrams lost; as many doubled, and late */
     std::string cipher = {}; /* Empty in open mode */
     std::string port   = {}; /* As in "mlx5_1:2"; if empty, the first */
+    efa_rdma rdma      = efa_rdma::BOTH;
 
     std::string name() const;
 
@@ -35,6 +43,16 @@ struct variant {
 
     /* Under its own name, or one that it stands in for */
     bool is_listed_as(const std::string &name) const;
+
+    /* The NIC under the tests has its transport */
+    bool is_possible() const;
+
+    /* Bulk data goes through leases, or directly: that of gets, and of puts */
+    bool has_reads() const;
+    bool has_writes() const;
+
+    /* The NIC loses packets, and the link sends them again */
+    bool retransmits() const;
 
     /* The NIC reaches a peer's shared memory without that peer's CPU */
     bool has_direct_rdma() const;
@@ -59,6 +77,9 @@ std::vector<variant> transport_variants();
 
 /* The same, and each of them sealed */
 std::vector<variant> mode_variants();
+
+/* Work ends in another way on each back end, when late, and when sealed */
+std::vector<variant> ending_variants();
 
 std::ostream &operator<<(std::ostream &os, const variant &v);
 

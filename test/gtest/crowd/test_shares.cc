@@ -15,6 +15,11 @@ protected:
     /* Each has sent the server one message */
     void gather(size_t count, size_t memory_size = KIB)
     {
+        /* Turns say nothing of a NIC that goes by the clock */
+        if (GetParam().late) {
+            nic::set_late(0);
+        }
+
         m_server       = &add_crowd(1, memory_size);
         crowd &clients = add_crowd(count);
 

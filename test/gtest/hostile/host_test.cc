@@ -15,8 +15,11 @@ host_test::~host_test()
 void host_test::SetUp()
 {
     uct_test::SetUp();
-    CCBUF_NEEDS_SHARED_TRACKING();
-    CCBUF_SKIP_UNLESS(nic::has_mlx5(), "needs a build with mlx5dv");
+    CCBUF_NEEDS_SIMULATOR();
+    if (!nic::is_efa()) {
+        CCBUF_NEEDS_SHARED_TRACKING();
+        CCBUF_SKIP_UNLESS(nic::has_mlx5(), "needs a build with mlx5dv");
+    }
 }
 
 void host_test::set_cipher(const std::string &cipher)

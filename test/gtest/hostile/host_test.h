@@ -2,7 +2,8 @@
 
 /*
  * The base of the suites in which the simulated NIC plays a host that watches
- * or attacks. They run on the mlx5 back end, and choose the mode themselves.
+ * or attacks. They run on the mlx5 back end or on an EFA, and choose the mode
+ * themselves.
  */
 
 #ifndef CCBUF_TEST_HOST_TEST_H

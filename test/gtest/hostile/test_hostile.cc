@@ -20,11 +20,12 @@ namespace {
 
 constexpr size_t NUM_PEERS = 3;
 
-/* In each case; four sealed cases make 100,000 */
-constexpr uint64_t SEALED_RC_ACTS = 8000;
-constexpr uint64_t SEALED_UD_ACTS = 42000;
-constexpr uint64_t OPEN_ACTS      = 3000;
-constexpr uint64_t LATE_ACTS      = 1500;
+/* In each case; four sealed cases on RC and UD make 100,000 */
+constexpr uint64_t SEALED_RC_ACTS  = 8000;
+constexpr uint64_t SEALED_UD_ACTS  = 42000;
+constexpr uint64_t SEALED_SRD_ACTS = 3000;
+constexpr uint64_t OPEN_ACTS       = 3000;
+constexpr uint64_t LATE_ACTS       = 1500;
 
 constexpr uint64_t ACTS_OF_A_KIND = 20;
 constexpr unsigned MAX_ROUNDS     = 10000;
@@ -70,9 +71,28 @@ uint64_t total(const act_counts &counts)
     return std::accumulate(counts.begin(), counts.end(), uint64_t(0));
 }
 
+/* On an EFA the completions are libefa's to read, which believes what they say
+ * of their queue and their request */
+uint32_t possible_acts()
+{
+    return !nic::is_efa() ?
+                   SIMNIC_ALL_ACTS :
+                   (SIMNIC_ACTS_ON_MESSAGES | SIMNIC_ACT_BIT(EARLY_SUCCESS) |
+                    SIMNIC_ACT_BIT(LENGTH) | SIMNIC_ACT_BIT(SYNDROME) |
+                    SIMNIC_ACT_BIT(IMMEDIATE));
+}
+
 uint64_t rarest(const act_counts &counts)
 {
-    return *std::min_element(counts.begin(), counts.end());
+    uint64_t least = UINT64_MAX;
+
+    for (size_t act = 0; act < counts.size(); ++act) {
+        if ((possible_acts() & (1U << act)) != 0) {
+            least = std::min(least, counts[act]);
+        }
+    }
+
+    return least;
 }
 
 } // namespace
@@ -116,10 +136,11 @@ protected:
     void withstand(const std::string &cipher)
     {
         const bool is_sealed   = !cipher.empty();
-        const uint64_t least   = m_is_late                    ? LATE_ACTS :
-                                 !is_sealed                   ? OPEN_ACTS :
-                                 GetParam().has_peer_queues() ? SEALED_RC_ACTS :
-                                                                SEALED_UD_ACTS;
+        const uint64_t least   = m_is_late                ? LATE_ACTS :
+                                 !is_sealed               ? OPEN_ACTS :
+                                 GetParam().retransmits() ? SEALED_UD_ACTS :
+                                 nic::is_efa()            ? SEALED_SRD_ACTS :
+                                                            SEALED_RC_ACTS;
         const act_counts start = acts_since({});
         size_t attacked = 0, survived = 0;
         act_counts counts = {};
@@ -129,7 +150,7 @@ protected:
             return;
         }
 
-        m_log.allow("the connection to .* failed|datagram queue pair");
+        m_log.allow("the connection to .* failed|(datagram|SRD) queue pair");
         if (!is_sealed) {
             m_log.allow(".");
         }
@@ -185,6 +206,10 @@ private:
                           {{"TIMEOUT", "30ms"}, {"RX_BUFFERS", "128"}});
         }
 
+        if (nic::is_efa()) {
+            config.emplace_back("CHUNK_SIZE", "4k");
+        }
+
         return config;
     }
 
@@ -212,15 +237,15 @@ private:
         }
     }
 
-    /* An RC connection survives only gentle rounds, and a UD one nearly all
-     * that leave its completions alone. One kind alone gets further than a mix,
-     * which the first check stops. */
+    /* An RC or SRD connection survives only gentle rounds, and a UD one nearly
+     * all that leave its completions alone. One kind alone gets further than a
+     * mix, which the first check stops. */
     attack next_attack(bool is_sealed)
     {
-        const bool is_rc     = GetParam().has_peer_queues();
-        const bool is_gentle = m_random.below(is_rc ? 2 : 8) == 0;
-        const size_t mix     = m_random.below(!is_sealed ? 3 : is_rc ? 4 : 8);
-        attack next = {SIMNIC_ACTS_ON_MESSAGES, is_rc ? 60.0 : 100.0, 48};
+        const bool is_frail  = !GetParam().retransmits();
+        const bool is_gentle = m_random.below(is_frail ? 2 : 8) == 0;
+        const size_t mix = m_random.below(!is_sealed ? 3 : is_frail ? 4 : 8);
+        attack next = {SIMNIC_ACTS_ON_MESSAGES, is_frail ? 60.0 : 100.0, 48};
 
         if (mix == 0) {
             next = {SIMNIC_ALL_ACTS, 5.0 + m_random.below(45), 48};
@@ -261,7 +286,8 @@ private:
                      << "acts " << how.acts << " at " << how.percent << "%");
         size_t successes = 0;
 
-        simnic_set_hostile(m_random.next() | 1, how.percent, how.acts);
+        simnic_set_hostile(m_random.next() | 1, how.percent,
+                           how.acts & possible_acts());
         for (lane &l : m_lanes) {
             l.begin_round(1 + m_random.below(how.max_operations), checks_data);
         }

@@ -78,7 +78,11 @@ private:
         flush(*m_ep);
         EXPECT_EQ(m_is_sealed, simnic_watch_hits() == 0)
                 << "in the NIC's copies";
-        EXPECT_EQ(m_is_sealed, simnic_scan_shared() == 0) << "in shared memory";
+        if (nic::is_bounce()) {
+            EXPECT_EQ(m_is_sealed, simnic_scan_shared() == 0)
+                    << "in shared memory";
+        }
+
         return sent;
     }
 

@@ -33,7 +33,7 @@ protected:
         scoped_environment listed(settings{{"UCX_CCBUF_CM_DEVICES", "lo"}});
         scoped_environment keyed(m_key.variables());
 
-        return add_entity_on(nic::has_ud() ? "lo" : "");
+        return add_entity_on(nic::is_hardened() ? "" : "lo");
     }
 
     /* Records the offer of an honest party, by giving it the host's port */

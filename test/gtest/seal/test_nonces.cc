@@ -41,7 +41,8 @@ protected:
 TEST_P(test_seal_nonces, traffic_crosses_many_renewals)
 {
     scoped_environment limit(settings{{"UCX_CCBUF_KEY_LIMIT", "64k"},
-                                      {"UCX_RC_CCBUF_CHUNK_SIZE", "64k"}});
+                                      {"UCX_RC_CCBUF_CHUNK_SIZE", "64k"},
+                                      {"UCX_SRD_CCBUF_CHUNK_SIZE", "64k"}});
 
     for (const std::string &cipher : cipher_names()) {
         SCOPED_TRACE(cipher);

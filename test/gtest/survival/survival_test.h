@@ -12,14 +12,6 @@
 
 namespace ccbuf {
 
-/* Work ends in another way on each back end, when late, and when sealed */
-inline const std::vector<variant> ENDING_VARIANTS = {
-        {"rc_ccbuf", "mlx5", true, 0},
-        {"rc_ccbuf", "verbs", false, 0},
-        {"ud_ccbuf", "mlx5", false, 0},
-        {"ud_ccbuf", "verbs", true, 0},
-        {"rc_ccbuf", "mlx5", false, 0, "aes256gcm"}};
-
 class survival_test : public uct_test {
 protected:
     /* An entity in a child, which gives a word of its private memory away */

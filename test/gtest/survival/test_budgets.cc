@@ -181,6 +181,6 @@ TEST_P(test_budgets, links_are_closed_and_made_again_unseen)
     }
 }
 
-CCBUF_INSTANTIATE_ON(test_budgets, ENDING_VARIANTS);
+CCBUF_INSTANTIATE_ON(test_budgets, ending_variants());
 
 } // namespace ccbuf

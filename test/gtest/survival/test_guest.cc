@@ -95,6 +95,7 @@ protected:
     {
         survival_test::SetUp();
         CCBUF_NEEDS_SIMULATOR();
+        CCBUF_SKIP_UNLESS(!nic::is_efa(), "no guest has an EFA");
     }
 
     /* With room for one link, the hub closes it to reach the other peer */
@@ -289,6 +290,6 @@ TEST_P(test_guest, nothing_slow_runs_under_the_lock_of_an_iface)
     EXPECT_GT(lock_probe::calls(), 20U);
 }
 
-CCBUF_INSTANTIATE_ON(test_guest, ENDING_VARIANTS);
+CCBUF_INSTANTIATE_ON(test_guest, ending_variants());
 
 } // namespace ccbuf

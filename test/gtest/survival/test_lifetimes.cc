@@ -17,6 +17,8 @@ protected:
      * call between */
     void check_flush_after_exit(size_t count, void (*leave)(int))
     {
+        /* The simulated NIC's delayed work ends with its process */
+        nic::set_late(0);
         if (is_fresh_process()) {
             entity &self = add_entity();
 

@@ -320,6 +320,7 @@ TEST_P(test_limits, a_link_that_cannot_be_had_names_the_cause)
 
 TEST_P(test_limits, a_port_comes_back_while_no_descriptor_is_left)
 {
+    CCBUF_NEEDS_PORT_EVENTS();
     entity e(GetParam(), {});
     descriptor_shortage shortage(0);
 

@@ -107,7 +107,7 @@ TEST_P(test_lost_peer, a_restarted_one_gets_no_old_frame)
 
     /* The simulator gives the new process the old queue pair number, so that it
      * refuses the old address. Elsewhere nobody need answer there. */
-    const bool is_refused = nic::is_simulated() && nic::has_ud();
+    const bool is_refused = nic::is_simulated() && !nic::is_hardened();
     entity &from          = add_entity(
             {{"TIMEOUT", GetParam().has_peer_queues() ? "50ms" : "2s"},
                       {"CONNECT_TIMEOUT", is_refused ? "60s" : "5s"}});

@@ -10,8 +10,6 @@ namespace ccbuf {
 
 class test_outage : public survival_test {
 protected:
-    static constexpr const char *DEVICE = "mlx5_0";
-
     ~test_outage() override
     {
         if (nic::is_simulated()) {
@@ -28,7 +26,7 @@ protected:
 
     static void set_port(bool is_up)
     {
-        EXPECT_EQ(0, simnic_set_port_state(DEVICE, 1, is_up));
+        EXPECT_EQ(0, simnic_set_port_state(nic::simulated_name(), 1, is_up));
     }
 
     /* Each of the two ifaces has said so, and nothing else was said aloud */
@@ -43,6 +41,7 @@ protected:
  * has set it to */
 TEST_P(test_outage, a_sleeper_is_woken_without_the_timer)
 {
+    CCBUF_NEEDS_PORT_EVENTS();
     entity &self = add_entity({{"PORT_TIMEOUT", "0"}});
     /* It never connects, so no deadline of its own could wake the thread */
     endpoint &ep = self.connect(add_entity());
@@ -70,6 +69,7 @@ TEST_P(test_outage, a_sleeper_is_woken_without_the_timer)
 
 TEST_P(test_outage, a_short_one_is_ridden_out)
 {
+    CCBUF_NEEDS_PORT_EVENTS();
     entity &from = add_entity({{"PORT_TIMEOUT", "60s"}}),
            &to   = add_entity({{"PORT_TIMEOUT", "60s"}});
     endpoint &ep = establish(from, to);
@@ -88,6 +88,7 @@ TEST_P(test_outage, a_short_one_is_ridden_out)
 
 TEST_P(test_outage, a_long_one_fails_each_endpoint_once_and_new_ones_work)
 {
+    CCBUF_NEEDS_PORT_EVENTS();
     entity &from   = add_entity({{"PORT_TIMEOUT", "100ms"}}),
            &to     = add_entity({{"PORT_TIMEOUT", "100ms"}});
     endpoint &busy = establish(from, to), &idle = establish(to, from);
@@ -116,6 +117,7 @@ TEST_P(test_outage, a_long_one_fails_each_endpoint_once_and_new_ones_work)
 
 TEST_P(test_outage, a_long_one_wakes_an_idle_sleeper)
 {
+    CCBUF_NEEDS_PORT_EVENTS();
     entity &self = add_entity({{"PORT_TIMEOUT", "50ms"}});
     endpoint &ep = establish(self, self);
 
@@ -137,7 +139,7 @@ TEST_P(test_outage, a_fatal_event_ends_the_iface)
     /* A pool may try to grow before the event is read */
     m_log.allow("failed: Input/output error");
     to.sleep_on = UCT_EVENT_RECV;
-    ASSERT_EQ(0, simnic_fail_device(DEVICE));
+    ASSERT_EQ(0, simnic_fail_device(nic::simulated_name()));
     for (const endpoint *ep : {&busy, &idle, &unused}) {
         expect_one_error(*ep);
     }
@@ -155,6 +157,6 @@ TEST_P(test_outage, a_fatal_event_ends_the_iface)
     check_works(a.connect(b), b);
 }
 
-CCBUF_INSTANTIATE_ON(test_outage, ENDING_VARIANTS);
+CCBUF_INSTANTIATE_ON(test_outage, ending_variants());
 
 } // namespace ccbuf

@@ -78,7 +78,7 @@ protected:
 
     static std::string route_counter(route r)
     {
-        if (GetParam().has_peer_queues() && GetParam().is_sealed()) {
+        if (GetParam().has_writes() && GetParam().is_sealed()) {
             return "bytes_private_private";
         }
 
@@ -135,7 +135,7 @@ TEST_P(test_report, stalls_and_retransmissions_are_counted)
     EXPECT_GT(counter(from, "credit_stalls"), 0U);
     to.paused = false;
 
-    if (nic::is_simulated() && !GetParam().has_peer_queues()) {
+    if (nic::is_simulated() && GetParam().retransmits()) {
         uint64_t before = counter(from, "retransmissions");
 
         nic::set_datagram_faults(100, 1);

@@ -238,6 +238,6 @@ TEST_P(test_stopped_peer, one_that_holds_the_last_link_is_named_as_the_limit)
     peer.process.finish();
 }
 
-CCBUF_INSTANTIATE_ON(test_stopped_peer, ENDING_VARIANTS);
+CCBUF_INSTANTIATE_ON(test_stopped_peer, ending_variants());
 
 } // namespace ccbuf

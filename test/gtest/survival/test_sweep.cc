@@ -333,6 +333,10 @@ protected:
             config.emplace_back("RX_BUFFERS", "32");
         }
 
+        if (nic::is_efa()) {
+            config.emplace_back("CHUNK_SIZE", "8k");
+        }
+
         owner.close_iface();
         EXPECT_TRUE(life(GetParam(), config, owner).live(m_random));
         const std::string held = holdings();
@@ -377,7 +381,7 @@ TEST_P(test_sweep, kernel_calls)
             sweep([](uint64_t n) { simnic_fail_call(n, ENOMEM, nullptr); },
                   simnic_failed_call);
 
-    EXPECT_EQ(1U, names.count("heap_alloc"));
+    EXPECT_EQ(nic::is_bounce(), names.count("heap_alloc") == 1);
     EXPECT_GE(names.size(), 10U);
 }
 

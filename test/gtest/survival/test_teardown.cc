@@ -209,6 +209,6 @@ TEST_P(test_teardown, a_forked_child_leaves_its_parent_undisturbed)
                                          to.alloc(memory::PRIVATE, 8), 1));
 }
 
-CCBUF_INSTANTIATE_ON(test_teardown, ENDING_VARIANTS);
+CCBUF_INSTANTIATE_ON(test_teardown, ending_variants());
 
 } // namespace ccbuf

@@ -72,9 +72,11 @@ TEST_P(test_ucp_configured, sealing_that_comes_too_late_for_tcp_is_refused)
         return;
     }
 
-    EXPECT_EQ("", start(nullptr, {{"TLS", transport + ",tcp"},
-                                  {"NET_DEVICES", "mlx5_0:1,lo"},
-                                  {"CCBUF_SEAL", "on"}}));
+    EXPECT_EQ("",
+              start(nullptr, {{"TLS", transport + ",tcp"},
+                              {"NET_DEVICES",
+                               std::string(nic::simulated_name()) + ":1,lo"},
+                              {"CCBUF_SEAL", "on"}}));
     m_log.expect("too late to withdraw");
     m_log.allow("uct_iface_open");
 }

@@ -152,7 +152,7 @@ protected:
 
             if ((c.largest > 256 * KIB) && is_rma) {
                 EXPECT_TRUE(c.uses("zero-copy"));
-            } else if ((c.largest > MIB) && GetParam().has_peer_queues()) {
+            } else if ((c.largest > MIB) && GetParam().has_writes()) {
                 EXPECT_TRUE(c.uses("zero-copy read") ||
                             c.uses("write to remote"));
             }

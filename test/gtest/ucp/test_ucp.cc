@@ -125,7 +125,7 @@ TEST_P(test_ucp, thresholds_follow_the_costs)
                    (ucp_request_check_status(send) == UCS_INPROGRESS);
         };
 
-        if ((length > 4 * KIB) && GetParam().has_peer_queues()) {
+        if ((length > 4 * KIB) && GetParam().has_reads()) {
             for (int i = 0; i < 8; ++i) {
                 flush(m_sender);
             }

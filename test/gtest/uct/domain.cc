@@ -65,7 +65,12 @@ no_cpu_access::no_cpu_access(const span &pages)
 
     m_start  = pages.data + head;
     m_length = (pages.length - head) / page_size() * page_size();
-    EXPECT_EQ(0, mprotect(m_start, m_length, PROT_NONE));
+
+    /* A simulated NIC that is no bounce device uses the process's own mapping
+     */
+    if (!nic::is_simulated() || nic::is_bounce()) {
+        EXPECT_EQ(0, mprotect(m_start, m_length, PROT_NONE));
+    }
 }
 
 no_cpu_access::~no_cpu_access()

@@ -169,6 +169,7 @@ TEST_P(test_contract, after_a_cancel_the_peer_may_deregister)
 
 TEST_P(test_contract, a_remote_iface_flush_reads_back_also_after_a_local_one)
 {
+    CCBUF_NEEDS_PEER_QUEUES();
     CCBUF_NEEDS_SIMULATOR();
     CCBUF_NEEDS_DIRECT_RDMA();
     uint64_t reads = nic::counters().rdma_reads;

@@ -328,8 +328,10 @@ protected:
 
         m_log.allow("failed to allocate|could not allocate");
         EXPECT_EQ(UCS_ERR_UNSUPPORTED, allocate(owner, 64, &mem));
-        m_log.expect("mlx5_0: cannot allocate device memory: " +
-                     (nic::has_ud() ? words : "this device has none"));
+        m_log.expect("_0: cannot allocate device memory: " +
+                     ((nic::has_ud() && !nic::is_efa()) ?
+                              words :
+                              "this device has none"));
         EXPECT_EQ(0U, allocations());
     }
 };

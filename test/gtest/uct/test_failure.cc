@@ -71,7 +71,7 @@ TEST_P(test_failure, waiting_for_a_reply_from_a_killed_peer_ends)
 TEST_P(test_failure, a_silent_datagram_peer_times_out)
 {
     CCBUF_NEEDS_SIMULATOR();
-    CCBUF_SKIP_UNLESS(!GetParam().has_peer_queues(), "needs a datagram link");
+    CCBUF_SKIP_UNLESS(GetParam().retransmits(), "needs a datagram link");
     entity &from = add_entity({{"TIMEOUT", "200ms"}}), &to = add_entity();
     endpoint &ep = establish(from, to);
     span word    = to.alloc(memory::PRIVATE, 8);

@@ -81,6 +81,7 @@ TEST_P(test_fence, a_short_put_is_not_passed)
 
 TEST_P(test_fence, the_mark_of_a_flush_is_fenced)
 {
+    CCBUF_NEEDS_PEER_QUEUES();
     CCBUF_NEEDS_SIMULATOR();
     CCBUF_NEEDS_DIRECT_RDMA();
     span word             = target().alloc(memory::SHARED, 8);

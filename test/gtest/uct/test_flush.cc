@@ -76,6 +76,7 @@ TEST_P(test_flush, ep_with_completion_whatever_the_flags)
 
 TEST_P(test_flush, remote_reads_back_once_after_direct_writes)
 {
+    CCBUF_NEEDS_PEER_QUEUES();
     CCBUF_NEEDS_SIMULATOR();
     CCBUF_NEEDS_DIRECT_RDMA();
 

@@ -216,9 +216,10 @@ protected:
     static void expect_bounded(const usage &before, site at = site())
     {
         testing::ScopedTrace trace(at.file, at.line, "expect_bounded");
-        /* Headers and pools; and under loss, datagrams that wait for a gap */
-        const size_t slack = (96 * KIB) +
-                             ((GetParam().faults > 0) ? BACKLOG : 0);
+        /* Headers and pools; and datagrams that wait for a gap */
+        const bool has_gaps = (GetParam().faults > 0) ||
+                              (nic::is_efa() && GetParam().late);
+        const size_t slack = (96 * KIB) + (has_gaps ? BACKLOG : 0);
         usage after;
 
         EXPECT_LE(after.heap - before.heap,

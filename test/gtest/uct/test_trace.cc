@@ -104,8 +104,7 @@ TEST_P(test_trace, shows_each_frame_at_both_ends_but_no_payload_or_key)
     EXPECT_EQ(2 * 3U, count(" AM arg 0x7 payload 16 "));
     EXPECT_EQ(2U, count(" PUT arg 0x0 payload 24 "));
     EXPECT_EQ(2U, count(" ATOMIC "));
-    EXPECT_GT(count(GetParam().has_peer_queues() ? " GET_CHUNK " : " GET "),
-              0U);
+    EXPECT_GT(count(GetParam().has_reads() ? " GET_CHUNK " : " GET "), 0U);
     EXPECT_GT(count("TX HELLO"), 0U);
     EXPECT_GT(count("RX READY"), 0U);
 

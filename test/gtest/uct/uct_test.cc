@@ -18,11 +18,13 @@ settings uct_test::smallest_settings()
                        {"TX_QUEUE_LEN", "16"},
                        {"RX_QUEUE_LEN", "16"}};
 
-    if (GetParam().has_peer_queues()) {
+    if (!GetParam().retransmits()) {
         config.insert(config.end(), {{"CHUNK_SIZE", "4k"},
                                      {"STAGING_CHUNKS", "1"},
                                      {"PEER_CHUNKS", "1"}});
-    } else {
+    }
+
+    if (!GetParam().has_peer_queues()) {
         config.emplace_back("RX_BUFFERS", "32");
     }
 
@@ -31,10 +33,12 @@ settings uct_test::smallest_settings()
 
 std::vector<size_t> uct_test::interesting_sizes(size_t least, size_t limit)
 {
-    const size_t small = 600, max_bcopy = 8256, max_inline = 128;
+    const size_t small = 600, max_bcopy = 8256;
+    /* With the immediate, which on SRD is a part of the header */
+    const size_t max_inline  = nic::is_efa() ? 36 : 128;
     const bool is_rc         = GetParam().has_peer_queues();
     const size_t link_header = (is_rc ? 4 : 12) + GetParam().seal_size();
-    const size_t max_frame   = is_rc ? 8320 : 4096;
+    const size_t max_frame   = GetParam().retransmits() ? 4096 : 8320;
     const size_t largest     = (GetParam().is_exhaustive() ? 512 : 128) * KIB;
     std::vector<size_t> thresholds = {1,        8,
                                       64,       max_inline,
@@ -48,8 +52,9 @@ std::vector<size_t> uct_test::interesting_sizes(size_t least, size_t limit)
         size_t headers = link_header + 8 + fixed;
 
         thresholds.insert(thresholds.end(),
-                          {max_inline - headers, 256 - headers,
-                           max_frame - headers, 2 * (max_frame - headers)});
+                          {std::max(max_inline, headers + 8) - headers,
+                           256 - headers, max_frame - headers,
+                           2 * (max_frame - headers)});
     }
 
     if (GetParam().is_exhaustive()) {

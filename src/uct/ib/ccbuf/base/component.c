@@ -20,7 +20,7 @@
 
 
 typedef struct {
-    int takes_ordinary;
+    unsigned wanted; /* As in the role */
     unsigned count;
     uct_md_resource_desc_t *resources;
 } uct_ccbuf_listing_t;
@@ -36,7 +36,7 @@ uct_ccbuf_component_list_device(const char *name, int is_bounce, void *arg)
 {
     uct_ccbuf_listing_t *listing = arg;
 
-    if (!is_bounce && !listing->takes_ordinary) {
+    if (!is_bounce && !(listing->wanted & uct_ccbuf_role_own_names(name))) {
         return;
     }
 
@@ -72,7 +72,7 @@ uct_ccbuf_component_list(uct_component_h component,
     }
 
     if (config->enable != UCS_NO) {
-        listing->takes_ordinary = role.takes_ordinary;
+        listing->wanted = role.wanted;
         uct_ccbuf_device_for_each(uct_ccbuf_component_list_device, listing);
     }
 
@@ -151,6 +151,7 @@ static struct uct_component uct_ccbuf_component = {
 /* clang-format off */
 #define UCT_CCBUF_PREFIX_rc "RC_CCBUF_"
 #define UCT_CCBUF_PREFIX_ud "UD_CCBUF_"
+#define UCT_CCBUF_PREFIX_srd "SRD_CCBUF_"
 
 /* UCT does not tell this call which transport it is made for */
 #define UCT_CCBUF_TL_QUERY(_name, ...) \
@@ -231,5 +232,6 @@ static void UCS_F_DTOR uct_ccbuf_module_cleanup(void)
 
     uct_tl_unregister(&uct_ccbuf_tls[UCT_CCBUF_NAME_rc_ccbuf]);
     uct_tl_unregister(&uct_ccbuf_tls[UCT_CCBUF_NAME_ud_ccbuf]);
+    uct_tl_unregister(&uct_ccbuf_tls[UCT_CCBUF_NAME_srd_ccbuf]);
     uct_component_unregister(&uct_ccbuf_component);
 }

@@ -7,6 +7,7 @@
 #include "settings.h"
 
 #include <uct/ib/ccbuf/link/rc/rc_link.h>
+#include <uct/ib/ccbuf/link/srd/srd_link.h>
 #include <uct/ib/ccbuf/link/ud/ud_link.h>
 #include <uct/ib/ccbuf/mem/copy_job.h>
 #include <uct/ib/ccbuf/wire/frame.h>
@@ -196,17 +197,19 @@ uct_ccbuf_config_resolve(const char *prefix,
     return UCS_OK;
 }
 
-ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
-                                         uct_ccbuf_link_params_t *link_params,
-                                         uct_ccbuf_iface_params_t *params)
+/* For a transport whose links all share one queue pair */
+static ucs_status_t
+uct_ccbuf_config_resolve_shared(const char *prefix,
+                                const uct_ccbuf_iface_config_t *config,
+                                unsigned rx_buffers, double timeout,
+                                uct_ccbuf_link_params_t *link_params,
+                                uct_ccbuf_iface_params_t *params)
 {
-    static const char prefix[]              = "UCX_UD_CCBUF_";
-    const uct_ccbuf_ud_config_t *config     = (const void *)tl_config;
     const uct_ccbuf_config_range_t ranges[] = {
-            {"RX_QUEUE_LEN", config->super.rx_queue_len, 16,
-             UCT_CCBUF_UD_MAX_WINDOW, 1},
-            {"RX_BUFFERS", config->rx_buffers, 32, 16384, 1},
-            {"TIMEOUT", config->timeout, 1e-3, UCT_CCBUF_CONFIG_DAY, 0},
+            {"RX_QUEUE_LEN", config->rx_queue_len, 16, UCT_CCBUF_UD_MAX_WINDOW,
+             1},
+            {"RX_BUFFERS", rx_buffers, 32, 16384, 1},
+            {"TIMEOUT", timeout, 1e-3, UCT_CCBUF_CONFIG_DAY, 0},
     };
     ucs_status_t status;
 
@@ -216,15 +219,88 @@ ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
         return status;
     }
 
+    link_params->max_links       = UINT_MAX;
+    link_params->dgram_tx_length = config->tx_queue_len;
+    link_params->dgram_rx_length = rx_buffers;
+    link_params->peer_timeout    = uct_ccbuf_config_time(timeout);
+    return uct_ccbuf_config_resolve(prefix, config, link_params, params);
+}
+
+static ucs_status_t
+uct_ccbuf_config_resolve_staging(const char *prefix,
+                                 const uct_ccbuf_staging_config_t *config,
+                                 uct_ccbuf_link_params_t *link_params)
+{
+    const uct_ccbuf_config_range_t ranges[] = {
+            {"CHUNK_SIZE", config->chunk_size, UCT_CCBUF_MIN_CHUNK,
+             UCT_CCBUF_MAX_CHUNK, 0},
+            {"STAGING_CHUNKS", config->chunks, 1, 65536, 0},
+            {"PEER_CHUNKS", config->peer_chunks, 1, UCT_CCBUF_MAX_LEASES, 0},
+    };
+
+    link_params->staging_chunks    = config->chunks;
+    link_params->limits.chunk_size = config->chunk_size;
+    link_params->limits.leases     = ucs_min(config->peer_chunks,
+                                             (config->chunks + 1) / 2);
+    return uct_ccbuf_config_check(prefix, ranges,
+                                  ucs_static_array_size(ranges));
+}
+
+ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
+                                         uct_ccbuf_link_params_t *link_params,
+                                         uct_ccbuf_iface_params_t *params)
+{
+    const uct_ccbuf_ud_config_t *config = (const void *)tl_config;
+
     link_params->ops               = &uct_ccbuf_ud_link_ops;
-    link_params->max_links         = UINT_MAX;
-    link_params->dgram_tx_length   = config->super.tx_queue_len;
-    link_params->dgram_rx_length   = config->rx_buffers;
     link_params->limits.chunk_size = UCT_CCBUF_CONFIG_UD_GET_SIZE;
     link_params->limits.leases     = 1;
-    link_params->peer_timeout      = uct_ccbuf_config_time(config->timeout);
-    return uct_ccbuf_config_resolve(prefix, &config->super, link_params,
-                                    params);
+    return uct_ccbuf_config_resolve_shared("UCX_UD_CCBUF_", &config->super,
+                                           config->rx_buffers, config->timeout,
+                                           link_params, params);
+}
+
+ucs_status_t uct_ccbuf_config_resolve_srd(const uct_iface_config_t *tl_config,
+                                          const uct_ccbuf_efa_attr_t *efa,
+                                          uct_ccbuf_link_params_t *link_params,
+                                          uct_ccbuf_iface_params_t *params)
+{
+    static const char prefix[]           = "UCX_SRD_CCBUF_";
+    const uct_ccbuf_srd_config_t *config = (const void *)tl_config;
+    ucs_status_t status;
+
+    status = uct_ccbuf_config_resolve_staging(prefix, &config->staging,
+                                              link_params);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_ccbuf_config_resolve_shared(prefix, &config->super,
+                                             config->rx_buffers,
+                                             config->timeout, link_params,
+                                             params);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    while (link_params->dgram_rx_length > efa->max_receives) {
+        link_params->dgram_rx_length /= 2;
+    }
+
+    link_params->ops             = &uct_ccbuf_srd_link_ops;
+    link_params->dgram_tx_length = ucs_min(link_params->dgram_tx_length,
+                                           efa->max_sends);
+    link_params->max_inline = ucs_min(link_params->max_inline, efa->max_inline);
+    link_params->max_inline = ucs_min(link_params->max_inline,
+                                      (unsigned)UCT_CCBUF_EFA_MAX_INLINE);
+    if (efa->has_read || efa->has_write) {
+        link_params->limits.chunk_size =
+                ucs_min((size_t)link_params->limits.chunk_size, efa->max_rdma);
+    } else {
+        link_params->staging_chunks = 0;
+    }
+
+    return UCS_OK;
 }
 
 ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
@@ -236,10 +312,6 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
     const uct_ccbuf_config_range_t ranges[] = {
             {"RING_SIZE", config->ring_size, UCT_CCBUF_RC_MIN_RING,
              UCT_CCBUF_RC_MAX_RING, 1},
-            {"CHUNK_SIZE", config->chunk_size, UCT_CCBUF_MIN_CHUNK,
-             UCT_CCBUF_MAX_CHUNK, 0},
-            {"STAGING_CHUNKS", config->staging_chunks, 1, 65536, 0},
-            {"PEER_CHUNKS", config->peer_chunks, 1, UCT_CCBUF_MAX_LEASES, 0},
             {"MAX_CONNECTIONS", config->max_connections, 1, 1 << 20, 0},
 
             {"SEALED_TIMEOUT", config->sealed_timeout, 1e-3,
@@ -253,18 +325,20 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
         return status;
     }
 
-    link_params->ops               = &uct_ccbuf_rc_link_ops;
-    link_params->dgram_tx_length   = UCT_CCBUF_CONFIG_CONTROL_TX;
-    link_params->dgram_rx_length   = UCT_CCBUF_CONFIG_CONTROL_RX;
-    link_params->ring_size         = config->ring_size;
-    link_params->max_links         = config->max_connections;
-    link_params->staging_chunks    = config->staging_chunks;
-    link_params->limits.chunk_size = config->chunk_size;
-    link_params->limits.leases     = ucs_min(config->peer_chunks,
-                                             (config->staging_chunks + 1) / 2);
-    link_params->rc_timeout        = config->retry.timeout;
-    link_params->rc_retry_count    = ucs_min(config->retry.retry_count,
-                                             UCT_CCBUF_CONFIG_MAX_RETRY);
+    status = uct_ccbuf_config_resolve_staging(prefix, &config->staging,
+                                              link_params);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    link_params->ops             = &uct_ccbuf_rc_link_ops;
+    link_params->dgram_tx_length = UCT_CCBUF_CONFIG_CONTROL_TX;
+    link_params->dgram_rx_length = UCT_CCBUF_CONFIG_CONTROL_RX;
+    link_params->ring_size       = config->ring_size;
+    link_params->max_links       = config->max_connections;
+    link_params->rc_timeout      = config->retry.timeout;
+    link_params->rc_retry_count  = ucs_min(config->retry.retry_count,
+                                           UCT_CCBUF_CONFIG_MAX_RETRY);
     link_params->peer_timeout = uct_ccbuf_config_time(config->sealed_timeout);
     return uct_ccbuf_config_resolve(prefix, &config->super, link_params,
                                     params);

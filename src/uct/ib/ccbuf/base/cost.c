@@ -106,7 +106,8 @@ uct_ccbuf_cost_measured(const uct_ccbuf_iface_t *iface)
 
 static int uct_ccbuf_cost_has_rdma(const uct_ccbuf_iface_t *iface)
 {
-    return !!(iface->super.params.caps & UCT_CCBUF_CAP_WRITE);
+    return !!(iface->super.params.caps &
+              (UCT_CCBUF_CAP_READ | UCT_CCBUF_CAP_WRITE));
 }
 
 static double uct_ccbuf_cost_overhead(const uct_ccbuf_iface_t *iface,
@@ -217,13 +218,24 @@ static double uct_ccbuf_cost_am_byte(uct_ccbuf_abi_operation_t operation,
     }
 }
 
+/* A device may read and not write. UCP should then pull a rendezvous. */
+static int uct_ccbuf_cost_is_by_rdma(const uct_ccbuf_iface_t *iface,
+                                     uct_ccbuf_abi_operation_t operation)
+{
+    unsigned caps = iface->super.params.caps;
+
+    return ((operation == UCT_CCBUF_ABI_OP_PUT_ZCOPY) &&
+            (caps & UCT_CCBUF_CAP_WRITE)) ||
+           ((operation == UCT_CCBUF_ABI_OP_GET_ZCOPY) &&
+            (caps & UCT_CCBUF_CAP_READ));
+}
+
 /* Whether a zero-copy put or get is the NIC's work alone, as it is between
  * pinned buffers */
 static int uct_ccbuf_cost_is_direct(const uct_ccbuf_iface_t *iface,
                                     uct_ccbuf_abi_operation_t operation)
 {
-    return ((operation == UCT_CCBUF_ABI_OP_PUT_ZCOPY) ||
-            (operation == UCT_CCBUF_ABI_OP_GET_ZCOPY)) &&
+    return uct_ccbuf_cost_is_by_rdma(iface, operation) &&
            (iface->super.params.caps & UCT_CCBUF_CAP_DIRECT) &&
            (uct_ccbuf_md(iface->super.super.md)->max_pinned > 0);
 }
@@ -278,6 +290,10 @@ uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
         attr->latency.c *= 1 + has_rdma;
         /* Fall through */
     case UCT_CCBUF_ABI_OP_PUT_ZCOPY:
+        if (has_rdma && !uct_ccbuf_cost_is_by_rdma(iface, attr->operation)) {
+            uct_ccbuf_cost_add_per_fragment(iface, in_frame, attr);
+        }
+
         /* A chunk takes a request and a reply beside its RDMA and completion */
         attr->send_post_overhead = UCT_CCBUF_COST_TRACKING +
                                    (has_rdma *

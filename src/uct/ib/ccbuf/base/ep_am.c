@@ -155,6 +155,7 @@ UCT_CCBUF_DEFINE_AM_SHORT_FOR(uct_ccbuf_ud_mlx5_am_short,
                               UCT_CCBUF_KIND_UD_MLX5)
 UCT_CCBUF_DEFINE_AM_SHORT_FOR(uct_ccbuf_ud_verbs_am_short,
                               UCT_CCBUF_KIND_UD_VERBS)
+UCT_CCBUF_DEFINE_AM_SHORT_FOR(uct_ccbuf_srd_am_short, UCT_CCBUF_KIND_SRD)
 
 #define UCT_CCBUF_DEFINE_AM_TINY(_name, _kind) \
     UCT_CCBUF_DEFINE_AM_SHORT(_name, _kind, uct_ccbuf_kind_tiny_flags(_kind), \
@@ -169,4 +170,5 @@ const uct_ep_am_short_func_t uct_ccbuf_ep_am_short[UCT_CCBUF_KIND_LAST] = {
         [UCT_CCBUF_KIND_RC_SEALED] = uct_ccbuf_rc_sealed_am_tiny,
         [UCT_CCBUF_KIND_RC_VERBS]  = uct_ccbuf_rc_verbs_am_short,
         [UCT_CCBUF_KIND_UD_MLX5]   = uct_ccbuf_ud_mlx5_am_short,
-        [UCT_CCBUF_KIND_UD_VERBS]  = uct_ccbuf_ud_verbs_am_short};
+        [UCT_CCBUF_KIND_UD_VERBS]  = uct_ccbuf_ud_verbs_am_short,
+        [UCT_CCBUF_KIND_SRD]       = uct_ccbuf_srd_am_short};

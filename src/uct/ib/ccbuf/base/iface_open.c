@@ -126,7 +126,7 @@ uct_ccbuf_iface_locate(const uct_ccbuf_md_t *md, const char *name,
     uct_ccbuf_netdev_t netdev;
     ucs_status_t status;
 
-    params->has_socket = !md->device->has_ud ||
+    params->has_socket = !(md->device->has_ud || md->device->is_efa) ||
                          (is_rc &&
                           (strcmp(md->config.handshake_device, "auto") != 0));
     if (md->backend == UCT_CCBUF_BACKEND_SOCKET) {
@@ -198,9 +198,15 @@ uct_ccbuf_iface_read_params(const uct_iface_params_t *params,
 static unsigned uct_ccbuf_iface_link_caps(const uct_ccbuf_md_t *md,
                                           const uct_ccbuf_link_ops_t *ops)
 {
+    unsigned caps =
+            ops->caps &
+            ~((uct_ccbuf_device_has_read(md->device) ? 0 : UCT_CCBUF_CAP_READ) |
+              (uct_ccbuf_device_has_write(md->device) ? 0 :
+                                                        UCT_CCBUF_CAP_WRITE));
+
     /* No key of a peer's may unseal a link */
     if (md->is_sealed) {
-        return ops->caps & ~(UCT_CCBUF_CAP_DIRECT | UCT_CCBUF_CAPS_ATOMICS);
+        return caps & ~(UCT_CCBUF_CAP_DIRECT | UCT_CCBUF_CAPS_ATOMICS);
     }
 
     /* Peers on this node that bypass the NIC do their atomics on a CPU.
@@ -208,8 +214,39 @@ static unsigned uct_ccbuf_iface_link_caps(const uct_ccbuf_md_t *md,
      * other. */
     return ((md->config.intra_node == UCS_NO) ||
             !md->device->has_compare_swap) ?
-                   (ops->caps & ~UCT_CCBUF_CAPS_ATOMICS) :
-                   ops->caps;
+                   (caps & ~UCT_CCBUF_CAPS_ATOMICS) :
+                   caps;
+}
+
+/* The kind of link, and what the settings come to */
+static ucs_status_t
+uct_ccbuf_iface_resolve(const uct_ccbuf_md_t *md, const char *tl_name,
+                        const uct_iface_config_t *tl_config,
+                        uct_ccbuf_link_params_t *link_params,
+                        uct_ccbuf_iface_params_t *params)
+{
+    unsigned name = UCS_BIT(uct_ccbuf_ucx_tls_find(tl_name));
+
+    if (md->backend == UCT_CCBUF_BACKEND_SOCKET) {
+        return uct_ccbuf_netdev_resolve((const void *)tl_config, link_params,
+                                        params);
+    }
+
+    if ((name == UCT_CCBUF_NAMES_SRD) != md->device->is_efa) {
+        ucs_error("%s: this device has no %s; use %s", md->device->name,
+                  tl_name,
+                  md->device->is_efa ? UCT_CCBUF_SRD_NAME : UCT_CCBUF_RC_NAME);
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    if (md->device->is_efa) {
+        return uct_ccbuf_config_resolve_srd(tl_config, &md->device->efa,
+                                            link_params, params);
+    }
+
+    return (name & UCT_CCBUF_NAMES_UD) ?
+                   uct_ccbuf_config_resolve_ud(tl_config, link_params, params) :
+                   uct_ccbuf_config_resolve_rc(tl_config, link_params, params);
 }
 
 static ucs_status_t uct_ccbuf_iface_create(uct_ccbuf_md_t *md,
@@ -239,17 +276,8 @@ static ucs_status_t uct_ccbuf_iface_create(uct_ccbuf_md_t *md,
         return status;
     }
 
-    if (is_netdev) {
-        status = uct_ccbuf_netdev_resolve(config, &link_params, &iface_params);
-    } else if (UCS_BIT(uct_ccbuf_ucx_tls_find(params->mode.device.tl_name)) &
-               UCT_CCBUF_NAMES_UD) {
-        status = uct_ccbuf_config_resolve_ud(tl_config, &link_params,
-                                             &iface_params);
-    } else {
-        status = uct_ccbuf_config_resolve_rc(tl_config, &link_params,
-                                             &iface_params);
-    }
-
+    status = uct_ccbuf_iface_resolve(md, params->mode.device.tl_name, tl_config,
+                                     &link_params, &iface_params);
     if (status != UCS_OK) {
         return status;
     }

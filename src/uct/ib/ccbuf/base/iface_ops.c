@@ -180,6 +180,7 @@ UCT_CCBUF_DEFINE_PROGRESS(uct_ccbuf_rc_sealed_progress,
 UCT_CCBUF_DEFINE_PROGRESS(uct_ccbuf_rc_verbs_progress, UCT_CCBUF_KIND_RC_VERBS)
 UCT_CCBUF_DEFINE_PROGRESS(uct_ccbuf_ud_mlx5_progress, UCT_CCBUF_KIND_UD_MLX5)
 UCT_CCBUF_DEFINE_PROGRESS(uct_ccbuf_ud_verbs_progress, UCT_CCBUF_KIND_UD_VERBS)
+UCT_CCBUF_DEFINE_PROGRESS(uct_ccbuf_srd_progress, UCT_CCBUF_KIND_SRD)
 
 static const uct_iface_progress_func_t
         uct_ccbuf_iface_progress[UCT_CCBUF_KIND_LAST] = {
@@ -188,7 +189,8 @@ static const uct_iface_progress_func_t
                 [UCT_CCBUF_KIND_RC_SEALED] = uct_ccbuf_rc_sealed_progress,
                 [UCT_CCBUF_KIND_RC_VERBS]  = uct_ccbuf_rc_verbs_progress,
                 [UCT_CCBUF_KIND_UD_MLX5]   = uct_ccbuf_ud_mlx5_progress,
-                [UCT_CCBUF_KIND_UD_VERBS]  = uct_ccbuf_ud_verbs_progress};
+                [UCT_CCBUF_KIND_UD_VERBS]  = uct_ccbuf_ud_verbs_progress,
+                [UCT_CCBUF_KIND_SRD]       = uct_ccbuf_srd_progress};
 
 /* The hot entry points leave the trace out, so an iface that traces does
  * without them */
@@ -200,6 +202,8 @@ uct_ccbuf_iface_kind(const uct_ccbuf_link_params_t *params)
     if (uct_ccbuf_trace_is_on() ||
         (params->backend == UCT_CCBUF_BACKEND_SOCKET)) {
         return UCT_CCBUF_KIND_ANY;
+    } else if (params->ops == &uct_ccbuf_srd_link_ops) {
+        return UCT_CCBUF_KIND_SRD;
     } else if (params->ops == &uct_ccbuf_rc_link_ops) {
         return !is_mlx5               ? UCT_CCBUF_KIND_RC_VERBS :
                params->seal.is_sealed ? UCT_CCBUF_KIND_RC_SEALED :

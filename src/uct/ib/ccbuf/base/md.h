@@ -75,6 +75,8 @@ uct_ccbuf_memh_set_keys(uct_ccbuf_memh_t *memh, uct_ccbuf_mem_class_t mem_class,
 static inline int uct_ccbuf_md_may_go_direct(const uct_ccbuf_md_t *md)
 {
     return !md->is_sealed && (md->backend != UCT_CCBUF_BACKEND_SOCKET) &&
+           (uct_ccbuf_device_has_read(md->device) ||
+            uct_ccbuf_device_has_write(md->device)) &&
            (md->role.tls.accepted & ~UCT_CCBUF_NAMES_UD &
             uct_ccbuf_role_names(&md->role, md->device));
 }

@@ -102,7 +102,7 @@ uct_ccbuf_md_choose_backend(uct_ccbuf_md_t *md,
                             ucs_log_level_t level)
 {
     if ((config->backend == UCT_CCBUF_CONFIG_BACKEND_MLX5) &&
-        !md->device->has_direct_queues) {
+        !md->device->is_efa && !md->device->has_direct_queues) {
         ucs_log(level,
                 "%s: UCX_CCBUF_BACKEND=mlx5 needs an mlx5 device whose library "
                 "hands its queues over, and a ccbuf built with mlx5dv; use "
@@ -170,7 +170,7 @@ static void uct_ccbuf_md_take_role(uct_ccbuf_md_t *md)
     md->may_meet_cma       = (uct_ccbuf_abi_find_component("cma") != NULL) &&
                        md->role.tls.allows_cma;
     md->prefers_cma = md->may_meet_cma &&
-                      (md->role.tls.names_ccbuf || md->role.stands_in) &&
+                      ((md->role.tls.named != 0) || md->role.stands_in) &&
                       (config->intra_node != UCS_YES) &&
                       (config->intra_node != UCS_NO);
     md->max_pinned = (uct_ccbuf_md_may_go_direct(md) &&

@@ -120,7 +120,8 @@ void uct_ccbuf_open_mpi_steer(const uct_ccbuf_role_t *role)
     uct_ccbuf_mca_change(&mca, "opal_common_ucx_tls",
                          role->guards ? "any" :
                                         "," UCT_CCBUF_RC_NAME
-                                        "," UCT_CCBUF_UD_NAME);
+                                        "," UCT_CCBUF_UD_NAME
+                                        "," UCT_CCBUF_SRD_NAME);
     uct_ccbuf_mca_change(&mca, "opal_common_ucx_devices", "any");
     dlclose(mca.library);
 }

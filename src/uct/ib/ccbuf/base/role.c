@@ -7,6 +7,13 @@
 #include <unistd.h>
 
 
+unsigned uct_ccbuf_role_own_names(const char *device_name)
+{
+    return uct_ccbuf_device_is_efa(device_name) ?
+                   UCT_CCBUF_NAMES_SRD :
+                   (UCT_CCBUF_NAMES_OWN & ~UCT_CCBUF_NAMES_SRD);
+}
+
 static void
 uct_ccbuf_role_count_device(const char *name, int is_bounce, void *arg)
 {
@@ -14,6 +21,7 @@ uct_ccbuf_role_count_device(const char *name, int is_bounce, void *arg)
 
     role->has_bounce |= is_bounce;
     role->has_ordinary |= !is_bounce;
+    role->offered |= is_bounce ? 0 : uct_ccbuf_role_own_names(name);
 }
 
 static unsigned
@@ -37,12 +45,22 @@ uct_ccbuf_role_all_names(const uct_ccbuf_role_t *role, int is_bounce)
 unsigned uct_ccbuf_role_names(const uct_ccbuf_role_t *role,
                               const uct_ccbuf_device_t *device)
 {
+    unsigned srd = role->in_use & UCT_CCBUF_NAMES_SRD;
+
+    /* A network interface is listed beside the transports that are in use */
     if (device == uct_ccbuf_socket_device()) {
-        return uct_ccbuf_role_all_names(role, role->stands_in);
+        return ((srd != 0) && (srd == role->in_use)) ?
+                       srd :
+                       (srd | (uct_ccbuf_role_all_names(role, role->stands_in) &
+                               ~UCT_CCBUF_NAMES_SRD));
+    }
+
+    if (device->is_efa) {
+        return UCT_CCBUF_NAMES_SRD;
     }
 
     return uct_ccbuf_role_all_names(role, device->is_bounce) &
-           (device->has_ud ? ~0ul : ~UCT_CCBUF_NAMES_UD);
+           (UCT_CCBUF_NAMES_RC | (device->has_ud ? UCT_CCBUF_NAMES_UD : 0));
 }
 
 uct_ccbuf_role_t uct_ccbuf_role_of(const uct_ccbuf_md_config_t *config)
@@ -60,16 +78,15 @@ uct_ccbuf_role_t uct_ccbuf_role_of(const uct_ccbuf_md_config_t *config)
     is_guest = role.has_bounce ||
                (!role.has_ordinary && (access(UCT_CCBUF_HEAP_NODE, F_OK) == 0));
 
-    role.takes_ordinary = (config->enable != UCS_AUTO) || role.tls.names_ccbuf;
-    role.stands_in      = is_guest && (config->stand_in != UCS_NO);
+    role.wanted    = (config->enable != UCS_AUTO) ? UCT_CCBUF_NAMES_OWN :
+                                                    role.tls.named;
+    role.stands_in = is_guest && (config->stand_in != UCS_NO);
     if (is_guest) {
-        role.in_use |= uct_ccbuf_role_all_names(&role, 1) & role.tls.accepted;
+        role.in_use |= uct_ccbuf_role_all_names(&role, 1) & role.tls.accepted &
+                       (role.tls.named | ~UCT_CCBUF_NAMES_SRD);
     }
 
-    if (role.has_ordinary && role.takes_ordinary) {
-        role.in_use |= uct_ccbuf_role_all_names(&role, 0) & role.tls.accepted;
-    }
-
+    role.in_use |= role.offered & role.wanted & role.tls.accepted;
     role.guards      = (role.in_use != 0) && uct_ccbuf_config_is_sealed(config);
     role.hides_tcp   = role.guards && !config->allow_tcp;
     role.is_required = role.guards && is_guest;

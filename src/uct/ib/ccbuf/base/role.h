@@ -12,7 +12,8 @@ typedef struct {
     uct_ccbuf_ucx_tls_t tls;
     int has_bounce;
     int has_ordinary;
-    int takes_ordinary; /* It lists ordinary devices too */
+    unsigned offered; /* Our own names that the ordinary devices have */
+    unsigned wanted; /* Those for which it lists an ordinary device too */
     int stands_in; /* For UCX's own transports, on a bounce device */
     unsigned in_use; /* The names that it lists and UCP accepts */
     int guards; /* It is sealed and in use, so nothing else may leave the node
@@ -28,6 +29,10 @@ uct_ccbuf_role_t uct_ccbuf_role_of(const uct_ccbuf_md_config_t *config);
 
 /* By the environment and ucx.conf. A malformed setting counts as not given. */
 uct_ccbuf_role_t uct_ccbuf_role_now(void);
+
+
+/* Our own names for the transports of a device of this name */
+unsigned uct_ccbuf_role_own_names(const char *device_name);
 
 
 /* The names that a device's transports are listed under */

@@ -8,8 +8,9 @@
 #define UCT_CCBUF_IFACE_FIELD(_name) offsetof(uct_ccbuf_iface_config_t, _name)
 #define UCT_CCBUF_RC_FIELD(_name)    offsetof(uct_ccbuf_rc_config_t, _name)
 
-#define UCT_CCBUF_IB_FIELD(_name) offsetof(uct_ccbuf_addressing_t, _name)
-#define UCT_CCBUF_UD_FIELD(_name) offsetof(uct_ccbuf_ud_config_t, _name)
+#define UCT_CCBUF_IB_FIELD(_name)  offsetof(uct_ccbuf_addressing_t, _name)
+#define UCT_CCBUF_UD_FIELD(_name)  offsetof(uct_ccbuf_ud_config_t, _name)
+#define UCT_CCBUF_SRD_FIELD(_name) offsetof(uct_ccbuf_srd_config_t, _name)
 
 
 static const char *uct_ccbuf_backend_names[] = {
@@ -282,6 +283,21 @@ static ucs_config_field_t uct_ccbuf_iface_config_table[] = {
 };
 
 
+/* As a table of their own, these would also go by names with no prefix */
+#define UCT_CCBUF_STAGING_FIELDS(_field) \
+    {"CHUNK_SIZE", "256k", \
+     "The largest pieces in which bulk data passes through staging.", \
+     _field(staging.chunk_size), UCS_CONFIG_TYPE_MEMUNITS}, \
+    \
+    {"STAGING_CHUNKS", "32", \
+     "The most chunks in each of the two pools, the initiator's and the target's.", \
+     _field(staging.chunks), UCS_CONFIG_TYPE_UINT}, \
+    \
+    {"PEER_CHUNKS", "8", \
+     "The most chunks of a pool that one peer may use; never more than half of it.", \
+     _field(staging.peer_chunks), UCS_CONFIG_TYPE_UINT}
+
+
 ucs_config_field_t uct_ccbuf_rc_config_table[] = {
     {"CCBUF_", "MAX_NUM_EPS=256", NULL,
      UCT_CCBUF_RC_FIELD(super), UCS_CONFIG_TYPE_TABLE(uct_ccbuf_iface_config_table)},
@@ -290,17 +306,7 @@ ucs_config_field_t uct_ccbuf_rc_config_table[] = {
      "Shared memory for the frames of each peer. A power of two.",
      UCT_CCBUF_RC_FIELD(ring_size), UCS_CONFIG_TYPE_MEMUNITS},
 
-    {"CHUNK_SIZE", "256k",
-     "The largest pieces in which bulk data passes through staging.",
-     UCT_CCBUF_RC_FIELD(chunk_size), UCS_CONFIG_TYPE_MEMUNITS},
-
-    {"STAGING_CHUNKS", "32",
-     "The most chunks in each of the two pools, the initiator's and the target's.",
-     UCT_CCBUF_RC_FIELD(staging_chunks), UCS_CONFIG_TYPE_UINT},
-
-    {"PEER_CHUNKS", "8",
-     "The most chunks of a pool that one peer may use; never more than half of it.",
-     UCT_CCBUF_RC_FIELD(peer_chunks), UCS_CONFIG_TYPE_UINT},
+    UCT_CCBUF_STAGING_FIELDS(UCT_CCBUF_RC_FIELD),
 
     {"MAX_CONNECTIONS", "1024",
      "The most links at once; beyond that, idle ones are closed and made again when\n"
@@ -337,5 +343,23 @@ ucs_config_field_t uct_ccbuf_ud_config_table[] = {
     {NULL}
 };
 
+
+ucs_config_field_t uct_ccbuf_srd_config_table[] = {
+    {"CCBUF_", "TX_QUEUE_LEN=1024", NULL,
+     UCT_CCBUF_SRD_FIELD(super), UCS_CONFIG_TYPE_TABLE(uct_ccbuf_iface_config_table)},
+
+    UCT_CCBUF_STAGING_FIELDS(UCT_CCBUF_SRD_FIELD),
+
+    {"RX_BUFFERS", "512",
+     "Packets that the iface can take between two polls, from all peers. Each takes\n"
+     "8320 bytes of registered memory. A power of two.",
+     UCT_CCBUF_SRD_FIELD(rx_buffers), UCS_CONFIG_TYPE_UINT},
+
+    {"TIMEOUT", "60s",
+     "How long a peer whose NIC answers may acknowledge nothing before it is given up.",
+     UCT_CCBUF_SRD_FIELD(timeout), UCS_CONFIG_TYPE_TIME},
+
+    {NULL}
+};
 
 /* clang-format on */

@@ -60,6 +60,14 @@ typedef struct {
 } uct_ccbuf_iface_config_t;
 
 
+/* What the transports with RDMA have */
+typedef struct {
+    size_t chunk_size;
+    unsigned chunks;
+    unsigned peer_chunks;
+} uct_ccbuf_staging_config_t;
+
+
 /* What is inherited from UCX's own RC transports */
 typedef struct {
     double timeout;
@@ -77,9 +85,7 @@ typedef struct {
 typedef struct {
     uct_ccbuf_iface_config_t super;
     size_t ring_size;
-    size_t chunk_size;
-    unsigned staging_chunks;
-    unsigned peer_chunks;
+    uct_ccbuf_staging_config_t staging;
     unsigned max_connections;
     uct_ccbuf_retry_config_t retry;
     uct_ccbuf_feature_config_t features;
@@ -94,9 +100,18 @@ typedef struct {
 } uct_ccbuf_ud_config_t;
 
 
+typedef struct {
+    uct_ccbuf_iface_config_t super;
+    uct_ccbuf_staging_config_t staging;
+    unsigned rx_buffers;
+    double timeout;
+} uct_ccbuf_srd_config_t;
+
+
 extern ucs_config_field_t uct_ccbuf_md_config_table[];
 extern ucs_config_field_t uct_ccbuf_rc_config_table[];
 extern ucs_config_field_t uct_ccbuf_ud_config_table[];
+extern ucs_config_field_t uct_ccbuf_srd_config_table[];
 
 
 /* Each of these logs a setting that is out of range, by its name */
@@ -109,6 +124,12 @@ ucs_status_t uct_ccbuf_config_resolve_rc(const uct_iface_config_t *tl_config,
 ucs_status_t uct_ccbuf_config_resolve_ud(const uct_iface_config_t *tl_config,
                                          uct_ccbuf_link_params_t *link_params,
                                          uct_ccbuf_iface_params_t *params);
+
+/* A queue is no longer than the device allows */
+ucs_status_t uct_ccbuf_config_resolve_srd(const uct_iface_config_t *tl_config,
+                                          const uct_ccbuf_efa_attr_t *efa,
+                                          uct_ccbuf_link_params_t *link_params,
+                                          uct_ccbuf_iface_params_t *params);
 
 
 /* After resolving: what an RC iface uses of this device's features */
@@ -137,6 +158,10 @@ static inline uct_ccbuf_backend_t
 uct_ccbuf_config_backend(const uct_ccbuf_md_config_t *config,
                          const uct_ccbuf_device_t *device)
 {
+    if (device->is_efa) {
+        return UCT_CCBUF_BACKEND_EFA;
+    }
+
     return (device->has_direct_queues &&
             (config->backend != UCT_CCBUF_CONFIG_BACKEND_VERBS)) ?
                    UCT_CCBUF_BACKEND_MLX5 :

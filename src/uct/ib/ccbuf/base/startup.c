@@ -22,7 +22,7 @@ static __thread char *uct_ccbuf_startup_cause;
 static ucs_status_t uct_ccbuf_startup_check_prefixes(void)
 {
     static const char *const marks[] = {"_UCX_CCBUF_", "_UCX_RC_CCBUF_",
-                                        "_UCX_UD_CCBUF_"};
+                                        "_UCX_UD_CCBUF_", "_UCX_SRD_CCBUF_"};
     const char *found, *equals, *plain;
     char **variable, name[128];
     unsigned i;
@@ -66,7 +66,10 @@ uct_ccbuf_startup_try_ports(const uct_ccbuf_md_t *md, ucs_log_level_t level)
           md->role.tls.accepted)) {
         ucs_log(level, "%s: UCX_TLS allows none of its transports%s",
                 md->device->name,
-                md->device->has_ud ? "" : ", since it has no UD");
+                md->device->is_efa ?
+                        ", since an EFA has only " UCT_CCBUF_SRD_NAME :
+                md->device->has_ud ? "" :
+                                     ", since it has no UD");
         return result;
     }
 

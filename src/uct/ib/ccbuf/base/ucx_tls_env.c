@@ -219,7 +219,7 @@ uct_ccbuf_ucx_tls_t uct_ccbuf_ucx_tls_read(void)
 
     for (i = 0; i < count; ++i) {
         tls.accepted |= values[i].accepted;
-        tls.names_ccbuf |= values[i].named != 0;
+        tls.named |= values[i].named;
         tls.allows_cma |= values[i].allows_cma;
         tls.allows_tcp |= values[i].allows_tcp;
     }
@@ -229,5 +229,7 @@ uct_ccbuf_ucx_tls_t uct_ccbuf_ucx_tls_read(void)
                                                uct_ccbuf_ucx_tls_transports[i]);
     }
 
+    /* It stands in for nothing */
+    tls.chosen |= tls.named & UCT_CCBUF_NAMES_SRD;
     return tls;
 }

@@ -11,14 +11,16 @@
 
 #include <ucs/config/parser.h>
 
-#define UCT_CCBUF_RC_NAME "rc_ccbuf"
-#define UCT_CCBUF_UD_NAME "ud_ccbuf"
+#define UCT_CCBUF_RC_NAME  "rc_ccbuf"
+#define UCT_CCBUF_UD_NAME  "ud_ccbuf"
+#define UCT_CCBUF_SRD_NAME "srd_ccbuf"
 
 /* clang-format off */
-/* Our own two, and then those of UCX's InfiniBand transports, best first */
+/* Our own three, and then those of UCX's InfiniBand transports, best first */
 #define UCT_CCBUF_FOR_EACH_NAME(_macro) \
     _macro(rc_ccbuf, rc, NULL) \
     _macro(ud_ccbuf, ud, NULL) \
+    _macro(srd_ccbuf, srd, NULL) \
     _macro(rc_mlx5,  rc, "ib", "rc", "rc_x") \
     _macro(rc_verbs, rc, "ib", "rc", "rc_v") \
     _macro(dc_mlx5,  rc, "ib", "dc", "dc_x") \
@@ -34,18 +36,22 @@ typedef enum {
 /* clang-format on */
 
 /* Sets of names have a bit for each */
+#define UCT_CCBUF_NAMES_SRD UCS_BIT(UCT_CCBUF_NAME_srd_ccbuf)
 #define UCT_CCBUF_NAMES_OWN \
-    (UCS_BIT(UCT_CCBUF_NAME_rc_ccbuf) | UCS_BIT(UCT_CCBUF_NAME_ud_ccbuf))
+    (UCT_CCBUF_NAMES_SRD | UCS_BIT(UCT_CCBUF_NAME_rc_ccbuf) | \
+     UCS_BIT(UCT_CCBUF_NAME_ud_ccbuf))
 #define UCT_CCBUF_NAMES_UD \
     (UCS_BIT(UCT_CCBUF_NAME_ud_ccbuf) | UCS_BIT(UCT_CCBUF_NAME_ud_mlx5) | \
      UCS_BIT(UCT_CCBUF_NAME_ud_verbs))
-#define UCT_CCBUF_NAMES_RC (UCS_MASK(UCT_CCBUF_NAME_LAST) & ~UCT_CCBUF_NAMES_UD)
+#define UCT_CCBUF_NAMES_RC \
+    (UCS_MASK(UCT_CCBUF_NAME_LAST) & \
+     ~(UCT_CCBUF_NAMES_UD | UCT_CCBUF_NAMES_SRD))
 
 
 typedef struct {
     unsigned accepted; /* The names that UCP lets through */
     unsigned chosen; /* Of those, what we list where we stand in */
-    int names_ccbuf;
+    unsigned named; /* Those of our own that it asks for */
     int allows_cma;
     int allows_tcp;
 } uct_ccbuf_ucx_tls_t;

@@ -60,6 +60,7 @@ static uct_ccbuf_context_t *uct_ccbuf_context_create(struct ibv_device *device)
     pthread_mutex_init(&context->events.handler_lock, NULL);
     pthread_mutex_init(&context->events.list_lock, NULL);
     pthread_mutex_init(&context->events.read_lock, NULL);
+    pthread_mutex_init(&context->qp_lock, NULL);
     ucs_list_head_init(&context->events.listeners);
     ucs_list_add_tail(&uct_ccbuf_contexts, &context->in_process);
     return context;

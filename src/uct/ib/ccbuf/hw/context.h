@@ -32,6 +32,10 @@ typedef struct {
         ucs_list_link_t listeners;
         uct_ccbuf_handler_t handler;
     } events;
+    /* libefa forgets a queue pair's number only after the kernel has freed it,
+     * and would then forget another thread's new one. So on an EFA this covers
+     * their creation and destruction. */
+    pthread_mutex_t qp_lock;
     int has_failed; /* Atomic */
 
     /* The rest belongs to context.c */

@@ -20,7 +20,7 @@ char uct_ccbuf_the_wire;
  * libmlx5 shares doorbell registers between queue pairs under a lock of its
  * own. A thread domain gives this queue's pairs a register to themselves.
  * Without BlueFlame all get the context's uncached register, which takes single
- * stores and so needs no lock.
+ * stores and so needs no lock. In one, libefa leaves its queues' locks out.
  */
 static ucs_status_t uct_ccbuf_cq_open_domain(uct_ccbuf_cq_t *cq)
 {
@@ -28,7 +28,7 @@ static ucs_status_t uct_ccbuf_cq_open_domain(uct_ccbuf_cq_t *cq)
     struct ibv_td_init_attr attr = {0};
     ucs_status_t status;
 
-    if (device->is_mlx5) {
+    if (device->is_mlx5 || device->is_efa) {
         /* libmlx5 sets none if it is the context's own page that it lacks */
         errno  = ENOMEM;
         cq->td = ibv_alloc_td(device->context, &attr);
@@ -87,6 +87,14 @@ static ucs_status_t uct_ccbuf_cq_create(uct_ccbuf_cq_t *cq)
     }
 
     cq->verbs = uct_ccbuf_cq_ops(cq)->cq_create(cq, &attr);
+    if ((cq->verbs == NULL) && (errno == EOPNOTSUPP) && device->is_efa) {
+        ucs_error("%s: this EFA has no completion events, which srd_ccbuf "
+                  "needs; use a later driver or instance type, or UCX's srd",
+                  device->name);
+        status = UCS_ERR_UNSUPPORTED;
+        goto err_destroy_channel;
+    }
+
     if (cq->verbs == NULL) {
         status = uct_ccbuf_device_status(errno);
         uct_ccbuf_device_report(
@@ -135,7 +143,7 @@ ucs_status_t uct_ccbuf_cq_init(uct_ccbuf_cq_t *cq, const uct_ccbuf_port_t *port,
         ucs_error(
                 "%s: a completion queue of %u entries is needed and the "
                 "device's limit is %d; lower MAX_CONNECTIONS or RX_QUEUE_LEN, "
-                "or on ud_ccbuf RX_BUFFERS",
+                "or on ud_ccbuf and srd_ccbuf RX_BUFFERS",
                 port->name, cq->size, device->attr.max_cqe);
         return UCS_ERR_EXCEEDS_LIMIT;
     }

@@ -22,7 +22,12 @@ typedef struct uct_ccbuf_known_device {
     char name[IBV_SYSFS_NAME_MAX];
     __be64 guid;
     int is_bounce;
+    int is_efa;
 } uct_ccbuf_known_device_t;
+
+
+static uct_ccbuf_known_device_t
+        *uct_ccbuf_known_devices; /* Atomic; it only grows */
 
 
 static int uct_ccbuf_device_is_bounce(const struct ibv_device_attr_ex *attr)
@@ -49,11 +54,11 @@ static int uct_ccbuf_device_query(uct_ccbuf_device_t *device)
 static const uct_ccbuf_known_device_t *
 uct_ccbuf_device_identify(struct ibv_device *device)
 {
-    static uct_ccbuf_known_device_t *all_known; /* Atomic; it only grows */
-    uct_ccbuf_known_device_t *known = __atomic_load_n(&all_known,
+    uct_ccbuf_known_device_t *known = __atomic_load_n(&uct_ccbuf_known_devices,
                                                       __ATOMIC_ACQUIRE);
     struct ibv_context *context;
     struct ibv_device_attr_ex attr;
+    uct_ccbuf_efa_attr_t efa;
 
     for (; known != NULL; known = known->next) {
         if ((known->guid == ibv_get_device_guid(device)) &&
@@ -77,8 +82,10 @@ uct_ccbuf_device_identify(struct ibv_device *device)
     if ((known != NULL) && (ibv_query_device_ex(context, NULL, &attr) == 0)) {
         known->is_bounce = uct_ccbuf_device_is_bounce(&attr);
         known->guid      = ibv_get_device_guid(device);
+        known->is_efa    = uct_ccbuf_efa_query(context, &efa);
         memcpy(known->name, device->name, sizeof(known->name));
-        while (!__atomic_compare_exchange_n(&all_known, &known->next, known, 0,
+        while (!__atomic_compare_exchange_n(&uct_ccbuf_known_devices,
+                                            &known->next, known, 0,
                                             __ATOMIC_RELEASE,
                                             __ATOMIC_RELAXED)) {
         }
@@ -97,6 +104,7 @@ void uct_ccbuf_device_for_each(uct_ccbuf_device_func_t func, void *arg)
     struct ibv_device **list = ibv_get_device_list(NULL);
     const uct_ccbuf_known_device_t *known;
     struct ibv_device **device;
+    int is_ib;
 
     if (list == NULL) {
         ucs_debug("ibv_get_device_list() failed: %m");
@@ -104,15 +112,28 @@ void uct_ccbuf_device_for_each(uct_ccbuf_device_func_t func, void *arg)
     }
 
     for (device = list; *device != NULL; ++device) {
-        known = ((*device)->transport_type == IBV_TRANSPORT_IB) ?
+        is_ib = (*device)->transport_type == IBV_TRANSPORT_IB;
+        known = (is_ib || uct_ccbuf_efa_is_candidate(*device)) ?
                         uct_ccbuf_device_identify(*device) :
                         NULL;
-        if (known != NULL) {
+        if ((known != NULL) && (is_ib || known->is_efa)) {
             func(known->name, known->is_bounce, arg);
         }
     }
 
     ibv_free_device_list(list);
+}
+
+int uct_ccbuf_device_is_efa(const char *name)
+{
+    const uct_ccbuf_known_device_t *known =
+            __atomic_load_n(&uct_ccbuf_known_devices, __ATOMIC_ACQUIRE);
+
+    while ((known != NULL) && (strcmp(known->name, name) != 0)) {
+        known = known->next;
+    }
+
+    return (known != NULL) && known->is_efa;
 }
 
 static int uct_ccbuf_device_list_error(int error)
@@ -222,6 +243,17 @@ ucs_status_t uct_ccbuf_device_open(const char *name, ucs_log_level_t level,
     if (errno != 0) {
         status = uct_ccbuf_device_log_error(device, level,
                                             "ibv_query_device_ex()", errno);
+        goto err_close;
+    }
+
+    device->is_efa = uct_ccbuf_efa_query(device->context, &device->efa);
+    if (device->is_efa && device->is_bounce) {
+        ucs_log(level,
+                "%s: an EFA cannot work in a confidential guest, since its "
+                "driver keeps the queues in private memory; use a guest that "
+                "is not confidential, or a ConnectX NIC",
+                device->name);
+        status = UCS_ERR_NO_DEVICE;
         goto err_close;
     }
 

@@ -13,6 +13,7 @@
 #include "allocator.h"
 #include "context.h"
 #include "device_error.h"
+#include "efa/efa_device.h"
 
 #include <ucs/debug/log_def.h>
 #include <ucs/memory/slab.h>
@@ -48,6 +49,8 @@ struct uct_ccbuf_device {
     int has_allocator; /* Its parent domains take ours */
     unsigned max_ooo_receives; /* Of an RC queue pair; 0 if it has no
                                   out-of-order placement */
+    int is_efa; /* Of its queue pairs we use only SRD */
+    uct_ccbuf_efa_attr_t efa; /* Zero on any other device */
     int has_ud;
     int has_srq;
     int has_compare_swap;
@@ -68,8 +71,13 @@ typedef void (*uct_ccbuf_device_func_t)(const char *name, int is_bounce,
                                         void *arg);
 
 
-/* Call func for each device that opens and speaks the InfiniBand transport */
+/* Call func for each device that opens, and is an EFA or speaks the InfiniBand
+ * transport */
 void uct_ccbuf_device_for_each(uct_ccbuf_device_func_t func, void *arg);
+
+
+/* For a name that the call above has given */
+int uct_ccbuf_device_is_efa(const char *name);
 
 
 /* A failure is logged at the given level. UCS_ERR_UNSUPPORTED means that the
@@ -123,5 +131,17 @@ ucs_status_t uct_ccbuf_device_charge(uct_ccbuf_device_t *device, size_t length,
 /* Takes the result of a call that destroys; a failed device refuses them all */
 void uct_ccbuf_device_check_release(const uct_ccbuf_device_t *device,
                                     const char *call, int error);
+
+
+/* RDMA, which only some EFAs lack */
+static inline int uct_ccbuf_device_has_read(const uct_ccbuf_device_t *device)
+{
+    return !device->is_efa || device->efa.has_read;
+}
+
+static inline int uct_ccbuf_device_has_write(const uct_ccbuf_device_t *device)
+{
+    return !device->is_efa || device->efa.has_write;
+}
 
 #endif

@@ -364,6 +364,11 @@ uct_ccbuf_device_probe(uct_ccbuf_device_t *device, ucs_log_level_t level)
         }
     }
 
+    /* It has answered for itself, and has none of what is tried here */
+    if (device->is_efa) {
+        return UCS_OK;
+    }
+
     status = uct_ccbuf_probe_keys(&probe);
     if (status != UCS_OK) {
         return status;

@@ -82,7 +82,9 @@ static int uct_ccbuf_port_select_gid(uct_ccbuf_port_t *port,
         port->netdev    = entry.ndev_ifindex;
         memcpy(port->addr.gid, entry.gid.raw, sizeof(port->addr.gid));
 
-        if (!is_roce) {
+        if (port->device->is_efa) {
+            port->addr.fabric = UCT_CCBUF_FABRIC_EFA;
+        } else if (!is_roce) {
             port->addr.fabric = UCT_CCBUF_FABRIC_IB;
         } else if (entry.gid_type == IBV_GID_TYPE_ROCE_V2) {
             port->addr.fabric = UCT_CCBUF_FABRIC_ROCE_V2;
@@ -182,8 +184,8 @@ static ucs_status_t uct_ccbuf_port_check_routing(const uct_ccbuf_port_t *port,
 {
     const uct_ccbuf_addressing_t *wanted = &port->device->addressing;
 
-    if ((wanted->adaptive_routing != UCS_YES) &&
-        (wanted->adaptive_routing != UCS_NO)) {
+    if (port->device->is_efa || ((wanted->adaptive_routing != UCS_YES) &&
+                                 (wanted->adaptive_routing != UCS_NO))) {
         return UCS_OK;
     }
 
@@ -346,7 +348,8 @@ ucs_status_t uct_ccbuf_port_init(uct_ccbuf_port_t *port,
     port->hop_limit     = wanted->hop_limit;
     port->traffic_class = uct_ccbuf_port_traffic_class(port);
     port->max_message   = attr.max_msg_sz;
-    port->bandwidth     = uct_ccbuf_port_bandwidth(port, &attr);
+    port->max_rdma  = device->is_efa ? device->efa.max_rdma : attr.max_msg_sz;
+    port->bandwidth = uct_ccbuf_port_bandwidth(port, &attr);
     return UCS_OK;
 }
 

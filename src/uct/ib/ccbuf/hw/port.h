@@ -23,6 +23,7 @@ typedef struct {
     unsigned netdev; /* The index of the GID's network interface, or 0 */
     uct_ccbuf_port_addr_t addr;
     size_t max_message;
+    size_t max_rdma; /* The same, but on an EFA, whose messages are short */
     double bandwidth; /* Bytes of payload a second */
 } uct_ccbuf_port_t;
 

@@ -19,7 +19,8 @@ enum {
     UCT_CCBUF_FABRIC_ROCE_V1 = 0x32,
     UCT_CCBUF_FABRIC_ROCE_V2 = 0x33,
     UCT_CCBUF_FABRIC_UDP =
-            0x34 /* A network interface, whose address is the GID */
+            0x34, /* A network interface, whose address is the GID */
+    UCT_CCBUF_FABRIC_EFA = 0x35
 };
 
 

@@ -16,6 +16,9 @@
 #define UCT_CCBUF_QP_RNR_TIMER 12
 #define UCT_CCBUF_QP_RNR_RETRY 7
 
+/* SRD's receives are not set aside, and its link repeats what is refused */
+#define UCT_CCBUF_QP_SRD_RNR_RETRY 3
+
 #define UCT_CCBUF_QP_RXE_VENDOR    0xffffff
 #define UCT_CCBUF_QP_RXE_MAX_RETRY 6
 
@@ -92,7 +95,12 @@ static ucs_status_t uct_ccbuf_qp_start(uct_ccbuf_qp_t *qp, uint32_t qkey)
         return status;
     }
 
-    return uct_ccbuf_qp_modify(qp, IBV_QPS_RTS, &attr, IBV_QP_SQ_PSN);
+    attr.rnr_retry = UCT_CCBUF_QP_SRD_RNR_RETRY;
+    return uct_ccbuf_qp_modify(qp, IBV_QPS_RTS, &attr,
+                               IBV_QP_SQ_PSN |
+                                       (port->device->efa.has_rnr_retry ?
+                                                IBV_QP_RNR_RETRY :
+                                                0));
 }
 
 static struct ibv_qp *uct_ccbuf_qp_create(uct_ccbuf_qp_t *qp,
@@ -124,6 +132,11 @@ static struct ibv_qp *uct_ccbuf_qp_create(uct_ccbuf_qp_t *qp,
     }
 
     qp->tx.max_inline = max_inline;
+    if (qp->cq->backend == UCT_CCBUF_BACKEND_EFA) {
+        return uct_ccbuf_efa_create_qp(qp->cq->port->device->shared,
+                                       &qp->cq->port->device->efa, &attr);
+    }
+
     return uct_ccbuf_cq_ops(qp->cq)->qp_create(qp->cq, &attr, params->is_ooo);
 }
 
@@ -339,8 +352,13 @@ int uct_ccbuf_qp_reset(uct_ccbuf_qp_t *qp, uct_ccbuf_qp_spare_t *spare)
 void uct_ccbuf_qp_destroy_spare(const uct_ccbuf_cq_t *cq,
                                 const uct_ccbuf_qp_spare_t *spare)
 {
-    uct_ccbuf_device_check_release(cq->port->device, "ibv_destroy_qp()",
-                                   ibv_destroy_qp(spare->verbs));
+    const uct_ccbuf_device_t *device = cq->port->device;
+
+    uct_ccbuf_device_check_release(
+            device, "ibv_destroy_qp()",
+            device->is_efa ?
+                    uct_ccbuf_efa_destroy_qp(device->shared, spare->verbs) :
+                    ibv_destroy_qp(spare->verbs));
     ucs_slab_uncharge(spare->charge);
 }
 
@@ -381,7 +399,8 @@ void uct_ccbuf_qp_post_receives(uct_ccbuf_qp_t *qp, unsigned count)
 }
 
 ucs_status_t uct_ccbuf_ah_init(uct_ccbuf_ah_t *ah, const uct_ccbuf_cq_t *cq,
-                               const uct_ccbuf_port_addr_t *peer, uint32_t qkey)
+                               const uct_ccbuf_port_addr_t *peer, uint32_t qkey,
+                               ucs_log_level_t level)
 {
     char name[UCT_CCBUF_ADDR_STRING_SIZE], call[2 * sizeof(name)];
     struct ibv_ah_attr attr;
@@ -396,8 +415,7 @@ ucs_status_t uct_ccbuf_ah_init(uct_ccbuf_ah_t *ah, const uct_ccbuf_cq_t *cq,
 
         snprintf(call, sizeof(call), "ibv_create_ah() for %s",
                  uct_ccbuf_port_addr_string(peer, 1, name, sizeof(name)));
-        return uct_ccbuf_device_log_error(cq->port->device, UCS_LOG_LEVEL_ERROR,
-                                          call, error);
+        return uct_ccbuf_device_log_error(cq->port->device, level, call, error);
     }
 
     status = uct_ccbuf_cq_ops(cq)->ah_adopt(ah);

@@ -36,6 +36,7 @@
 typedef enum {
     UCT_CCBUF_BACKEND_MLX5,
     UCT_CCBUF_BACKEND_VERBS,
+    UCT_CCBUF_BACKEND_EFA, /* Set up as by verbs; efa/ has its data path */
     UCT_CCBUF_BACKEND_SOCKET /* For datagrams alone; it has none of these queues
                               */
 } uct_ccbuf_backend_t;
@@ -349,8 +350,8 @@ unsigned uct_ccbuf_qp_max_reads(const uct_ccbuf_device_t *device);
 
 
 ucs_status_t uct_ccbuf_ah_init(uct_ccbuf_ah_t *ah, const uct_ccbuf_cq_t *cq,
-                               const uct_ccbuf_port_addr_t *peer,
-                               uint32_t qkey);
+                               const uct_ccbuf_port_addr_t *peer, uint32_t qkey,
+                               ucs_log_level_t level);
 
 
 void uct_ccbuf_ah_cleanup(uct_ccbuf_ah_t *ah);

@@ -226,6 +226,8 @@ const char *uct_ccbuf_port_addr_string(const uct_ccbuf_port_addr_t *addr,
 
     if (!is_whole || (addr->fabric == UCT_CCBUF_FABRIC_UDP)) {
         snprintf(buffer, size, "%s", host);
+    } else if (addr->fabric == UCT_CCBUF_FABRIC_EFA) {
+        snprintf(buffer, size, "EFA %s", host);
     } else {
         snprintf(buffer, size, "%s %s pkey 0x%04x mtu %u",
                  (addr->fabric == UCT_CCBUF_FABRIC_IB)      ? "IB" :

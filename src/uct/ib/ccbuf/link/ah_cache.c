@@ -56,10 +56,10 @@ static void uct_ccbuf_ah_cache_sweep(uct_ccbuf_ah_cache_t *cache, uint16_t head,
     }
 }
 
-static ucs_status_t uct_ccbuf_ah_cache_renew(uct_ccbuf_ah_cache_t *cache,
-                                             const uct_ccbuf_port_addr_t *port,
-                                             uint64_t now,
-                                             uct_ccbuf_ah_entry_t **entry_p)
+static ucs_status_t
+uct_ccbuf_ah_cache_renew(uct_ccbuf_ah_cache_t *cache,
+                         const uct_ccbuf_port_addr_t *port, uint64_t now,
+                         ucs_log_level_t level, uct_ccbuf_ah_entry_t **entry_p)
 {
     const uct_ccbuf_cq_t *cq    = cache->qp->cq;
     uct_ccbuf_ah_entry_t *entry = calloc(1, sizeof(*entry));
@@ -75,7 +75,8 @@ static ucs_status_t uct_ccbuf_ah_cache_renew(uct_ccbuf_ah_cache_t *cache,
     status = uct_ccbuf_ah_init(&entry->ah, cq, port,
                                UCT_CCBUF_QKEY((cache->log_size != 0) ?
                                                       cache->log_size :
-                                                      port->log_mtu));
+                                                      port->log_mtu),
+                               level);
     if (status != UCS_OK) {
         free(entry);
         return status;
@@ -102,7 +103,7 @@ static ucs_status_t uct_ccbuf_ah_cache_renew(uct_ccbuf_ah_cache_t *cache,
 ucs_status_t
 uct_ccbuf_ah_cache_get(uct_ccbuf_ah_cache_t *cache, uct_ccbuf_lock_t *lock,
                        const uct_ccbuf_port_addr_t *port, uint64_t now,
-                       uct_ccbuf_ah_entry_t **entry_p)
+                       ucs_log_level_t level, uct_ccbuf_ah_entry_t **entry_p)
 {
     khiter_t iter = kh_get(uct_ccbuf_ah_cache, &cache->latest, *port);
     uct_ccbuf_ah_entry_t *entry = (iter == kh_end(&cache->latest)) ?
@@ -113,10 +114,11 @@ uct_ccbuf_ah_cache_get(uct_ccbuf_ah_cache_t *cache, uct_ccbuf_lock_t *lock,
     ucs_status_t status;
 
     if ((entry == NULL) || ((port->fabric != UCT_CCBUF_FABRIC_IB) &&
+                            (port->fabric != UCT_CCBUF_FABRIC_EFA) &&
                             ((now - entry->made_at) > UCT_CCBUF_AH_MAX_AGE))) {
         uct_ccbuf_unlock(lock);
         uct_ccbuf_ah_cache_sweep(cache, head, tail);
-        status = uct_ccbuf_ah_cache_renew(cache, port, now, &entry);
+        status = uct_ccbuf_ah_cache_renew(cache, port, now, level, &entry);
         uct_ccbuf_lock(lock);
         if (status != UCS_OK) {
             return status;

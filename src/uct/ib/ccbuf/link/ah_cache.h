@@ -21,6 +21,7 @@ typedef struct {
     ucs_list_link_t in_retired;
     uint64_t made_at;
     unsigned users;
+    unsigned controls; /* On SRD: control datagrams that are with the NIC */
     uint16_t last_signal; /* The queue pair's next, as of the last use */
 } uct_ccbuf_ah_entry_t;
 
@@ -46,7 +47,7 @@ void uct_ccbuf_ah_cache_cleanup(uct_ccbuf_ah_cache_t *cache);
 ucs_status_t
 uct_ccbuf_ah_cache_get(uct_ccbuf_ah_cache_t *cache, uct_ccbuf_lock_t *lock,
                        const uct_ccbuf_port_addr_t *port, uint64_t now,
-                       uct_ccbuf_ah_entry_t **entry_p);
+                       ucs_log_level_t level, uct_ccbuf_ah_entry_t **entry_p);
 
 void uct_ccbuf_ah_cache_put(uct_ccbuf_ah_cache_t *cache,
                             uct_ccbuf_ah_entry_t *entry);

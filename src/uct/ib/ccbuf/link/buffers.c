@@ -30,6 +30,16 @@ static size_t uct_ccbuf_buffers_room(const uct_ccbuf_link_iface_t *iface)
     return most - ucs_min(most, usage);
 }
 
+/* How many buffers a block of this size holds. A lease that may need a new key
+ * shares its key with no other. */
+static size_t uct_ccbuf_buffers_per_block(const uct_ccbuf_link_iface_t *iface,
+                                          uct_ccbuf_pool_id_t id, size_t size)
+{
+    return ((id == UCT_CCBUF_POOL_LEASES) && iface->params.ops->has_late_rdma) ?
+                   1 :
+                   ucs_max(size / iface->pools[id].size, 1ul);
+}
+
 static void
 uct_ccbuf_buffers_on_timer(uct_ccbuf_timer_t *timer, uct_ccbuf_time_t now)
 {
@@ -72,7 +82,7 @@ uct_ccbuf_buffers_init(uct_ccbuf_link_iface_t *iface, unsigned max_cells)
          ++id) {
         pool  = &iface->pools[id];
         *pool = pools[id];
-        count = ucs_max(UCT_CCBUF_FIRST_BLOCK / pool->size, 1ul);
+        count = uct_ccbuf_buffers_per_block(iface, id, UCT_CCBUF_FIRST_BLOCK);
         block = uct_ccbuf_pool_make_block(pool, iface->port.device,
                                           ucs_min(count, pool->max_count),
                                           UCS_LOG_LEVEL_ERROR, &status);
@@ -106,7 +116,8 @@ uct_ccbuf_buffers_step(uct_ccbuf_link_iface_t *iface, uct_ccbuf_pool_id_t id)
     uct_ccbuf_budget_t *budget   = &iface->memory.budget;
     uct_ccbuf_share_t *share     = &iface->memory.shares[id];
     const uct_ccbuf_pool_t *pool = &iface->pools[id];
-    size_t most = ucs_max(UCT_CCBUF_BUFFERS_MAX_BLOCK / pool->size, 1ul);
+    size_t most                  = uct_ccbuf_buffers_per_block(iface, id,
+                                                               UCT_CCBUF_BUFFERS_MAX_BLOCK);
     size_t room, count;
 
     /* Another thread may hold the slabs' lock while it converts pages */
@@ -189,10 +200,39 @@ uct_ccbuf_buffers_shrink(uct_ccbuf_link_iface_t *iface, int is_urgent)
     }
 }
 
+/* One that gets no new key is of no use until the next try */
+static void uct_ccbuf_buffers_rekey(uct_ccbuf_link_iface_t *iface)
+{
+    uct_ccbuf_buffer_t *buffer = iface->memory.stale;
+    uct_ccbuf_buffer_t *next;
+    ucs_status_t status;
+
+    for (iface->memory.stale = NULL; buffer != NULL; buffer = next) {
+        next = buffer->next;
+        uct_ccbuf_unlock(&iface->lock);
+        status = uct_ccbuf_pool_rekey(buffer, iface->port.device,
+                                      iface->memory.has_warned ?
+                                              UCS_LOG_LEVEL_DEBUG :
+                                              UCS_LOG_LEVEL_WARN);
+        uct_ccbuf_lock(&iface->lock);
+        if (status == UCS_OK) {
+            uct_ccbuf_pool_put(buffer);
+            continue;
+        }
+
+        buffer->next             = iface->memory.stale;
+        iface->memory.stale      = buffer;
+        iface->memory.has_warned = 1;
+        uct_ccbuf_alarm_start(&iface->alarm, &iface->memory.timer,
+                              UCT_CCBUF_BUFFERS_PERIOD);
+    }
+}
+
 void uct_ccbuf_buffers_maintain(uct_ccbuf_link_iface_t *iface)
 {
     uct_ccbuf_pool_id_t id;
 
+    uct_ccbuf_buffers_rekey(iface);
     if (iface->memory.should_shrink) {
         iface->memory.should_shrink = 0;
         iface->memory.capped        = 0;

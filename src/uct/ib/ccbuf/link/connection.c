@@ -65,9 +65,13 @@ static void uct_ccbuf_link_down(uct_ccbuf_link_t *link, uct_ccbuf_end_t end,
 
     uct_ccbuf_timer_stop(&iface->alarm.timers, &link->repeat_timer);
     iface->params.ops->stop(link);
-    ucs_list_del(&link->in_links);
-    ucs_list_add_tail(&iface->down, &link->in_links);
-    uct_ccbuf_link_iface_request_setup(iface);
+    if (link->awaits_nic) {
+        ucs_list_del(&link->in_links);
+        ucs_list_add_tail(&iface->stopping, &link->in_links);
+        uct_ccbuf_link_notice(link);
+    } else {
+        uct_ccbuf_link_let_go(link);
+    }
 }
 
 static int uct_ccbuf_link_means_gone(ucs_status_t status)
@@ -253,7 +257,7 @@ ucs_status_t uct_ccbuf_link_create(uct_ccbuf_link_iface_t *iface,
     uct_ccbuf_port_addr_string(&addr->port, 0, link->peer_name,
                                sizeof(link->peer_name));
 
-    status = uct_ccbuf_dgram_get_ah(iface, &addr->port, &link->ah);
+    status = uct_ccbuf_dgram_get_ah(iface, &addr->port, level, &link->ah);
     if ((status == UCS_OK) && (iface->keyring != NULL)) {
         status = uct_ccbuf_link_get_keys(link, request->hello);
     }

@@ -39,11 +39,13 @@ void uct_ccbuf_control_prepare(const uct_ccbuf_link_iface_t *iface,
 
 /* key signs it, unless that is NULL */
 static int uct_ccbuf_control_post(uct_ccbuf_link_iface_t *iface,
-                                  const uct_ccbuf_ah_entry_t *entry,
+                                  uct_ccbuf_ah_entry_t *entry,
                                   const uct_ccbuf_peer_addr_t *to,
                                   uct_ccbuf_sealed_control_t *datagram,
                                   const uint8_t *key)
 {
+    size_t length  = (key != NULL) ? sizeof(*datagram) :
+                                     sizeof(datagram->control);
     int has_socket = iface->params.has_socket;
 
     if (iface->health.is_dead ||
@@ -57,13 +59,15 @@ static int uct_ccbuf_control_post(uct_ccbuf_link_iface_t *iface,
     }
 
     uct_ccbuf_trace_control(iface->port.name, "TX", &datagram->control.head);
+    if (iface->params.backend == UCT_CCBUF_BACKEND_EFA) {
+        return uct_ccbuf_dgram_post_srd_control(iface, entry, to, datagram,
+                                                length);
+    }
+
     uct_ccbuf_dgram_post(iface,
                          has_socket ? UCT_CCBUF_BACKEND_SOCKET :
                                       iface->params.backend,
-                         entry, to, datagram,
-                         (key != NULL) ? sizeof(*datagram) :
-                                         sizeof(datagram->control),
-                         UCT_CCBUF_WR_SIGNAL);
+                         entry, to, datagram, length, UCT_CCBUF_WR_SIGNAL);
     return 1;
 }
 
@@ -154,11 +158,13 @@ void uct_ccbuf_control_answer(uct_ccbuf_link_iface_t *iface,
     uct_ccbuf_sealed_control_t answer = {0};
     uct_ccbuf_ah_entry_t *entry;
 
+    /* Anybody can name a port to which there is no way, so that is no error */
     if ((type == UCT_CCBUF_CONTROL_LAST) ||
         ((kh_size(&cache->latest) >=
           (iface->num_links + UCT_CCBUF_CONTROL_STRAY_PORTS)) &&
          !uct_ccbuf_ah_cache_has(cache, &head->src_port)) ||
-        (uct_ccbuf_dgram_get_ah(iface, &head->src_port, &entry) != UCS_OK)) {
+        (uct_ccbuf_dgram_get_ah(iface, &head->src_port, UCS_LOG_LEVEL_DEBUG,
+                                &entry) != UCS_OK)) {
         return;
     }
 

@@ -11,6 +11,7 @@
 #define UCT_CCBUF_DISPATCH_H_
 
 #include "rc/rc_link.inl"
+#include "srd/srd_link.inl"
 #include "ud/ud_link.inl"
 
 typedef enum {
@@ -20,6 +21,7 @@ typedef enum {
     UCT_CCBUF_KIND_RC_VERBS,
     UCT_CCBUF_KIND_UD_MLX5,
     UCT_CCBUF_KIND_UD_VERBS,
+    UCT_CCBUF_KIND_SRD,
     UCT_CCBUF_KIND_LAST
 } uct_ccbuf_kind_t;
 
@@ -29,10 +31,11 @@ typedef enum {
      ((_kind) <= UCT_CCBUF_KIND_RC_VERBS))
 
 #define UCT_CCBUF_KIND_BACKEND(_kind) \
-    ((((_kind) == UCT_CCBUF_KIND_RC_VERBS) || \
+    (((_kind) == UCT_CCBUF_KIND_SRD) ? UCT_CCBUF_BACKEND_EFA : \
+     (((_kind) == UCT_CCBUF_KIND_RC_VERBS) || \
       ((_kind) == UCT_CCBUF_KIND_UD_VERBS)) ? \
-             UCT_CCBUF_BACKEND_VERBS : \
-             UCT_CCBUF_BACKEND_MLX5)
+                                       UCT_CCBUF_BACKEND_VERBS : \
+                                       UCT_CCBUF_BACKEND_MLX5)
 
 /* The flags with which this kind sends a tiny frame. Most of the accounting
  * then folds into constants. */
@@ -44,7 +47,8 @@ typedef enum {
 
 /* Whether code for this kind can ever meet a link with RDMA */
 #define uct_ccbuf_kind_may_post(_kind) \
-    (((_kind) == UCT_CCBUF_KIND_ANY) || UCT_CCBUF_KIND_IS_RC(_kind))
+    (((_kind) == UCT_CCBUF_KIND_ANY) || ((_kind) == UCT_CCBUF_KIND_SRD) || \
+     UCT_CCBUF_KIND_IS_RC(_kind))
 
 /* For can_post and post */
 #define uct_ccbuf_link_call_rdma(_kind, _iface, _op, ...) \
@@ -54,7 +58,9 @@ typedef enum {
 
 /* For has_room, reserve, commit and poll */
 #define uct_ccbuf_link_call(_kind, _iface, _op, ...) \
-    (uct_ccbuf_kind_may_post(_kind) ? \
+    (((_kind) == UCT_CCBUF_KIND_SRD) ? \
+             uct_ccbuf_srd_##_op(UCT_CCBUF_BACKEND_EFA, __VA_ARGS__) : \
+     uct_ccbuf_kind_may_post(_kind) ? \
              uct_ccbuf_link_call_rdma(_kind, _iface, _op, __VA_ARGS__) : \
              uct_ccbuf_ud_##_op(UCT_CCBUF_KIND_BACKEND(_kind), __VA_ARGS__))
 

@@ -59,6 +59,7 @@ void uct_ccbuf_health_kill(uct_ccbuf_link_iface_t *iface, const char *cause,
         ucs_error("%s: %s (%s); the iface is of no more use", iface->port.name,
                   cause, detail);
         uct_ccbuf_health_fail_links(iface, cause);
+        uct_ccbuf_link_iface_give_up(iface);
     }
 }
 

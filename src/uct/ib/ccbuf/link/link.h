@@ -44,7 +44,9 @@ typedef enum {
     UCT_CCBUF_MARK_PLACED, /* And the writes are in its memory, not only in its
                               NIC */
     UCT_CCBUF_MARK_TAKEN, /* And the peer's CPU has polled those packets */
-    UCT_CCBUF_MARK_ALIVE /* The peer has answered something that is sent now */
+    UCT_CCBUF_MARK_ALIVE, /* The peer has answered something that is sent now */
+    UCT_CCBUF_MARK_QUIET /* The NIC is done with earlier RDMA. It never waits
+                            for the peer's CPU. */
 } uct_ccbuf_mark_type_t;
 
 
@@ -108,6 +110,8 @@ struct uct_ccbuf_link_ops {
     /* Receives that each link is sure of; 0 if the links share one queue pair
      */
     unsigned min_receives;
+    /* Closing a link does not stop the peer's RDMA from reaching our memory */
+    int has_late_rdma;
 
     /* Whether a packet of this length could be reserved after this many posts
      */
@@ -210,6 +214,8 @@ struct uct_ccbuf_link {
                           */
     uint8_t was_refused; /* It has failed because the peer's NIC refused a key
                           */
+    uint8_t awaits_nic; /* Set by stop, if it cannot be closed until
+                           uct_ccbuf_link_let_go() */
     uint8_t reason; /* What the peer is told if it fails */
     uint8_t offers_no_credit; /* Its handshake gives 0 for the limits' am_window
                                */
@@ -222,7 +228,7 @@ struct uct_ccbuf_link {
                                       or was, repeated */
     uct_ccbuf_ah_entry_t
             *ah; /* Leads to the peer's datagram queue pair, or NULL */
-    ucs_list_link_t in_links; /* The iface's links, or its down list */
+    ucs_list_link_t in_links; /* The iface's links, stopping or down */
     ucs_list_link_t in_noticed;
     STAILQ_ENTRY(uct_ccbuf_link) in_waiters[UCT_CCBUF_RESOURCE_LAST];
     char peer_name[UCT_CCBUF_NAME_SIZE];
@@ -424,6 +430,38 @@ uct_ccbuf_link_iface_request_setup(uct_ccbuf_link_iface_t *iface)
 {
     iface->needs_setup = 1;
     uct_ccbuf_link_iface_add_work(iface);
+}
+
+/* The NIC is done with a link that is down, which may now be closed */
+static inline void uct_ccbuf_link_let_go(uct_ccbuf_link_t *link)
+{
+    ucs_list_del(&link->in_links);
+    ucs_list_add_tail(&link->iface->down, &link->in_links);
+    uct_ccbuf_link_iface_request_setup(link->iface);
+}
+
+/* All links are down for good. Those that wait for the NIC do so no longer, and
+ * closing them stops it. */
+static inline void uct_ccbuf_link_iface_give_up(uct_ccbuf_link_iface_t *iface)
+{
+    while (!ucs_list_is_empty(&iface->stopping)) {
+        uct_ccbuf_link_let_go(
+                ucs_list_head(&iface->stopping, uct_ccbuf_link_t, in_links));
+    }
+}
+
+/* Take back a lease that a peer held when its link ended. If that peer could
+ * still read or write it, it gets a new key before anyone else gets it. */
+static inline void uct_ccbuf_link_iface_revoke(uct_ccbuf_link_iface_t *iface,
+                                               uct_ccbuf_buffer_t *lease)
+{
+    if (iface->params.ops->has_late_rdma) {
+        lease->next         = iface->memory.stale;
+        iface->memory.stale = lease;
+        uct_ccbuf_link_iface_request_setup(iface);
+    } else {
+        uct_ccbuf_pool_put(lease);
+    }
 }
 
 /* Have the owner look at the link, and call its send_own */

@@ -140,6 +140,7 @@ ucs_status_t uct_ccbuf_link_iface_init(uct_ccbuf_link_iface_t *iface,
     ucs_list_head_init(&iface->links);
     ucs_list_head_init(&iface->noticed);
     ucs_list_head_init(&iface->down);
+    ucs_list_head_init(&iface->stopping);
     ucs_list_head_init(&iface->controls);
     for (i = 0; i < UCT_CCBUF_RESOURCE_LAST; ++i) {
         STAILQ_INIT(&iface->waiters.queues[i]);

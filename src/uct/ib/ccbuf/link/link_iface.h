@@ -17,6 +17,7 @@
 #include <uct/ib/ccbuf/crypto/link_keys.h>
 #include <uct/ib/ccbuf/flow/budget.h>
 #include <uct/ib/ccbuf/flow/list.h>
+#include <uct/ib/ccbuf/hw/efa/efa_queue.h>
 #include <uct/ib/ccbuf/hw/events.h>
 #include <uct/ib/ccbuf/hw/socket.h>
 #include <uct/ib/ccbuf/mem/pool.h>
@@ -111,6 +112,7 @@ typedef struct {
     unsigned num_links; /* With those that are down, but not yet destroyed */
     ucs_list_link_t noticed; /* Links whose owner should send on them */
     ucs_list_link_t down; /* Links that wait to be destroyed */
+    ucs_list_link_t stopping; /* Links that are down, and wait for the NIC */
     ucs_list_link_t controls; /* Control datagrams that wait to be handled */
     unsigned num_controls;
 
@@ -128,6 +130,7 @@ typedef struct {
         unsigned wanted; /* A bit for each pool that has run out, and should
                             grow */
         unsigned capped; /* A bit for each that could not grow in this period */
+        uct_ccbuf_buffer_t *stale; /* Leases that wait for a new key */
         int should_shrink;
         int has_warned;
         uct_ccbuf_timer_t timer;
@@ -172,7 +175,11 @@ typedef struct {
     int is_closing;
 
     struct {
-        uct_ccbuf_qp_t qp; /* With a socket, it only says that there is room */
+        union {
+            uct_ccbuf_qp_t
+                    qp; /* With a socket, it only says that there is room */
+            uct_ccbuf_efa_qp_t srd; /* On an EFA; it starts with qp */
+        };
         uct_ccbuf_socket_t socket;
         uct_ccbuf_shmem_t buffers; /* Of its receives */
         size_t max_length;

@@ -43,11 +43,12 @@ int uct_ccbuf_mr_access(const uct_ccbuf_device_t *device, unsigned rights)
 {
     int access = IBV_ACCESS_LOCAL_WRITE;
 
-    if (rights & UCS_REGION_PUT) {
+    /* An EFA refuses a right that it has no operation for */
+    if ((rights & UCS_REGION_PUT) && uct_ccbuf_device_has_write(device)) {
         access |= IBV_ACCESS_REMOTE_WRITE;
     }
 
-    if (rights & UCS_REGION_GET) {
+    if ((rights & UCS_REGION_GET) && uct_ccbuf_device_has_read(device)) {
         access |= IBV_ACCESS_REMOTE_READ;
     }
 

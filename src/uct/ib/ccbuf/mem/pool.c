@@ -131,6 +131,24 @@ void uct_ccbuf_pool_free_blocks(uct_ccbuf_pool_block_t *blocks)
     }
 }
 
+ucs_status_t uct_ccbuf_pool_rekey(uct_ccbuf_buffer_t *buffer,
+                                  uct_ccbuf_device_t *device,
+                                  ucs_log_level_t level)
+{
+    uct_ccbuf_pool_block_t *block = ucs_container_of(buffer,
+                                                     uct_ccbuf_pool_block_t,
+                                                     buffers);
+    ucs_status_t status;
+
+    assert((block->count == 1) && (buffer->state == UCT_CCBUF_BUFFER_TAKEN));
+    status = uct_ccbuf_shmem_rekey(device, buffer->pool->rights, level,
+                                   &block->shmem);
+    buffer->nic_address = block->shmem.nic_address;
+    buffer->lkey        = block->shmem.lkey;
+    buffer->rkey        = block->shmem.rkey;
+    return status;
+}
+
 int uct_ccbuf_pool_has_grown(const uct_ccbuf_pool_t *pool)
 {
     return (pool->blocks != NULL) && (pool->blocks->next != NULL);

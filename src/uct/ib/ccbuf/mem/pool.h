@@ -74,6 +74,13 @@ uct_ccbuf_pool_shrink(uct_ccbuf_pool_t *pool, int is_urgent);
 void uct_ccbuf_pool_free_blocks(uct_ccbuf_pool_block_t *blocks);
 
 
+/* Give a taken buffer that is alone in its block a new key, which ends the old
+ * one even if that fails. It needs no lock. */
+ucs_status_t uct_ccbuf_pool_rekey(uct_ccbuf_buffer_t *buffer,
+                                  uct_ccbuf_device_t *device,
+                                  ucs_log_level_t level);
+
+
 /* Whether it has more than its first block */
 int uct_ccbuf_pool_has_grown(const uct_ccbuf_pool_t *pool);
 

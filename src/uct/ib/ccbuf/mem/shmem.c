@@ -293,6 +293,14 @@ void uct_ccbuf_shmem_revoke(uct_ccbuf_shmem_t *shmem)
     }
 }
 
+ucs_status_t uct_ccbuf_shmem_rekey(uct_ccbuf_device_t *device, unsigned rights,
+                                   ucs_log_level_t level,
+                                   uct_ccbuf_shmem_t *shmem)
+{
+    uct_ccbuf_shmem_revoke(shmem);
+    return uct_ccbuf_shmem_get_keys(device, rights, level, shmem);
+}
+
 void uct_ccbuf_shmem_free(uct_ccbuf_shmem_t *shmem)
 {
     uct_ccbuf_shmem_revoke(shmem);

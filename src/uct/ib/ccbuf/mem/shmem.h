@@ -61,4 +61,10 @@ void uct_ccbuf_shmem_deregister(uct_ccbuf_shmem_t *shmem);
 void uct_ccbuf_shmem_revoke(uct_ccbuf_shmem_t *shmem);
 
 
+/* Ends it, and makes another. After a failure the range has none. */
+ucs_status_t uct_ccbuf_shmem_rekey(uct_ccbuf_device_t *device, unsigned rights,
+                                   ucs_log_level_t level,
+                                   uct_ccbuf_shmem_t *shmem);
+
+
 #endif

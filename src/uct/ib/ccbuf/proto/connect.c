@@ -97,8 +97,8 @@ static int uct_ccbuf_connect_handle(uct_ccbuf_iface_t *iface,
     if (was_unbound && (link->handshake.state != UCT_CCBUF_STATE_CONNECTING)) {
         peer->limits          = control->parsed.limits;
         peer->tx.credit.limit = peer->limits.am_window;
-        peer->has_nic_atomics = ucs_test_all_flags(
-                link->caps, UCT_CCBUF_DIRECT_CAPS | UCT_CCBUF_CAPS_ATOMICS);
+        peer->has_nic_atomics = ucs_test_all_flags(link->caps,
+                                                   UCT_CCBUF_NIC_ATOMIC_CAPS);
         uct_ccbuf_silent_remove(link->peer_name);
     }
 

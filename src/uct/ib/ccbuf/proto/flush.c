@@ -118,7 +118,7 @@ uct_ccbuf_flush_cancel(uct_ccbuf_ep_t *ep, uct_completion_t *comp)
 
     ep->rdma = 0;
     return uct_ccbuf_flush_mark_first(ep, UCT_CCBUF_OP_FLUSH,
-                                      UCT_CCBUF_MARK_ARRIVED, comp);
+                                      UCT_CCBUF_MARK_QUIET, comp);
 }
 
 /* An op whose mark covers all that the endpoint has sent untracked */

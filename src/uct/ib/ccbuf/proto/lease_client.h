@@ -21,6 +21,7 @@ typedef struct uct_ccbuf_lease_client {
     uint32_t asked; /* And not yet granted */
     uint32_t held;
     uint32_t busy; /* In use by a fragment; held, or only asked for */
+    uint32_t landing; /* Its frame waits until the write to it has completed */
     uint32_t to_ask, to_return; /* For the next LEASE frame */
     int is_low; /* The last reply or grant said that staging is low */
     int is_refused; /* The target has no chunk for us, until its next grant */

@@ -74,12 +74,14 @@ void uct_ccbuf_lease_server_serve_all(uct_ccbuf_iface_t *iface)
     }
 }
 
-/* Take back some slots, and set those that it wants */
+/* Take back some slots, and set those that it wants. If the link is down, the
+ * peer has not given them up. */
 static void uct_ccbuf_lease_server_update(uct_ccbuf_lease_server_t *grants,
                                           uint32_t returned, uint32_t wanted)
 {
     uct_ccbuf_iface_t *iface   = grants->peer->iface;
     uct_ccbuf_budget_t *budget = &iface->leases.budget;
+    uct_ccbuf_buffer_t *chunk;
 
     if ((grants->wanted | grants->granted) == 0) {
         uct_ccbuf_budget_join(budget, &grants->share);
@@ -90,7 +92,12 @@ static void uct_ccbuf_lease_server_update(uct_ccbuf_lease_server_t *grants,
     uct_ccbuf_budget_set(budget, &grants->share,
                          __builtin_popcount(grants->granted));
     for (; returned != 0; returned &= returned - 1) {
-        uct_ccbuf_pool_put(grants->chunks[__builtin_ctz(returned)]);
+        chunk = grants->chunks[__builtin_ctz(returned)];
+        if (grants->peer->link->handshake.state == UCT_CCBUF_STATE_DOWN) {
+            uct_ccbuf_link_iface_revoke(&iface->super, chunk);
+        } else {
+            uct_ccbuf_pool_put(chunk);
+        }
     }
 
     if (wanted != 0) {

@@ -86,6 +86,12 @@ void uct_ccbuf_linger(uct_ccbuf_iface_t *iface)
         uct_ccbuf_linger_give_up(iface);
         uct_ccbuf_linger_wait(iface);
     }
+
+    /* The NIC may try to reach a dead host for much longer */
+    if (iface->super.num_links > 0) {
+        uct_ccbuf_link_iface_give_up(&iface->super);
+        uct_ccbuf_progress_finish(iface);
+    }
 }
 
 void uct_ccbuf_linger_acknowledge(uct_ccbuf_iface_t *iface)

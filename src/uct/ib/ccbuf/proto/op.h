@@ -255,6 +255,13 @@ static UCS_F_ALWAYS_INLINE void uct_ccbuf_op_retire(uct_ccbuf_iface_t *iface,
     }
 }
 
+/* What a link needs to move the op's data by RDMA */
+static inline unsigned uct_ccbuf_op_rdma_cap(const uct_ccbuf_op_t *op)
+{
+    return (op->type == UCT_CCBUF_OP_GET) ? UCT_CCBUF_CAP_READ :
+                                            UCT_CCBUF_CAP_WRITE;
+}
+
 /* The op's next bytes, up to max */
 static inline uct_ccbuf_seg_t
 uct_ccbuf_op_next(const uct_ccbuf_op_t *op, size_t max)

@@ -45,7 +45,8 @@ static void uct_ccbuf_op_aim(uct_ccbuf_op_t *op, uct_ccbuf_remote_t remote,
     op->place.token   = remote.key->region.token;
     op->place.address = remote.address;
     if (may_be_direct && uct_ccbuf_rkey_nic_reaches(remote.key) &&
-        ucs_test_all_flags(op->ep->peer->link->caps, UCT_CCBUF_DIRECT_CAPS)) {
+        ucs_test_all_flags(op->ep->peer->link->caps,
+                           UCT_CCBUF_CAP_DIRECT | uct_ccbuf_op_rdma_cap(op))) {
         op->flags |= UCT_CCBUF_OP_DIRECT;
         op->place.address = uct_ccbuf_remote_nic_address(remote);
         op->rkey          = remote.key->rkey;

@@ -61,10 +61,11 @@ enum {
 };
 
 
-/* What a link needs to reach the user's shared memory at the peer */
-#define UCT_CCBUF_DIRECT_CAPS \
+/* What a link needs to leave atomics on shared memory to the peer's NIC */
+#define UCT_CCBUF_NIC_ATOMIC_CAPS \
     (UCT_CCBUF_CAP_READ | UCT_CCBUF_CAP_WRITE | UCT_CCBUF_CAP_ORDERED_WRITES | \
-     UCT_CCBUF_CAP_ORDERED_COMPLETIONS | UCT_CCBUF_CAP_DIRECT)
+     UCT_CCBUF_CAP_ORDERED_COMPLETIONS | UCT_CCBUF_CAP_DIRECT | \
+     UCT_CCBUF_CAPS_ATOMICS)
 
 
 /* As the initiator, on the present link */

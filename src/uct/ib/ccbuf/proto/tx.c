@@ -84,7 +84,7 @@ static int uct_ccbuf_tx_route(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
         return uct_ccbuf_tx_bulk_direct(peer, op);
     }
 
-    if (ucs_test_all_flags(peer->link->caps, UCT_CCBUF_TX_LEASE_CAPS) &&
+    if ((peer->link->caps & uct_ccbuf_op_rdma_cap(op)) &&
         (op->seg->length > uct_ccbuf_frame_max_payload(peer, frame))) {
         result = uct_ccbuf_tx_bulk_leased(peer, op);
         if (result != UCT_CCBUF_BULK_NO_LEASE) {
@@ -170,10 +170,12 @@ static int uct_ccbuf_tx_nic_atomic(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
 }
 
 /* A flush or a check goes on to the peer's marks, where it waits until the link
- * has passed it */
+ * has passed it. A cancel goes first, since the others may wait for the peer's
+ * CPU. */
 static int uct_ccbuf_tx_mark(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
 {
     const uct_ccbuf_link_ops_t *ops = uct_ccbuf_link_ops(peer->link);
+    int is_cancel                   = op->arg == UCT_CCBUF_MARK_QUIET;
 
     if (!((op->flags & UCT_CCBUF_OP_URGENT) || uct_ccbuf_outbox_send(peer)) ||
         !ops->mark(peer->link, op->arg, &op->mark)) {
@@ -181,7 +183,8 @@ static int uct_ccbuf_tx_mark(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
     }
 
     uct_ccbuf_unlist(&op->in_queue);
-    ucs_list_add_tail(&peer->marks, &op->in_queue);
+    ucs_list_insert_after(is_cancel ? &peer->marks : peer->marks.prev,
+                          &op->in_queue);
     uct_ccbuf_peer_watch(peer);
     peer->is_blocked = 1;
     if (ops->has_passed(peer->link, op->mark)) {

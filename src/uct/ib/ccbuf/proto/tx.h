@@ -15,10 +15,6 @@
 
 #include "request.h"
 
-/* What a link needs to use the peer's leases */
-#define UCT_CCBUF_TX_LEASE_CAPS \
-    (UCT_CCBUF_CAP_READ | UCT_CCBUF_CAP_WRITE | UCT_CCBUF_CAP_ORDERED_WRITES)
-
 
 /* Send a new op, or queue it. Returns whether it is all sent, and so may be
  * gone. */

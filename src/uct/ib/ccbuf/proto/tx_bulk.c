@@ -106,7 +106,7 @@ int uct_ccbuf_tx_bulk_direct(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
     size_t most;
 
     if (nic_reaches) {
-        most = iface->port.max_message;
+        most = iface->port.max_rdma;
     } else if (uct_ccbuf_tx_bulk_lacks_chunk(peer, op)) {
         most = UCT_CCBUF_MAX_FRAME;
     } else {
@@ -146,7 +146,9 @@ uct_ccbuf_tx_bulk_announce(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
                                                    frag->local.length}};
     int is_part = (frag->op != NULL) && (frag->local.length < frag->op->length);
 
-    if ((chunk->frag != NULL) || !uct_ccbuf_request_has_credit(peer) ||
+    if ((chunk->frag != NULL) ||
+        (peer->leases->landing & UCS_BIT(frag->lease)) ||
+        !uct_ccbuf_request_has_credit(peer) ||
         !uct_ccbuf_frame_send(peer, chunk->type, chunk->arg, &request,
                               chunk->seal,
                               uct_ccbuf_channel_chunk_seal_size(
@@ -179,6 +181,11 @@ static int uct_ccbuf_tx_bulk_send_outgoing(uct_ccbuf_peer_t *peer)
         grant = &leases->chunks[frag->lease];
         if ((chunk->frag != NULL) && !uct_ccbuf_chunk_is_busy(chunk) &&
             uct_ccbuf_tx_bulk_has_room(peer)) {
+            if (!(peer->link->caps & UCT_CCBUF_CAP_ORDERED_WRITES)) {
+                leases->landing |= UCS_BIT(frag->lease);
+                chunk->frag->lease = frag->lease;
+            }
+
             uct_ccbuf_tx_bulk_post(peer, chunk->frag, grant->address,
                                    grant->rkey);
             chunk->frag = NULL;

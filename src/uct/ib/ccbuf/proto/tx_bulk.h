@@ -5,8 +5,9 @@
  * peer's shared memory, or through a lease.
  *
  * An outgoing chunk is copied to staging, perhaps by another thread, and is
- * then written to its lease. Its frame follows in the order of the ops. Until
- * then no other message or request may go to that peer.
+ * then written to its lease. Its frame follows in the order of the ops: at once
+ * on a link with ordered writes, and otherwise when the write has completed.
+ * Until then no other message or request may go to that peer.
  *
  * A call that sends a fragment returns whether it went out. If not, the op has
  * not advanced, and the call can be repeated.

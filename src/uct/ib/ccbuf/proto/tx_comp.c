@@ -12,10 +12,18 @@
 static void
 uct_ccbuf_tx_comp_put_lease(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
 {
-    if (frag->lease != UCT_CCBUF_NO_LEASE) {
-        uct_ccbuf_lease_client_put(peer, frag->lease);
-        frag->lease = UCT_CCBUF_NO_LEASE;
+    if (frag->lease == UCT_CCBUF_NO_LEASE) {
+        return;
     }
+
+    /* The lease of a write is its request's, whose frame may now follow */
+    if (frag->type == UCT_CCBUF_FRAG_WRITE) {
+        peer->leases->landing &= ~UCS_BIT(frag->lease);
+    } else {
+        uct_ccbuf_lease_client_put(peer, frag->lease);
+    }
+
+    frag->lease = UCT_CCBUF_NO_LEASE;
 }
 
 /* Give back all that it holds. Returns its op, or NULL. */

@@ -19,7 +19,8 @@
 typedef enum {
     UCT_CCBUF_TRANSPORT_RC     = 1,
     UCT_CCBUF_TRANSPORT_UD     = 2,
-    UCT_CCBUF_TRANSPORT_NETDEV = 3 /* Only in an address; its links are UD */
+    UCT_CCBUF_TRANSPORT_NETDEV = 3, /* Only in an address; its links are UD */
+    UCT_CCBUF_TRANSPORT_SRD    = 4
 } uct_ccbuf_transport_t;
 
 

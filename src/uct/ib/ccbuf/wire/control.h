@@ -103,11 +103,11 @@ enum {
 
 /* How to send on the link */
 typedef struct {
-    uint32_t number; /* RC: the queue pair's. UD: the link's. */
+    uint32_t number; /* RC: the queue pair's. Others: the link's. */
     uint32_t psn; /* The first sequence number */
     uint64_t ring_address;
     uint32_t ring_rkey;
-    uint32_t ring_size;
+    uint32_t ring_size; /* SRD: the longest packet, with its immediate */
     uint16_t frames;
     uint8_t max_reads;
     uint8_t caps; /* UCT_CCBUF_CAP_xx */

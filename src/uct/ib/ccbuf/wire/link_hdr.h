@@ -36,6 +36,8 @@ enum {
 };
 
 
+/* SRD has this too. There the word is the immediate and gives no window, and no
+ * sack follows. */
 typedef struct {
     uint32_t word;
     uint32_t seq;

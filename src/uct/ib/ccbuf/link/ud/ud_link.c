@@ -4,10 +4,6 @@
 
 #include "ud_link.inl"
 
-#include <uct/ib/ccbuf/mem/mpool.h>
-
-#include <sys/random.h>
-
 /* Early packets that all links together may hold; the rest are sent again */
 #define UCT_CCBUF_UD_MAX_HELD 512
 
@@ -23,51 +19,7 @@ typedef struct {
 
 static ucs_status_t uct_ccbuf_ud_iface_open(uct_ccbuf_link_iface_t *iface)
 {
-    uct_ccbuf_ud_iface_t *state = calloc(1, sizeof(*state));
-    ucs_status_t status;
-
-    if (state == NULL) {
-        return uct_ccbuf_device_error(iface->port.device,
-                                      "allocating the links");
-    }
-
-    ucs_list_head_init(&state->ready);
-
-
-    status = uct_ccbuf_mpool_init(&state->short_packets,
-                                  sizeof(uct_ccbuf_packet_t) +
-                                          UCT_CCBUF_UD_SHORT,
-                                  "ccbuf short packets");
-    if (status != UCS_OK) {
-        goto err_free;
-    }
-
-    status = uct_ccbuf_mpool_init(&state->long_packets,
-                                  sizeof(uct_ccbuf_packet_t) +
-                                          iface->dgram.max_length,
-                                  "ccbuf long packets");
-    if (status != UCS_OK) {
-        goto err_cleanup_short;
-    }
-
-    iface->link_state = state;
-    return UCS_OK;
-
-err_cleanup_short:
-    ucs_mpool_cleanup(&state->short_packets, 1);
-err_free:
-    free(state);
-    return status;
-}
-
-static void uct_ccbuf_ud_iface_close(uct_ccbuf_link_iface_t *iface)
-{
-    uct_ccbuf_ud_iface_t *state = uct_ccbuf_ud_iface(iface);
-
-    ucs_mpool_cleanup(&state->long_packets, 1);
-    ucs_mpool_cleanup(&state->short_packets, 1);
-    kh_destroy_inplace(uct_ccbuf_ud_links, &state->links);
-    free(state);
+    return uct_ccbuf_demux_open(iface, sizeof(uct_ccbuf_ud_iface_t));
 }
 
 static void
@@ -111,36 +63,20 @@ uct_ccbuf_ud_on_timer(uct_ccbuf_timer_t *timer, uct_ccbuf_time_t now)
     uct_ccbuf_ud_set_timer(ud, now);
 }
 
-/* A random number and sequence keep a predecessor's datagrams out */
 static ucs_status_t
 uct_ccbuf_ud_open(uct_ccbuf_link_t *link, ucs_log_level_t level)
 {
-    uct_ccbuf_ud_iface_t *state = uct_ccbuf_ud_iface(link->iface);
-    uct_ccbuf_ud_link_t *ud     = uct_ccbuf_ud(link);
-    uint32_t random[2];
-    khiter_t iter;
-    int ret;
+    uct_ccbuf_ud_link_t *ud = uct_ccbuf_ud(link);
+    ucs_status_t status;
 
-    do {
-        if (getentropy(random, sizeof(random)) != 0) {
-            return uct_ccbuf_device_error(link->iface->port.device,
-                                          "getentropy()");
-        }
-
-        ud->number = 1 + (random[0] % UCT_CCBUF_UD_NUMBER);
-        iter = kh_put(uct_ccbuf_ud_links, &state->links, ud->number, &ret);
-    } while (ret == UCS_KH_PUT_KEY_PRESENT);
-
-    if (ret == UCS_KH_PUT_FAILED) {
-        return uct_ccbuf_device_error(link->iface->port.device,
-                                      "listing a link");
+    status = uct_ccbuf_demux_add(link, &ud->number, &ud->first_seq);
+    if (status != UCS_OK) {
+        return status;
     }
 
-    kh_value(&state->links, iter) = ud;
     link->max_packet = UCS_BIT(uct_ccbuf_port_log_mtu(&link->iface->port,
                                                       &link->addr->port)) -
                        sizeof(uct_ccbuf_ud_hdr_t) - link->seal_size;
-    ud->first_seq = random[1];
     ud->awaited   = ud->first_seq;
     ud->rx.window = link->iface->params.rx_length;
 
@@ -202,47 +138,28 @@ uct_ccbuf_ud_bind(uct_ccbuf_link_t *link, const uct_ccbuf_offer_t *offer)
     return UCS_OK;
 }
 
-/* Returns how many there were */
-static unsigned uct_ccbuf_ud_free_packets(uct_ccbuf_packet_t **list_p)
-{
-    uct_ccbuf_packet_t *packet;
-    unsigned count;
-
-    for (count = 0; (packet = *list_p) != NULL; ++count) {
-        *list_p = packet->next;
-        ucs_mpool_put(packet);
-    }
-
-    return count;
-}
-
 static void uct_ccbuf_ud_stop(uct_ccbuf_link_t *link)
 {
     uct_ccbuf_ud_iface_t *state = uct_ccbuf_ud_iface(link->iface);
     uct_ccbuf_ud_link_t *ud     = uct_ccbuf_ud(link);
 
-    kh_del(uct_ccbuf_ud_links, &state->links,
-           kh_get(uct_ccbuf_ud_links, &state->links, ud->number));
+    uct_ccbuf_demux_remove(link, ud->number);
     uct_ccbuf_unlist(&ud->in_ready);
     uct_ccbuf_budget_leave(&link->iface->receives.budget, &ud->receives);
     uct_ccbuf_timer_stop(&link->iface->alarm.timers, &ud->timer);
-    state->unacked -= uct_ccbuf_ud_free_packets(&ud->tx.head);
-    state->held -= uct_ccbuf_ud_free_packets(&ud->rx.held);
+    state->unacked -= uct_ccbuf_demux_free(&ud->tx.head);
+    state->held -= uct_ccbuf_demux_free(&ud->rx.held);
 
     /* It has no room from now on */
     ud->tx.window = 0;
     ud->tx.lost   = 0;
 }
 
-static void *uct_ccbuf_ud_alloc(uct_ccbuf_ud_link_t *ud, size_t length)
-{
-    return uct_ccbuf_link_alloc(&ud->super,
-                                uct_ccbuf_ud_pool(ud->super.iface, length));
-}
-
 int uct_ccbuf_ud_grow_pool(uct_ccbuf_ud_link_t *ud, size_t length)
 {
-    void *packet = uct_ccbuf_ud_alloc(ud, length);
+    void *packet = uct_ccbuf_link_alloc(&ud->super,
+                                        uct_ccbuf_demux_pool(ud->super.iface,
+                                                             length));
 
     if (packet != NULL) {
         ucs_mpool_put(packet);
@@ -274,11 +191,8 @@ static void uct_ccbuf_ud_hold(uct_ccbuf_ud_link_t *ud,
         return;
     }
 
-    packet = uct_ccbuf_ud_alloc(ud, length);
+    packet = uct_ccbuf_demux_copy(&ud->super, hdr, length);
     if (packet != NULL) {
-        packet->seq    = hdr->seq;
-        packet->length = length;
-        memcpy(uct_ccbuf_ud_bytes(packet), hdr, length);
         uct_ccbuf_reorder_hold(&ud->rx, packet);
         ++state->held;
     }
@@ -317,10 +231,10 @@ uct_ccbuf_event_type_t uct_ccbuf_ud_poll_ready(uct_ccbuf_link_iface_t *iface,
     uct_ccbuf_packet_t *packet;
     uct_ccbuf_ud_link_t *ud;
 
-    ud = uct_ccbuf_list_pop(&state->ready, uct_ccbuf_ud_link_t, in_ready);
+    ud = uct_ccbuf_list_pop(&state->super.ready, uct_ccbuf_ud_link_t, in_ready);
     if ((ud != NULL) && uct_ccbuf_reorder_is_ready(&ud->rx)) {
         packet = uct_ccbuf_reorder_pop(&ud->rx);
-        memcpy(buffer, uct_ccbuf_ud_bytes(packet), packet->length);
+        memcpy(buffer, uct_ccbuf_demux_bytes(packet), packet->length);
         type          = UCT_CCBUF_EVENT_PACKET;
         event->link   = &ud->super;
         event->data   = (uct_ccbuf_ud_hdr_t *)buffer + 1;
@@ -333,8 +247,7 @@ uct_ccbuf_event_type_t uct_ccbuf_ud_poll_ready(uct_ccbuf_link_iface_t *iface,
         }
     }
 
-    __atomic_store_n(&iface->has_events, !ucs_list_is_empty(&state->ready),
-                     __ATOMIC_RELAXED);
+    uct_ccbuf_demux_update(iface);
     return type;
 }
 
@@ -351,7 +264,7 @@ static int uct_ccbuf_ud_send_own(uct_ccbuf_link_t *link)
         }
 
         uct_ccbuf_retransmit_resent(&ud->tx, packet);
-        uct_ccbuf_ud_transmit(ud, backend, uct_ccbuf_ud_bytes(packet),
+        uct_ccbuf_ud_transmit(ud, backend, uct_ccbuf_demux_bytes(packet),
                               packet->length, UCT_CCBUF_UD_ASK, 0);
         ++link->iface->counters.retransmissions;
     }
@@ -489,7 +402,7 @@ const uct_ccbuf_link_ops_t uct_ccbuf_ud_link_ops = {
         .count       = uct_ccbuf_ud_count,
         .describe    = uct_ccbuf_ud_describe,
         .iface_open  = uct_ccbuf_ud_iface_open,
-        .iface_close = uct_ccbuf_ud_iface_close,
+        .iface_close = uct_ccbuf_demux_close,
         .open        = uct_ccbuf_ud_open,
         .offer       = uct_ccbuf_ud_offer,
         .bind        = uct_ccbuf_ud_bind,

@@ -11,10 +11,7 @@
 
 #include <uct/ib/ccbuf/flow/reorder.h>
 #include <uct/ib/ccbuf/flow/retransmit.h>
-#include <uct/ib/ccbuf/link/link.h>
-
-/* Packets of up to this length come from a pool of their own */
-#define UCT_CCBUF_UD_SHORT 256
+#include <uct/ib/ccbuf/link/demux.h>
 
 /* Beyond this many unacknowledged packets in all, each link gets just a few */
 #define UCT_CCBUF_UD_MAX_UNACKED 2048
@@ -35,14 +32,9 @@ typedef struct {
 } uct_ccbuf_ud_link_t;
 
 
-KHASH_MAP_INIT_INT(uct_ccbuf_ud_links, uct_ccbuf_ud_link_t *)
-
-
 /* What the UD links of one iface share */
 typedef struct {
-    ucs_list_link_t ready; /* Links with a held packet whose turn has come */
-    khash_t(uct_ccbuf_ud_links) links; /* By number */
-    ucs_mpool_t short_packets, long_packets;
+    uct_ccbuf_demux_t super;
     unsigned unacked, held;
 } uct_ccbuf_ud_iface_t;
 
@@ -75,9 +67,10 @@ uct_ccbuf_event_type_t uct_ccbuf_ud_poll_ready(uct_ccbuf_link_iface_t *iface,
                                                uct_ccbuf_event_t *event);
 
 
+/* NULL stays NULL */
 static inline uct_ccbuf_ud_link_t *uct_ccbuf_ud(const uct_ccbuf_link_t *link)
 {
-    return ucs_container_of(link, uct_ccbuf_ud_link_t, super);
+    return (uct_ccbuf_ud_link_t *)link;
 }
 
 static inline uct_ccbuf_ud_iface_t *
@@ -86,25 +79,9 @@ uct_ccbuf_ud_iface(const uct_ccbuf_link_iface_t *iface)
     return iface->link_state;
 }
 
-/* A packet's bytes, from the header on, follow its descriptor */
-static inline uct_ccbuf_ud_hdr_t *uct_ccbuf_ud_bytes(uct_ccbuf_packet_t *packet)
-{
-    return (uct_ccbuf_ud_hdr_t *)(packet + 1);
-}
-
-static inline ucs_mpool_t *
-uct_ccbuf_ud_pool(const uct_ccbuf_link_iface_t *iface, size_t length)
-{
-    return (length <= UCT_CCBUF_UD_SHORT) ?
-                   &uct_ccbuf_ud_iface(iface)->short_packets :
-                   &uct_ccbuf_ud_iface(iface)->long_packets;
-}
-
 static inline void uct_ccbuf_ud_set_ready(uct_ccbuf_ud_link_t *ud)
 {
-    uct_ccbuf_enlist(&uct_ccbuf_ud_iface(ud->super.iface)->ready,
-                     &ud->in_ready);
-    __atomic_store_n(&ud->super.iface->has_events, 1, __ATOMIC_RELAXED);
+    uct_ccbuf_demux_set_ready(ud->super.iface, &ud->in_ready);
 }
 
 #endif

@@ -53,7 +53,7 @@ uct_ccbuf_ud_has_room(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
            (ucs_likely(!uct_ccbuf_ud_is_rationed(link)) ||
             ((ud->tx.next - ud->tx.acked) < UCT_CCBUF_MIN_CWND)) &&
            uct_ccbuf_ud_can_transmit(link, length) &&
-           (ucs_likely(uct_ccbuf_ud_pool(link->iface, length)->freelist !=
+           (ucs_likely(uct_ccbuf_demux_pool(link->iface, length)->freelist !=
                        NULL) ||
             uct_ccbuf_ud_grow_pool(ud, length));
 }
@@ -94,9 +94,9 @@ uct_ccbuf_ud_reserve(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
     }
 
     tx->data = ucs_mpool_get(
-            uct_ccbuf_ud_pool(link->iface,
-                              length + sizeof(uct_ccbuf_ud_hdr_t)));
-    return uct_ccbuf_ud_bytes(tx->data) + 1;
+            uct_ccbuf_demux_pool(link->iface,
+                                 length + sizeof(uct_ccbuf_ud_hdr_t)));
+    return uct_ccbuf_demux_bytes(tx->data) + 1;
 }
 
 static UCS_F_ALWAYS_INLINE void
@@ -106,7 +106,7 @@ uct_ccbuf_ud_commit(uct_ccbuf_backend_t backend, uct_ccbuf_link_t *link,
 {
     uct_ccbuf_ud_link_t *ud    = uct_ccbuf_ud(link);
     uct_ccbuf_packet_t *packet = tx->data;
-    uct_ccbuf_ud_hdr_t *hdr    = uct_ccbuf_ud_bytes(packet);
+    uct_ccbuf_ud_hdr_t *hdr    = uct_ccbuf_demux_bytes(packet);
     int asks;
 
     ++uct_ccbuf_ud_iface(link->iface)->unacked;
@@ -165,13 +165,10 @@ static UCS_F_ALWAYS_INLINE uct_ccbuf_event_type_t
 uct_ccbuf_ud_receive(uct_ccbuf_link_iface_t *iface, uct_ccbuf_ud_hdr_t *hdr,
                      size_t length, uct_ccbuf_event_t *event)
 {
-    khash_t(uct_ccbuf_ud_links) *links = &uct_ccbuf_ud_iface(iface)->links;
-    uct_ccbuf_ud_link_t *ud;
-    khiter_t iter;
-
     /* Anyone can send a datagram, so one that does not fit fails nothing */
-    iter = kh_get(uct_ccbuf_ud_links, links, hdr->word & UCT_CCBUF_UD_NUMBER);
-    ud   = (iter != kh_end(links)) ? kh_value(links, iter) : NULL;
+    uct_ccbuf_ud_link_t *ud = uct_ccbuf_ud(
+            uct_ccbuf_demux_find(iface, hdr->word));
+
     if ((ud != NULL) && (ud->super.keys != NULL)) {
         length = uct_ccbuf_channel_open_frame(ud->super.keys,
                                               UCT_CCBUF_SEAL_DATAGRAM, hdr,
@@ -213,8 +210,7 @@ static UCS_F_ALWAYS_INLINE uct_ccbuf_event_type_t
 uct_ccbuf_ud_poll(uct_ccbuf_backend_t backend, uct_ccbuf_link_iface_t *iface,
                   void *buffer, uct_ccbuf_event_t *event)
 {
-    uct_ccbuf_ud_hdr_t *hdr = (uct_ccbuf_ud_hdr_t *)((uint64_t *)buffer + 2) -
-                              1;
+    uct_ccbuf_ud_hdr_t *hdr = uct_ccbuf_demux_place(buffer);
     uint8_t ip[UCT_CCBUF_IP_SIZE];
     uct_ccbuf_wc_t wc;
     uct_ccbuf_wc_type_t type;
