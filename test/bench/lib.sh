@@ -6,6 +6,9 @@
 # shellcheck source=test/common/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../common/lib.sh"
 
+# Each measurement names its own mode.
+unset UCX_CCBUF_SEAL
+
 # count WHAT TRANSPORT [ARGUMENT...]: keeps the figures for value_of.
 count() {
     "$source_dir/test/bench/count" "$@" | tee figures

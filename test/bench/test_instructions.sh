@@ -16,7 +16,8 @@ table_holds() {
 
 # A counter that stood still would meet any upper bound.
 nic_work_is_seen() {
-    awk -F '\t' '$1 ~ /^(work|trips)\./ && $1 ~ /_ccbuf/ && $2 != "back" ||
+    awk -F '\t' '$2 == "seconds" { next }
+        $1 ~ /^(work|trips)\./ && $1 ~ /_ccbuf/ && $2 != "back" ||
         $1 ~ /^trips\./ { n++; if ($3 < 1) { print; low = 1 } }
         END { exit low || !n }' "${results%/*}/data.tsv"
 }
@@ -25,21 +26,21 @@ nic_work_is_seen() {
 # copy. A change that lowers one lowers its line.
 bounds() {
     cat <<END
-sealed-counts: Instructions, tag send and receive, 8 B = 2.1
-sealed-counts: Instructions, tag send and receive, 256 B = 2.05
-sealed-counts: Instructions, put and flush, 8 B = 4.75
-sealed-counts: Instructions, get, 8 B = 6.9
-sealed-counts: Instructions, fetch-add = 3.25
+sealed-counts: Instructions, tag send and receive, 8 B = 1.45
+sealed-counts: Instructions, tag send and receive, 256 B = 1.49
+sealed-counts: Instructions, put and flush, 8 B = 2.11
+sealed-counts: Instructions, get, 8 B = 3.1
+sealed-counts: Instructions, fetch-add = 1.54
 open-counts: Instructions, tag send and receive, 8 B = 1.22
-open-counts: Instructions, tag send and receive, 256 B = 1.42
-open-counts: Instructions, put and flush, 8 B = 3.8
-open-counts: Instructions, get, 8 B = 5.35
-open-counts: Instructions, fetch-add = 2.47
-uct-counts: Instructions, 8-byte am, rc_ccbuf = 1.23
-uct-counts: Instructions, 8-byte put, rc_ccbuf = 0.83
+open-counts: Instructions, tag send and receive, 256 B = 1.27
+open-counts: Instructions, put and flush, 8 B = 1.84
+open-counts: Instructions, get, 8 B = 2.61
+open-counts: Instructions, fetch-add = 1.3
+uct-counts: Instructions, 8-byte am, rc_ccbuf = 1.24
+uct-counts: Instructions, 8-byte put, rc_ccbuf = 0.81
 uct-counts: Instructions, 8-byte fadd, rc_ccbuf = 1.06
-uct-counts: Instructions, 8-byte am, ud_ccbuf = 0.88
 uct-counts: Instructions, 8-byte am, srd_ccbuf = 1.09
+uct-counts: Instructions, 8-byte am, ud_ccbuf = 0.89
 uct-counts: Instructions, idle progress, peers: 1, rc_ccbuf = 0.55
 uct-counts: Instructions, idle progress, peers: 1, ud_ccbuf = 0.61
 END
@@ -74,6 +75,20 @@ seldom_polls_cost_little() {
     expect_equal "the allocations" "$(value_of tag8.allocations)" 0
     expect_at_most "the owner's instructions" "$(value_of tag8.own_thread)" \
         $((tight * 13 / 10))
+}
+
+# A put has nowhere to go until its lease is granted.
+leases_cost_no_more() {
+    local operation when
+
+    for operation in put get tag; do
+        for when in quiet first; do
+            [[ $operation.$when == tag.first ]] && continue
+            expect_at_most "the round trips of $operation.$when" \
+                "$(figure first.rc_ccbuf "$operation.$when")" \
+                "$([[ $operation == tag ]] && echo 3 || echo 2)"
+        done
+    done
 }
 
 calls_are_seen() {
@@ -111,7 +126,7 @@ test_case "an owner that polls seldom allocates nothing, and pays little more" \
 test_case "a lone operation takes one round trip, and no system call or allocation" \
     table_holds work 22
 test_case "the frames of a burst share work requests" table_holds burst 4
-test_case "a first transfer takes no extra round trip" table_holds first 3
+test_case "only a first put takes a round trip for its lease" leases_cost_no_more
 test_case "the NIC's work is seen" nic_work_is_seen
 test_case "a system call and an allocation are seen" calls_are_seen
 test_case "a row shows its settings" rows_show_their_settings

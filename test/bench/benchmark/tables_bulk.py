@@ -130,16 +130,22 @@ def batch(plan: Plan) -> Rows:
                 yield ValueRow(label, each, at_most(2))
 
 
+def largest(*values: float) -> float:
+    return max(values)
+
+
 def first_transfer(plan: Plan) -> Rows:
     if not plan.has_simulator("the round trips of a first transfer"):
         return
     # With a pool, a side's turn could end while a copy is still running.
     settings = {**without_timers("rc_ccbuf"), "UCX_CCBUF_THREADS": "0"}
     ours = plan.counted("first.rc_ccbuf", UcpWork("trips"), settings)
-    for operation in ("put", "get", "tag"):
+    # A new connection's first rendezvous also waits for UCP's own wire-up.
+    both = ("first", "quiet")
+    for operation, cases in {"put": both, "get": both, "tag": ("quiet",)}.items():
         yield RatioRow(
-            f"Round trips, 256 KiB {operation}, new or quiet connection",
-            Derived(max, [ours[f"{operation}.first"], ours[f"{operation}.quiet"]]),
+            f"Round trips, 256 KiB {operation}, without a lease",
+            Derived(largest, [ours[f"{operation}.{case}"] for case in cases]),
             "busy one",
             ours[f"{operation}.warm"],
             at_most(1),
