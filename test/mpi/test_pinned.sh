@@ -7,7 +7,7 @@
 # shellcheck source=test/mpi/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-guest_nic=plain
+guest_nic=plain transport=rc_ccbuf
 size=$((4 << 20)) rounds=10
 
 # moved ROUTE: the bytes that the summaries of both sides give that route.
@@ -18,8 +18,8 @@ moved() {
 
 # stream TEST [VAR=VALUE...]
 stream() {
-    perftest plain UCX_TLS=rc_ccbuf UCX_ALLOC_PRIO=heap UCX_CCBUF_SUMMARY=y "${@:2}" \
-        -- -t "$1" -s "$size" -n "$rounds" -w 0
+    perftest "$guest_nic" "UCX_TLS=$transport" UCX_ALLOC_PRIO=heap UCX_CCBUF_SUMMARY=y \
+        "${@:2}" -- -t "$1" -s "$size" -n "$rounds" -w 0
     expect_no_ucx_complaint client.out server.out
 }
 
@@ -31,9 +31,9 @@ copies_nothing() {
     # Short puts that tell the other side of the end
     expect_at_most "the bytes staged by the initiator" "$(moved private_shared)" 64
     expect_at_most "the bytes in frames" "$(moved in_frames)" 10000
-    # Each side has two buffers, and registers them once.
+    # Each side has two buffers, and registers them once, beside its slabs.
     expect_at_least "the bytes registered" "$(nic_counter registered_bytes)" $((4 * size))
-    expect_at_most "the bytes registered" "$(nic_counter registered_bytes)" $((8 * size))
+    expect_at_most "the bytes registered" "$(nic_counter registered_bytes)" $((12 * size))
 }
 
 # copies_all [VAR=VALUE...]
@@ -61,3 +61,11 @@ fi
 test_case "MPI" check_job_on_nic 2 rc_ccbuf "$program"
 test_case "MPI, with a part pinned and a late NIC" check_job_on_nic 2 rc_ccbuf \
     UCX_CCBUF_MAX_PINNED=1m SIMNIC_LATE=1 "$program" -m 1
+
+if grep -q '^#define HAVE_EFA 1' "$CCBUF_BUILD/config.h"; then
+    guest_nic=efa transport=srd_ccbuf
+    for test in tag_bw ucp_put_bw ucp_get; do
+        test_case "$test copies nothing on an EFA" copies_nothing "$test"
+    done
+    test_case "MAX_PINNED=0 copies on an EFA" copies_all UCX_CCBUF_MAX_PINNED=0
+fi
