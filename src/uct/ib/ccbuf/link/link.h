@@ -212,9 +212,10 @@ struct uct_ccbuf_link {
     uint8_t seal_size; /* 0 in open mode */
     uint8_t is_recalled; /* One end needs the link's resources for another peer
                           */
-    uint8_t was_refused; /* It has failed because the peer's NIC refused a key
-                          */
-    uint8_t awaits_nic; /* Set by stop, if it cannot be closed until
+    uint8_t was_refused
+            : 1; /* It has failed because the peer's NIC refused a key
+                  */
+    uint8_t awaits_nic : 1; /* Set by stop, if it cannot be closed until
                            uct_ccbuf_link_let_go() */
     uint8_t reason; /* What the peer is told if it fails */
     uint8_t offers_no_credit; /* Its handshake gives 0 for the limits' am_window

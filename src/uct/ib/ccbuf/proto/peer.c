@@ -93,8 +93,8 @@ int uct_ccbuf_peer_was_used(uct_ccbuf_peer_t *peer)
 
     uct_ccbuf_link_ops(peer->link)->count(peer->link, &sent, &received);
     was_used = !(peer->gate & UCT_CCBUF_GATE_UNUSED) ||
-               (received != peer->last_received);
+               (received != peer->rx.packets);
     peer->gate |= UCT_CCBUF_GATE_UNUSED;
-    peer->last_received = received;
+    peer->rx.packets = received;
     return was_used;
 }

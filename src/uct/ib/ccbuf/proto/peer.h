@@ -91,8 +91,9 @@ typedef struct {
     uint16_t ack_period; /* Its number, which wraps */
     uint8_t prompt_acks; /* In that period */
     uint8_t recall; /* A uct_ccbuf_recall_t */
-    uint32_t writing; /* Replies whose chunk may still be on its way to the user
+    uint16_t writing; /* Replies whose chunk may still be on its way to the user
                        */
+    uint16_t packets; /* As of the last uct_ccbuf_peer_was_used() */
 } uct_ccbuf_peer_rx_t;
 
 
@@ -112,19 +113,17 @@ struct uct_ccbuf_peer {
     uint8_t is_blocked; /* Something waits, so any event of its link schedules
                            it */
     uint8_t batched; /* 0, or one more than the frames of an open batch */
-    uint8_t has_replied; /* Since a queued op last went out, so the queue goes
-                            first */
-    uint8_t owes_control; /* Credit or leases found no room, and go first */
+    uint8_t has_replied : 1; /* Since a queued op last went out, so the queue
+                            goes first */
+    uint8_t owes_control : 1; /* Credit or leases found no room, and go first */
+    uint8_t has_nic_atomics; /* For 64 bits of shared memory; a CPU then never
+                                serves those */
 
     uct_ccbuf_peer_tx_t tx;
     uct_ccbuf_peer_rx_t rx;
     uct_ccbuf_credit_rx_t inbox; /* It outlives the link while messages wait */
     uct_ccbuf_limits_t limits; /* The peer's, once the link is bound */
     uct_ccbuf_peer_watch_t watch;
-    uint16_t last_received; /* Packets, as of the last uct_ccbuf_peer_was_used()
-                             */
-    uint8_t has_nic_atomics; /* For 64 bits of shared memory; a CPU then never
-                                serves those */
     unsigned live_eps; /* Those that have not failed */
 
     ucs_list_link_t queue; /* Ops that are not all sent, in order */
