@@ -108,4 +108,26 @@ uct_ccbuf_demux_place(void *buffer)
     return (uct_ccbuf_ud_hdr_t *)((uint64_t *)buffer + 2) - 1;
 }
 
+/*
+ * The window of a peer that is busy now. The receives are not set aside, since
+ * an idle peer fills none. If the busy ones could overrun them, those whose
+ * packet found none would back off, and starve. A quarter is left for
+ * acknowledgements and for newcomers.
+ */
+static inline unsigned uct_ccbuf_demux_window(uct_ccbuf_link_iface_t *iface,
+                                              uct_ccbuf_share_t *share,
+                                              unsigned most)
+{
+    uct_ccbuf_budget_t *budget = &iface->receives.budget;
+    unsigned window            = iface->params.dgram_rx_length / 4 * 3 /
+                      uct_ccbuf_budget_note_busy(budget, share);
+
+    if (uct_ccbuf_budget_has_gone_round(budget)) {
+        uct_ccbuf_budget_end_period(budget);
+    }
+
+    window = ucs_min(window, most);
+    return ucs_max(window, 1u);
+}
+
 #endif

@@ -23,12 +23,18 @@ uct_ccbuf_srd_open(uct_ccbuf_link_t *link, ucs_log_level_t level)
     ucs_status_t status       = uct_ccbuf_demux_add(link, &srd->number,
                                                     &srd->first_seq);
 
-    srd->tx.next    = srd->first_seq;
-    srd->tx.acked   = srd->tx.next;
-    srd->tx.awaited = srd->tx.next;
-    srd->tx.asked   = srd->tx.next;
-    srd->rx.window  = link->iface->params.rx_length;
+    srd->tx.next     = srd->first_seq;
+    srd->tx.acked    = srd->tx.next;
+    srd->tx.awaited  = srd->tx.next;
+    srd->tx.asked    = srd->tx.next;
+    srd->tx.narrowed = srd->tx.next;
+    srd->rx.window   = link->iface->params.rx_length;
+    srd->log_window  = ucs_ilog2(srd->rx.window);
     ucs_list_head_init(&srd->in_ready);
+    if (status == UCS_OK) {
+        uct_ccbuf_budget_join(&link->iface->receives.budget, &srd->receives);
+    }
+
     return status;
 }
 
@@ -61,6 +67,7 @@ uct_ccbuf_srd_bind(uct_ccbuf_link_t *link, const uct_ccbuf_offer_t *offer)
     srd->word           = offer->number;
     srd->tx.window      = offer->frames;
     srd->tx.peer_window = offer->frames;
+    srd->tx.max_window  = offer->frames;
     srd->tx.ask_mask    = (offer->frames / 2) - 1;
     srd->rx.next        = offer->psn;
     srd->reported       = offer->psn;
@@ -101,7 +108,10 @@ static void uct_ccbuf_srd_stop(uct_ccbuf_link_t *link)
 /* It has RDMA left only if the whole iface is given up */
 static void uct_ccbuf_srd_close(uct_ccbuf_link_t *link)
 {
-    if (uct_ccbuf_srd_has_rdma(uct_ccbuf_srd(link))) {
+    uct_ccbuf_srd_link_t *srd = uct_ccbuf_srd(link);
+
+    uct_ccbuf_budget_leave(&link->iface->receives.budget, &srd->receives);
+    if (uct_ccbuf_srd_has_rdma(srd)) {
         uct_ccbuf_dgram_halt_srd(link->iface);
     }
 }

@@ -35,6 +35,27 @@ static size_t uct_ccbuf_srd_unseal(uct_ccbuf_srd_link_t *srd,
                                                 UINT64_MAX);
 }
 
+/* A full window must hold a packet that asks. So it narrows only when those
+ * which asked less often have been acknowledged. */
+static void uct_ccbuf_srd_take_window(uct_ccbuf_srd_link_t *srd, uint32_t word)
+{
+    unsigned told   = UCS_BIT((word & UCT_CCBUF_UD_WINDOW) >>
+                              UCT_CCBUF_UD_WINDOW_SHIFT);
+    unsigned window = ucs_min(told, (unsigned)srd->tx.max_window);
+    uint16_t mask   = (window - 1) / 2;
+
+    if (mask < srd->tx.ask_mask) {
+        srd->tx.narrowed = srd->tx.next;
+    }
+
+    srd->tx.ask_mask = mask;
+    if ((window >= srd->tx.peer_window) ||
+        ((int32_t)(srd->tx.acked - srd->tx.narrowed) >= 0)) {
+        srd->tx.peer_window = window;
+        srd->tx.window      = (srd->tx.window != 0) ? window : 0;
+    }
+}
+
 static uct_ccbuf_event_type_t
 uct_ccbuf_srd_receive_ack(uct_ccbuf_srd_link_t *srd, uct_ccbuf_ud_hdr_t *hdr,
                           size_t length)
@@ -53,6 +74,7 @@ uct_ccbuf_srd_receive_ack(uct_ccbuf_srd_link_t *srd, uct_ccbuf_ud_hdr_t *hdr,
 
     srd->peer_next = hdr->seq;
     uct_ccbuf_srd_take_ack(srd, hdr->ack);
+    uct_ccbuf_srd_take_window(srd, hdr->word);
     return UCT_CCBUF_EVENT_SENT;
 }
 

@@ -26,8 +26,10 @@ typedef struct {
         uint32_t next, acked;
         uint32_t awaited; /* Past the last packet that a mark must cover */
         uint32_t asked; /* Past the last empty packet, which asks for an ACK */
+        uint32_t narrowed; /* The first packet since ask_mask last shrank */
         uint16_t window; /* peer_window, or 0 while no packet may go out */
-        uint16_t peer_window;
+        uint16_t peer_window; /* As its ACKs give it, up to max_window */
+        uint16_t max_window;
         uint16_t ask_mask; /* A packet asks if its number has none of these */
     } tx;
 
@@ -35,6 +37,8 @@ typedef struct {
     uint32_t reported; /* rx.next, as the peer was last told */
     uint32_t peer_next; /* Its tx.next, as its latest ACK gave it */
     uint64_t least_counter; /* Sealed: of any packet that is still to come */
+    uct_ccbuf_share_t receives; /* Only to count the busy peers */
+    uint8_t log_window; /* As the peer was last told */
     ucs_list_link_t in_ready;
 
     struct {

@@ -77,6 +77,7 @@ int uct_ccbuf_srd_send_own(uct_ccbuf_link_t *link)
     uct_ccbuf_srd_link_t *srd = uct_ccbuf_srd(link);
     size_t whole              = uct_ccbuf_srd_whole(link, 0);
     uct_ccbuf_link_tx_t tx;
+    uint8_t log_window;
 
     if ((srd->tx.window == 0) && (!uct_ccbuf_link_is_open(link) ||
                                   uct_ccbuf_timer_is_set(&srd->rnr.timer) ||
@@ -84,13 +85,24 @@ int uct_ccbuf_srd_send_own(uct_ccbuf_link_t *link)
         return 0;
     }
 
-    if (srd->rx.owes_ack && (srd->reported != srd->rx.next)) {
+    if (!srd->rx.owes_ack) {
+        return 1;
+    }
+
+    log_window = ucs_ilog2(uct_ccbuf_demux_window(link->iface, &srd->receives,
+                                                  srd->rx.window));
+    if ((srd->reported != srd->rx.next) || (srd->log_window != log_window)) {
         if (!uct_ccbuf_srd_can_transmit(link, whole, 0)) {
             return 0;
         }
 
+        srd->log_window = log_window;
         uct_ccbuf_srd_find_space(link, whole, &tx);
-        uct_ccbuf_srd_transmit(srd, UCT_CCBUF_UD_ACK_ONLY, 0, 0, &tx);
+        uct_ccbuf_srd_transmit(srd,
+                               UCT_CCBUF_UD_ACK_ONLY |
+                                       (log_window
+                                        << UCT_CCBUF_UD_WINDOW_SHIFT),
+                               0, 0, &tx);
     }
 
     srd->rx.owes_ack = 0;

@@ -101,23 +101,11 @@ static void uct_ccbuf_ud_set_window(uct_ccbuf_ud_link_t *ud, unsigned window)
                (ucs_ilog2(window) << UCT_CCBUF_UD_WINDOW_SHIFT);
 }
 
-/*
- * The receives are not set aside, since an idle peer fills none. If the busy
- * ones could overrun them, those that lost a packet would back off, and starve.
- * A quarter is left for acknowledgements and for newcomers.
- */
 void uct_ccbuf_ud_share_receives(uct_ccbuf_ud_link_t *ud)
 {
-    uct_ccbuf_link_iface_t *iface = ud->super.iface;
-    uct_ccbuf_budget_t *budget    = &iface->receives.budget;
-    unsigned window               = iface->params.dgram_rx_length / 4 * 3 /
-                      uct_ccbuf_budget_note_busy(budget, &ud->receives);
-
-    window = ucs_min(window, (unsigned)ud->rx.window);
-    uct_ccbuf_ud_set_window(ud, ucs_max(window, 1u));
-    if (uct_ccbuf_budget_has_gone_round(budget)) {
-        uct_ccbuf_budget_end_period(budget);
-    }
+    uct_ccbuf_ud_set_window(ud, uct_ccbuf_demux_window(ud->super.iface,
+                                                       &ud->receives,
+                                                       ud->rx.window));
 }
 
 static ucs_status_t
