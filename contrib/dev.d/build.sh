@@ -76,9 +76,10 @@ build_locked() {
         echo "$recipe" >recipe
     fi
 
-    # clang-tidy reads how this flavour compiled each file.
+    # clang-tidy reads how this flavour compiled each file. Without its wrappers
+    # bear would also watch each of the many commands that libtool runs.
     if [[ $flavour == release ]]; then
-        make=(bear --config "$root/config/bear.json" --append
+        make=(bear --force-wrapper --config "$root/config/bear.json" --append
             --output "$dir/compile_commands.json" -- "${make[@]}")
     fi
     quietly "$dir/make.log" "${make[@]}" "${@:2}"
