@@ -286,8 +286,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                             .tx_credits = CQ_CREDITS,
                             .tx_low     = CQ_CREDITS / 2,
                             .size       = CQ_SIZE - 1}};
-    static const uct_ccbuf_port_t port;
-    uct_ccbuf_cq_t *cq = &rig.cq;
+    static uct_ccbuf_device_t device;
+    static const uct_ccbuf_port_t port = {.device = &device};
+    uct_ccbuf_cq_t *cq                 = &rig.cq;
     uint32_t i;
 
     cq->port          = &port;
