@@ -201,4 +201,19 @@ TEST_P(test_packets_and_rdma, a_cancel_does_not_wait_for_the_outbox)
 
 CCBUF_ON_LINKS(test_packets_and_rdma, LIKE_RC);
 
+
+class test_unordered_packets : public test_packets_and_rdma {};
+
+TEST_P(test_unordered_packets, a_fence_holds_a_write_behind_a_message)
+{
+    send(m_ep, bytes(8));
+    ep_fence(m_ep);
+    EXPECT_EQ(UCS_ERR_NO_RESOURCE, put_word());
+    require_ok(retry([this] { return put_word(); }));
+    flush(m_ep);
+    EXPECT_EQ(1u, m_b.messages.size());
+}
+
+CCBUF_ON_LINKS(test_unordered_packets, UNORDERED);
+
 } // namespace ccbuf

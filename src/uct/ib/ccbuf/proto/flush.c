@@ -194,10 +194,11 @@ void uct_ccbuf_flush_fence(uct_ccbuf_ep_t *ep)
     int needs_read         = !(ep->gate & UCT_CCBUF_GATE_FAILED) &&
                      uct_ccbuf_flush_needs_read(ep, 0);
 
-    /* RDMA would pass a message in the outbox */
-    needs_mark |= uct_ccbuf_outbox_has_frames(ep->peer) &&
-                  (link->caps & UCT_CCBUF_CAP_DIRECT) &&
-                  !uct_ccbuf_outbox_send(ep->peer);
+    /* RDMA would pass a message in the outbox, or any on a link without order
+     */
+    needs_mark |= (link != NULL) && (link->caps & UCT_CCBUF_CAP_DIRECT) &&
+                  (!(link->caps & UCT_CCBUF_CAP_ORDERED_WRITES) ||
+                   !uct_ccbuf_outbox_send(ep->peer));
     ep->rdma &= ~UCT_CCBUF_RDMA_UNTRACKED;
     if ((needs_read ||
          (needs_mark && !(ep->gate & UCT_CCBUF_GATE_CONFIRMED))) &&

@@ -48,9 +48,9 @@ uct_ccbuf_srd_poll(uct_ccbuf_backend_t backend, uct_ccbuf_link_iface_t *iface,
         return UCT_CCBUF_EVENT_INTERNAL;
     }
 
-    if (ucs_unlikely(
-                (type != UCT_CCBUF_WC_RECEIVED) ||
-                (wc.length > (UCT_CCBUF_MAX_FRAME - UCT_CCBUF_SRD_IMM_SIZE)))) {
+    if (ucs_unlikely((type != UCT_CCBUF_WC_RECEIVED) ||
+                     (wc.length >
+                      (iface->dgram.max_length - UCT_CCBUF_SRD_IMM_SIZE)))) {
         ++iface->counters.rejected;
         return UCT_CCBUF_EVENT_INTERNAL;
     }

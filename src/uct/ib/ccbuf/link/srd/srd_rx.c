@@ -62,13 +62,14 @@ uct_ccbuf_srd_receive_ack(uct_ccbuf_srd_link_t *srd, uct_ccbuf_ud_hdr_t *hdr,
 {
     uint64_t counter;
 
-    /* A packet has overtaken it, and said as much */
-    if (!uct_ccbuf_seq_is_before(srd->tx.acked, hdr->ack)) {
+    /* A packet has overtaken it, and said more */
+    if (uct_ccbuf_seq_is_before(hdr->ack, srd->tx.acked)) {
         return UCT_CCBUF_EVENT_INTERNAL;
     }
 
+    /* One that brings only a window may be older than a packet that we have */
     if (uct_ccbuf_srd_unseal(srd, hdr, length, &counter) != sizeof(*hdr)) {
-        ++srd->super.iface->counters.rejected;
+        srd->super.iface->counters.rejected += hdr->ack != srd->tx.acked;
         return UCT_CCBUF_EVENT_INTERNAL;
     }
 

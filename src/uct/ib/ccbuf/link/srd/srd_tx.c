@@ -143,6 +143,7 @@ static void uct_ccbuf_srd_keep_refused(uct_ccbuf_srd_link_t *srd,
 {
     const uct_ccbuf_buffer_t *buffer = request->buffer;
     uct_ccbuf_packet_t **end_p       = &srd->rnr.refused;
+    uct_ccbuf_packet_t *packet;
 
     uct_ccbuf_srd_back_off(srd);
     if (request->purpose == UCT_CCBUF_SRD_ACK) {
@@ -151,15 +152,17 @@ static void uct_ccbuf_srd_keep_refused(uct_ccbuf_srd_link_t *srd,
         return;
     }
 
+    /* Without memory the link fails, and frees the list */
+    packet = uct_ccbuf_demux_copy(&srd->super,
+                                  (buffer != NULL) ? buffer->address :
+                                                     (void *)request->data,
+                                  request->length);
     while (*end_p != NULL) {
         end_p = &(*end_p)->next;
     }
 
     ++srd->super.iface->counters.retransmissions;
-    *end_p = uct_ccbuf_demux_copy(&srd->super,
-                                  (buffer != NULL) ? buffer->address :
-                                                     (void *)request->data,
-                                  request->length);
+    *end_p = packet;
 }
 
 static void uct_ccbuf_srd_fail(uct_ccbuf_link_t *link, enum ibv_wc_status cause)
