@@ -217,6 +217,9 @@ TEST_P(test_device_memory, a_bad_access_is_refused_before_it_is_sent)
     expect_invalid(establish(target(), initiator()),
                    operation::get(method::ZCOPY, {whole.sub(0, 8)}, local),
                    "cannot be a local buffer");
+    expect_invalid(establish(target(), initiator()),
+                   operation::am(method::ZCOPY, {whole.sub(0, 8)}),
+                   "cannot be a local buffer");
     EXPECT_TRUE(same_bytes(bytes(64), fetch(whole)));
 }
 

@@ -73,6 +73,12 @@ ucs_status_t uct_ccbuf_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id,
                                    const uct_iov_t *iov, size_t iovcnt,
                                    unsigned flags, uct_completion_t *comp)
 {
+    size_t i;
+
+    for (i = 0; i < ucs_min(iovcnt, (size_t)UCT_CCBUF_MAX_IOV); ++i) {
+        UCT_CCBUF_RETURN_IF_FAILED(uct_ccbuf_args_check_local(tl_ep, &iov[i]));
+    }
+
     UCT_CCBUF_RETURN_IF_FAILED(
             uct_ccbuf_args_check_limit(tl_ep, "active message header length",
                                        header_length, UCT_CCBUF_MAX_AM_HEADER));

@@ -81,6 +81,22 @@ ucs_status_t uct_ccbuf_args_check_remote(uct_ep_h ep, uct_rkey_t rkey,
     return UCS_ERR_INVALID_PARAM;
 }
 
+/* Some routes copy, and a reply would land on the placeholder */
+ucs_status_t uct_ccbuf_args_check_local(uct_ep_h ep, const uct_iov_t *iov)
+{
+    const uct_ccbuf_memh_t *memh = iov->memh;
+
+    if ((iov->length == 0) || (memh == NULL) ||
+        uct_ccbuf_rkey_cpu_reaches(&memh->key)) {
+        return UCS_OK;
+    }
+
+    ucs_error("%s: device memory cannot be a local buffer; reach it "
+              "through its remote key",
+              uct_ccbuf_iface(ep->iface)->super.port.name);
+    return UCS_ERR_INVALID_PARAM;
+}
+
 ucs_status_t uct_ccbuf_args_add_iov(uct_ep_h ep, const uct_iov_t *iov,
                                     size_t count, int may_share,
                                     uct_ccbuf_segs_t *segs)
@@ -107,15 +123,7 @@ ucs_status_t uct_ccbuf_args_add_iov(uct_ep_h ep, const uct_iov_t *iov,
             ucs_range_contains(memh->key.region.address,
                                memh->key.region.length, (uintptr_t)iov->buffer,
                                length)) {
-            /* Some routes copy, and a reply would land on the placeholder */
-            if (!uct_ccbuf_rkey_cpu_reaches(&memh->key)) {
-                ucs_error(
-                        "%s: device memory cannot be a local buffer; reach it "
-                        "through its remote key",
-                        uct_ccbuf_iface(ep->iface)->super.port.name);
-                return UCS_ERR_INVALID_PARAM;
-            }
-
+            UCT_CCBUF_RETURN_IF_FAILED(uct_ccbuf_args_check_local(ep, iov));
             seg->mem_class   = memh->key.mem_class;
             seg->nic_address = (uintptr_t)iov->buffer + memh->key.nic_offset;
             seg->lkey        = memh->lkey;

@@ -63,6 +63,10 @@ ucs_status_t uct_ccbuf_args_check_remote(uct_ep_h ep, uct_rkey_t rkey,
                                          unsigned right);
 
 
+/* For an entry of a zero-copy call, which has a handle */
+ucs_status_t uct_ccbuf_args_check_local(uct_ep_h ep, const uct_iov_t *iov);
+
+
 /* With may_share, entries inside a handle that the NIC reaches go to it as they
  * are */
 ucs_status_t uct_ccbuf_args_add_iov(uct_ep_h ep, const uct_iov_t *iov,

@@ -171,7 +171,10 @@ struct uct_ccbuf_cq {
         unsigned missing; /* Receives that have completed, to be posted again */
         unsigned batch; /* They wait until there are this many */
         int was_silent; /* The last queue pair did not say that it was done */
-        uint16_t posted; /* On mlx5, as is the next */
+        uint16_t posted; /* On mlx5, as is the rest */
+        uint16_t tail, mask; /* The last entry of the device's list */
+        uint32_t stride;
+        char *entries;
         volatile uint32_t *dbrec;
     } srq;
     uint64_t rejected; /* Completions that failed a check */

@@ -145,7 +145,8 @@ uct_ccbuf_delivery_reply(uct_ccbuf_iface_t *iface, uct_ccbuf_op_t *op,
     }
 
     /* A put has no callback, but the flush behind it has */
-    if ((comp == NULL) && ((flush = uct_ccbuf_op_next_flush(op)) != NULL)) {
+    flush = (comp == NULL) ? uct_ccbuf_op_next_flush(op) : NULL;
+    if (flush != NULL) {
         uct_ccbuf_op_free(iface, op, 1);
         op   = flush;
         comp = flush->comp;
@@ -205,11 +206,13 @@ uct_ccbuf_delivery_packet(uct_ccbuf_kind_t kind, uct_ccbuf_iface_t *iface,
     uct_ccbuf_frame_t frame;
     uct_ccbuf_op_t *op;
 
-    if ((kind != UCT_CCBUF_KIND_ANY) &&
-        uct_ccbuf_delivery_is_one(UCT_CCBUF_FRAME_REPLY, data, length,
-                                  &frame) &&
-        ucs_list_is_empty(&iface->done) &&
-        ((op = uct_ccbuf_tx_comp_whole(peer, &frame)) != NULL)) {
+    op = ((kind != UCT_CCBUF_KIND_ANY) &&
+          uct_ccbuf_delivery_is_one(UCT_CCBUF_FRAME_REPLY, data, length,
+                                    &frame) &&
+          ucs_list_is_empty(&iface->done)) ?
+                 uct_ccbuf_tx_comp_whole(peer, &frame) :
+                 NULL;
+    if (op != NULL) {
         uct_ccbuf_rx_header(peer, &frame.hdr);
         uct_ccbuf_delivery_reply(iface, op, &frame);
         return;

@@ -61,10 +61,11 @@ static int uct_ccbuf_mlx5_is_receive(uint8_t kind)
 }
 
 void uct_ccbuf_mlx5_note_unwanted(uct_ccbuf_cq_t *cq, const uct_ccbuf_qp_t *qp,
-                                  uint8_t kind)
+                                  uint8_t kind, uint16_t counter)
 {
     if (((qp != NULL) ? qp->rx.is_shared : (cq->srq.verbs != NULL)) &&
         uct_ccbuf_mlx5_is_receive(kind)) {
+        uct_ccbuf_mlx5_srq_relink(cq, counter);
         uct_ccbuf_srq_note_used(cq);
     }
 }
@@ -155,7 +156,11 @@ static void uct_ccbuf_mlx5_cq_purge(uct_ccbuf_cq_t *cq, uint32_t qpn)
                              sizeof(entry));
         if ((be32toh(entry.sop_drop_qpn) & UCT_CCBUF_MLX5_QPN_MASK) == qpn) {
             ++gap;
-            cq->srq.missing += uct_ccbuf_mlx5_is_receive(entry.op_own);
+            if ((cq->srq.verbs != NULL) &&
+                uct_ccbuf_mlx5_is_receive(entry.op_own)) {
+                uct_ccbuf_mlx5_srq_relink(cq, be16toh(entry.wqe_counter));
+                ++cq->srq.missing;
+            }
         } else if (gap > 0) {
             dest = (void *)uct_ccbuf_mlx5_cqe(cq, index + gap);
             memcpy(dest, &entry, offsetof(struct mlx5_cqe64, op_own));
@@ -253,10 +258,7 @@ static void uct_ccbuf_mlx5_post_receives(uct_ccbuf_qp_t *qp, unsigned count)
     uct_ccbuf_mlx5_record_receives(qp->mlx5.dbrec, qp->rx.posted + count);
 }
 
-/*
- * The device follows a list, into which a completed entry is normally linked
- * again. Ours are all alike and name no buffer. So they are written just once,
- * as a circle, and the order in which they complete changes nothing.
+/* The entries are all alike and name no buffer, so they are written just once
  */
 static ucs_status_t uct_ccbuf_mlx5_srq_adopt(uct_ccbuf_cq_t *cq)
 {
@@ -270,7 +272,8 @@ static ucs_status_t uct_ccbuf_mlx5_srq_adopt(uct_ccbuf_cq_t *cq)
         return uct_ccbuf_device_error(cq->port->device, "mlx5dv_init_obj(SRQ)");
     }
 
-    if ((dv.head != 0) || (dv.tail < cq->srq.length)) {
+    if ((dv.head != 0) || (dv.tail < cq->srq.length) ||
+        !ucs_is_pow2(dv.tail + 1)) {
         ucs_error("%s: libmlx5 made a shared receive queue of an unknown "
                   "shape; set UCX_CCBUF_SRQ=n or UCX_CCBUF_BACKEND=verbs",
                   cq->port->name);
@@ -284,7 +287,11 @@ static ucs_status_t uct_ccbuf_mlx5_srq_adopt(uct_ccbuf_cq_t *cq)
                             MLX5_INVALID_LKEY, 0);
     }
 
-    cq->srq.dbrec = dv.dbrec;
+    cq->srq.dbrec   = dv.dbrec;
+    cq->srq.entries = dv.buf;
+    cq->srq.stride  = dv.stride;
+    cq->srq.tail    = dv.tail;
+    cq->srq.mask    = dv.tail;
     return UCS_OK;
 }
 

@@ -48,7 +48,20 @@ enum ibv_wc_status uct_ccbuf_mlx5_wc_status(uint8_t syndrome);
 /* An entry that is no good receive may still have used up a shared one. qp is
  * NULL if it is detached. */
 void uct_ccbuf_mlx5_note_unwanted(uct_ccbuf_cq_t *cq, const uct_ccbuf_qp_t *qp,
-                                  uint8_t kind);
+                                  uint8_t kind, uint16_t counter);
+
+
+/* The device follows a list of shared receives. One that has completed, in
+ * whatever order, goes to its end. */
+static UCS_F_ALWAYS_INLINE void
+uct_ccbuf_mlx5_srq_relink(uct_ccbuf_cq_t *cq, uint16_t counter)
+{
+    struct mlx5_wqe_srq_next_seg *last = UCS_PTR_BYTE_OFFSET(
+            cq->srq.entries, (size_t)cq->srq.tail * cq->srq.stride);
+
+    cq->srq.tail         = counter & cq->srq.mask;
+    last->next_wqe_index = htobe16(cq->srq.tail);
+}
 
 
 /* Bytes before a request's data segment */
@@ -366,15 +379,19 @@ uct_ccbuf_mlx5_poll(uct_ccbuf_cq_t *cq, uct_ccbuf_wc_t *wc)
     }
 
     if (!uct_ccbuf_mlx5_take(cq, cqe, wc, &counter)) {
-        uct_ccbuf_mlx5_note_unwanted(cq, NULL, kind);
+        uct_ccbuf_mlx5_note_unwanted(cq, NULL, kind, counter);
         return uct_ccbuf_wc_ignore(cq);
     }
 
     if (ucs_likely(kind == wc->qp->mlx5.rx_kind)) {
+        if (wc->qp->rx.is_shared) {
+            uct_ccbuf_mlx5_srq_relink(cq, counter);
+        }
+
         return uct_ccbuf_wc_received(wc, counter);
     }
 
-    uct_ccbuf_mlx5_note_unwanted(cq, wc->qp, kind);
+    uct_ccbuf_mlx5_note_unwanted(cq, wc->qp, kind, counter);
     if ((kind == UCT_CCBUF_MLX5_CQE_KIND(MLX5_CQE_REQ_ERR)) ||
         (kind == UCT_CCBUF_MLX5_CQE_KIND(MLX5_CQE_RESP_ERR))) {
         wc->status = uct_ccbuf_mlx5_wc_status(syndrome);
