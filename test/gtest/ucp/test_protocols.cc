@@ -200,7 +200,14 @@ TEST_P(test_protocols, with_pinned_buffers_on_a_plain_nic)
     CCBUF_SKIP_UNLESS(!nic::is_bounce(),
                       "needs a NIC that reaches private memory");
     check_choices({}, SEG_SIZE);
-    check_choices({{"BCOPY_BW", "100GBps"}, {"RCACHE_ENABLE", "n"}}, SEG_SIZE);
+    for (const char *rate : {"2GBps", "15GBps", "80GBps"}) {
+        SCOPED_TRACE(rate);
+        scoped_environment environment({{"UCX_CCBUF_COPY_BW", rate}});
+
+        check_choices({{"BCOPY_BW", "100GBps"}, {"RCACHE_ENABLE", "n"}},
+                      SEG_SIZE);
+    }
+
     m_is_crowded = true;
     check_choices({{"NUM_PPN", "128"}, {"NUM_EPS", "200"}}, SEG_SIZE);
 }

@@ -38,6 +38,13 @@
  */
 #define UCT_CCBUF_COST_FULL_GET_BCOPY 40e-6
 
+/*
+ * A stream of full frames also waits for credit, and has taken 3 us for each.
+ * Beside a chunk that changes no choice. But without a registration cache, UCP
+ * would send any size in frames to spare itself the pinning.
+ */
+#define UCT_CCBUF_COST_FULL_FRAME 2.5e-6
+
 
 /* What one core takes, in seconds */
 typedef struct {
@@ -271,6 +278,9 @@ uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
     /* What a full fragment costs in a frame beyond what it would in a chunk: it
      * is posted and polled for, and passes a private buffer on its way */
     in_frame = (2 * overhead) + (fragment * rates.copy);
+    if (uct_ccbuf_cost_is_direct(iface, UCT_CCBUF_ABI_OP_PUT_ZCOPY)) {
+        in_frame += UCT_CCBUF_COST_FULL_FRAME;
+    }
 
     switch (attr->operation) {
     case UCT_CCBUF_ABI_OP_AM_SHORT:
