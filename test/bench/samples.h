@@ -17,7 +17,10 @@ typedef struct {
 /* Returns whether there is room for another */
 static inline int samples_add(samples_t *samples, double value)
 {
-    samples->values[samples->count++] = value;
+    if (samples->count < MAX_SAMPLES) {
+        samples->values[samples->count++] = value;
+    }
+
     return samples->count < MAX_SAMPLES;
 }
 

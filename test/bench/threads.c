@@ -26,7 +26,7 @@ static int thread_read(pid_t thread, const char *file_name, char *line)
 
     is_read = fgets(line, LINE_SIZE, file) != NULL;
     fclose(file);
-    line[strcspn(line, "\n")] = '\0';
+    *strchrnul(line, '\n') = '\0';
     return is_read;
 }
 

@@ -67,7 +67,7 @@ static void uct_ccbuf_describe_oldest(const uct_ccbuf_peer_t *peer,
         uct_ccbuf_describe_op(ucs_container_of(peer->marks.next, uct_ccbuf_op_t,
                                                in_queue),
                               "an acknowledgement", text);
-    } else if (peer->gate & UCT_CCBUF_GATE_CHUNKS) {
+    } else if ((peer->leases != NULL) && (peer->gate & UCT_CCBUF_GATE_CHUNKS)) {
         uct_ccbuf_describe_op(uct_ccbuf_describe_first(&peer->leases->outgoing),
                               "room on the link", text);
     } else if (uct_ccbuf_lease_client_filled(peer) != NULL) {

@@ -23,9 +23,9 @@ typedef struct {
     size_t length; /* For an atomic, the frame's arg; it gets the old value */
 } uct_ccbuf_target_access_t;
 
-void uct_ccbuf_target_write(void *access);
-void uct_ccbuf_target_read(void *access);
-void uct_ccbuf_target_atomic(void *access);
+void uct_ccbuf_target_write(void *arg);
+void uct_ccbuf_target_read(void *arg);
+void uct_ccbuf_target_atomic(void *arg);
 
 
 /* Any request */
