@@ -19,8 +19,8 @@ CIPHER_OF = {"sealed": "aes256gcm", "aegis128l": "aegis128l", "open": "open"}
 # For the settings that are not themselves what a row is about
 REASONS = {
     "SIMNIC_DOORBELL": "the simulator works on a thread of its own, which is left out.",
-    "UCX_RC_CCBUF_ASYNC_INTERVAL": "the measurement pauses the owner, and the progress "
-    "thread would do a varying part of its work.",
+    "UCX_RC_CCBUF_ASYNC_INTERVAL": "the measurement slows or pauses the owner. The "
+    "progress thread would think it away, and do a varying part of its work.",
     "UCX_UD_CCBUF_ASYNC_INTERVAL": "the same, on UD.",
     "UCX_SRD_CCBUF_ASYNC_INTERVAL": "the same, on SRD.",
     "UCX_UD_MLX5_TIMER_TICK": "ud_mlx5 would retransmit in those pauses.",

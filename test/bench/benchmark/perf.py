@@ -24,7 +24,7 @@ LIST_SAMPLES: Command = (
     "script",
     "--input=perf.data",
     "--no-inline",
-    "--fields=comm,ip,sym",
+    "--fields=comm,tid,ip,sym,dso",
 )
 
 PROGRESS_THREAD = "ccbuf"
@@ -32,15 +32,22 @@ POOL_THREAD = re.compile(r"ccbuf.+")
 LIBRARY_CALL = re.compile(r"uc[pt]_(?!stream$)")
 
 
+def is_in_job(chain: list[str]) -> bool:
+    return any(symbol.startswith("uct_ccbuf_copy_job_") for symbol in chain)
+
+
 def part_of(thread: str, chain: list[str]) -> str | None:
-    """Returns None for the simulator, the harness, and a pool thread that waits."""
-    is_job = any(symbol.startswith("uct_ccbuf_copy_job_") for symbol in chain)
+    """Returns None for the simulator, the harness, and a thread that waits for jobs."""
+    is_job = is_in_job(chain)
     if POOL_THREAD.fullmatch(thread):
         return "parallel" if is_job else None
     if is_job:
         # Whoever helps the pool has given the lock up.
         return "parallel" if "uct_ccbuf_copy_queue_help" in chain else "locked_copies"
-    if thread == PROGRESS_THREAD or any(map(LIBRARY_CALL.match, chain)):
+    if "uct_ccbuf_progress_copy" in chain and any("sched_yield" in s for s in chain):
+        return None
+    in_library = "stream_pass" in chain and any(map(LIBRARY_CALL.match, chain))
+    if thread == PROGRESS_THREAD or in_library:
         return "protocol"
     return None
 
@@ -48,9 +55,17 @@ def part_of(thread: str, chain: list[str]) -> str | None:
 def shares(script: str) -> dict[str, float]:
     """Returns each part's percentage of both sides' work while the stream ran."""
     samples = []
+    last_job: dict[str, list[str]] = {}
     for sample in filter(str.strip, script.split("\n\n")):
-        thread, *frames = sample.strip().splitlines()
-        samples.append((thread.strip(), [frame.split()[-1] for frame in frames]))
+        header, *frames = sample.strip().splitlines()
+        thread, tid = header.rsplit(maxsplit=1)
+        chain = [frame.split()[1] for frame in frames]
+        # That library has no unwind tables, so its caller is taken to be the last job.
+        if frames and "libIPSec_MB" in frames[0]:
+            chain = last_job.get(tid, chain)
+        elif is_in_job(chain):
+            last_job[tid] = chain
+        samples.append((thread.strip(), chain))
 
     running = [i for i, (_, chain) in enumerate(samples) if "stream_pass" in chain]
     within = samples[running[0] : running[-1]] if running else []

@@ -18,11 +18,13 @@ BOUNDS = {
     "open": {"tag8": 1.05, "tag256": 1.1, "put": 1.9, "get": 2.3, "fadd": 1.4},
 }
 
+# Valgrind slows the owner about 50 times, so the default is stretched as much.
+SLOWED = {"UCX_RC_CCBUF_ASYNC_INTERVAL": "400ms"}
+
 
 def ucp_cost(plan: Plan, mode: str) -> Series:
-    return plan.counted(
-        f"ucp.rc_ccbuf.{mode}", UcpCost("coco", "rc_ccbuf"), MODES[mode]
-    )
+    settings = {**MODES[mode], **SLOWED}
+    return plan.counted(f"ucp.rc_ccbuf.{mode}", UcpCost("coco", "rc_ccbuf"), settings)
 
 
 def instructions(mode: str, plan: Plan) -> Rows:
@@ -77,7 +79,7 @@ def with_pool(plan: Plan) -> Rows:
         plan.counted(
             f"pool.rc_ccbuf.{threads}",
             UcpCost("coco", "rc_ccbuf", ["tag8", "get"]),
-            {"UCX_CCBUF_THREADS": threads},
+            {"UCX_CCBUF_THREADS": threads, **SLOWED},
         )
         for threads in ("2", "0")
     )
