@@ -105,10 +105,12 @@ protected:
 };
 
 /* Only a rendezvous waits for its receive. The sizes fit the simulated port's
- * speed, which the thresholds depend on. */
+ * speed and this copy rate, which would otherwise be measured. */
 TEST_P(test_ucp, thresholds_follow_the_costs)
 {
     CCBUF_NEEDS_SIMULATOR();
+    scoped_environment rate(settings{{"UCX_CCBUF_COPY_BW", "10GBps"}});
+
     open(UCP_FEATURE_TAG);
     for (size_t length : {4 * KIB, 48 * KIB}) {
         bytes data = m_random.make_bytes(length), received(length);

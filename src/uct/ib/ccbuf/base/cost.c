@@ -39,11 +39,13 @@
 #define UCT_CCBUF_COST_FULL_GET_BCOPY 40e-6
 
 /*
- * A stream of full frames also waits for credit, and has taken 3 us for each.
- * Beside a chunk that changes no choice. But without a registration cache, UCP
- * would send any size in frames to spare itself the pinning.
+ * The least for a full frame where buffers are pinned. A stream of them also
+ * waits for credit, and has taken 3 us for each. If they seemed cheaper than
+ * this, UCP without a registration cache would send any size in frames, to
+ * spare itself the pinning.
  */
-#define UCT_CCBUF_COST_FULL_FRAME 2.5e-6
+#define UCT_CCBUF_COST_FULL_PUT 2.8e-6
+#define UCT_CCBUF_COST_FULL_AM  1.3e-6
 
 
 /* What one core takes, in seconds */
@@ -279,7 +281,10 @@ uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
      * is posted and polled for, and passes a private buffer on its way */
     in_frame = (2 * overhead) + (fragment * rates.copy);
     if (uct_ccbuf_cost_is_direct(iface, UCT_CCBUF_ABI_OP_PUT_ZCOPY)) {
-        in_frame += UCT_CCBUF_COST_FULL_FRAME;
+        in_frame = ucs_max(in_frame,
+                           (attr->operation == UCT_CCBUF_ABI_OP_PUT_BCOPY) ?
+                                   UCT_CCBUF_COST_FULL_PUT :
+                                   UCT_CCBUF_COST_FULL_AM);
     }
 
     switch (attr->operation) {

@@ -196,7 +196,8 @@ void uct_ccbuf_flush_fence(uct_ccbuf_ep_t *ep)
 
     /* RDMA would pass a message in the outbox, or any on a link without order
      */
-    needs_mark |= (link != NULL) && (link->caps & UCT_CCBUF_CAP_DIRECT) &&
+    needs_mark |= !(ep->gate & UCT_CCBUF_GATE_CONFIRMED) &&
+                  (link->caps & UCT_CCBUF_CAP_DIRECT) &&
                   (!(link->caps & UCT_CCBUF_CAP_ORDERED_WRITES) ||
                    !uct_ccbuf_outbox_send(ep->peer));
     ep->rdma &= ~UCT_CCBUF_RDMA_UNTRACKED;
