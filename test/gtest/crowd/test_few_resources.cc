@@ -58,6 +58,12 @@ protected:
                 }
             }
         }
+
+        /* The rank may have an answer before we hear that its rendezvous ended
+         */
+        for (const echo &e : echoes) {
+            wait(e.request);
+        }
     }
 
     static void invert(bytes &data)
