@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 AC_PREREQ([2.69])
-AC_INIT([ccbuf], [0.1.0])
+AC_INIT([ccbuf], [0.2.0])
 AC_CONFIG_SRCDIR([config/m4/ccbuf_ucx.m4])
 AC_CONFIG_AUX_DIR([config/aux])
 AC_CONFIG_MACRO_DIR([config/m4])

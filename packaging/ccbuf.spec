@@ -2,7 +2,7 @@
 %bcond_without sodium
 
 Name:           ccbuf
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        UCX transports for RDMA in confidential virtual machines
 License:        BSD-3-Clause
@@ -55,5 +55,8 @@ cp -r README.md docs %{buildroot}%{_docdir}/%{name}
 %{_prefix}/lib/udev/rules.d/60-ccbuf.rules
 
 %changelog
+* Thu Dec 31 2026 The ccbuf authors - 0.2.0-1
+- Sealed and in use with no settings. NEWS has the upgrade steps.
+
 * Fri Dec 25 2026 The ccbuf authors - 0.1.0-1
 - First release.
