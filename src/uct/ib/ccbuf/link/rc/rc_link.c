@@ -257,19 +257,14 @@ static int uct_ccbuf_rc_peer_is_done(const uct_ccbuf_rc_link_t *rc)
     return was_bound && !rc->has_failed && (rc->super.status == UCS_OK);
 }
 
-static void uct_ccbuf_rc_free_buffers(void *list)
-{
-    uct_ccbuf_rc_put_buffers(list);
-}
-
 static void uct_ccbuf_rc_close(uct_ccbuf_link_t *link)
 {
     uct_ccbuf_link_iface_t *iface = link->iface;
     uct_ccbuf_rc_link_t *rc       = uct_ccbuf_rc(link);
 
     uct_ccbuf_spares_put(iface, &rc->qp, uct_ccbuf_rc_peer_is_done(rc));
-    uct_ccbuf_qp_cleanup(&rc->qp, uct_ccbuf_rc_free_buffers);
-    uct_ccbuf_rc_free_buffers(uct_ccbuf_rc_take_unsignalled(rc));
+    uct_ccbuf_qp_cleanup(&rc->qp, uct_ccbuf_rc_put_buffers);
+    uct_ccbuf_rc_put_buffers(uct_ccbuf_rc_take_unsignalled(rc));
     uct_ccbuf_budget_leave(&iface->receives.budget, &rc->receives);
     uct_ccbuf_rc_free_ring(rc);
 }
