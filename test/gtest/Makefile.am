@@ -140,13 +140,16 @@ libthreads_a_SOURCES = \
 	uct/test_async.cc \
 	uct/test_event.cc \
 	unit/test_copy.cc \
+	unit/test_copy_queue.cc \
 	unit/test_region.cc
 
 # The cases that call the module's own functions
 libunit_a_SOURCES = \
+	unit/copy_job.h \
 	unit/test_abi.cc \
 	unit/test_ah_cache.cc \
 	unit/test_copy.cc \
+	unit/test_copy_queue.cc \
 	unit/test_device.cc \
 	unit/test_handshake.cc \
 	unit/test_keyfile.cc \
