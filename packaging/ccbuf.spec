@@ -49,6 +49,7 @@ cp -r README.md docs %{buildroot}%{_docdir}/%{name}
 %license LICENSE
 %{_bindir}/ccbuf_info
 %{_docdir}/%{name}
+%{_libdir}/ucx/ccbuf
 %{_libdir}/ucx/libuct_ccbuf.so.*
 %{_mandir}/man1/ccbuf_info.1*
 %{_mandir}/man7/ccbuf.7*

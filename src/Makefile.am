@@ -5,18 +5,44 @@
 moduledir          = $(libdir)/ucx
 module_LTLIBRARIES = libuct_ccbuf.la
 
-libuct_ccbuf_la_SOURCES =
-libuct_ccbuf_la_LIBADD  = libccbuf.la
-libuct_ccbuf_la_LDFLAGS = $(BASE_CFLAGS) -version-info 0:0:0 $(UCX_LT_RELEASE) \
-	-export-symbols-regex '^ucs_module_global_init$$'
+other_libs = $(VERBS_LIBS) $(MLX5_LIBS) $(EFA_LIBS) $(CRYPTO_LIBS) -ldl -lpthread
+
+# It names no library of UCX, and serves whichever UCX loads it: see abi/bind.h.
+# UCX's folder is still searched, since it may hold the other libraries.
+libuct_ccbuf_la_SOURCES      =
+libuct_ccbuf_la_DEPENDENCIES = $(libccbuf_la_OBJECTS)
+libuct_ccbuf_la_LIBADD       = $(libccbuf_la_OBJECTS) \
+	$(filter-out -l%,$(UCX_LIBS)) $(other_libs)
+libuct_ccbuf_la_LDFLAGS      = $(BASE_CFLAGS) -version-info 0:0:0 \
+	$(UCX_LT_RELEASE) -Wl,-z,defs \
+	-export-symbols-regex '^(ucs_module_global_init|uct_ccbuf_module_init)$$'
+
+# Another UCX must not be sent to moduledir, where it would load this one's
+# modules too. So a folder below holds only ours, under each ending that a UCX
+# may look for, which is that of its libucs.
+plugindir = $(moduledir)/ccbuf
+endings   = so so.0 so.0.0.0
+
+install-data-hook:
+	$(MKDIR_P) "$(DESTDIR)$(plugindir)"
+	. ./libuct_ccbuf.la && for ending in $(endings); do \
+	    ln -sf "../$$dlname" "$(DESTDIR)$(plugindir)/libuct_ccbuf.$$ending" || exit; \
+	done
+
+uninstall-hook:
+	rm -f $(endings:%="$(DESTDIR)$(plugindir)/libuct_ccbuf.%")
+	-rmdir "$(DESTDIR)$(plugindir)"
 
 # The unit tests link this too
 noinst_LTLIBRARIES = libccbuf.la
 
-libccbuf_la_CPPFLAGS = -I$(top_srcdir)/src $(UCX_CPPFLAGS)
+imports = $(srcdir)/uct/ib/ccbuf/abi/imports.h
+
+libccbuf_la_CPPFLAGS = -I$(top_srcdir)/src $(UCX_CPPFLAGS) -include $(imports)
 libccbuf_la_CFLAGS   = $(BASE_CFLAGS) -fvisibility=hidden
-libccbuf_la_LIBADD   = $(UCX_LIBS) $(VERBS_LIBS) $(MLX5_LIBS) $(EFA_LIBS) \
-	$(CRYPTO_LIBS) -ldl -lpthread
+libccbuf_la_LIBADD   = $(UCX_LIBS) $(other_libs)
+
+$(libccbuf_la_OBJECTS): $(imports)
 
 libccbuf_la_SOURCES = \
 	ucs/memory/access_lock.h \
@@ -35,6 +61,11 @@ libccbuf_la_SOURCES = \
 	ucs/memory/spin.h \
 	uct/ib/ccbuf/abi/abi.c \
 	uct/ib/ccbuf/abi/abi.h \
+	uct/ib/ccbuf/abi/bind.c \
+	uct/ib/ccbuf/abi/bind.h \
+	uct/ib/ccbuf/abi/imports.h \
+	uct/ib/ccbuf/abi/library.c \
+	uct/ib/ccbuf/abi/library.h \
 	uct/ib/ccbuf/abi/neighbours.c \
 	uct/ib/ccbuf/abi/neighbours.h \
 	uct/ib/ccbuf/base/async.c \

@@ -161,6 +161,7 @@ cmd_check() {
     [[ fuzz/test_fuzz =~ $pattern ]] && fuzz_build
     [[ clients/test_mpich =~ $pattern ]] && env_add_mpich
     [[ model/test_model =~ $pattern ]] && env_add_spin
+    [[ wheel/test_wheel =~ $pattern || wheel/test_info =~ $pattern ]] && env_add_patchelf
     sandbox_init
     lock_until_exit "$check_dir.lock"
     rm -rf "$check_dir"

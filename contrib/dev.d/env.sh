@@ -113,6 +113,21 @@ env_add_spin() {
     fi
 }
 
+env_install_patchelf() {
+    [[ -x $1/bin/patchelf ]] && return
+
+    note "installing patchelf in $1"
+    conda_install "$1" patchelf || die "could not install patchelf"
+}
+
+# It renames libraries as a wheel's build does. CCBUF_PATCHELF names it to the tests.
+env_add_patchelf() {
+    local dir=$env_dir-patchelf
+
+    locked "$dir.lock" env_install_patchelf "$dir"
+    export CCBUF_PATCHELF=$dir/bin/patchelf
+}
+
 env_ipsec_mb=$env_dir-ipsec-mb
 
 env_install_ipsec_mb() {

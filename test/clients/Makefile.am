@@ -13,6 +13,7 @@ libuct_mockgpu_la_LDFLAGS = -rpath $(abs_builddir) -version-info 0:0:0 \
 libuct_mockgpu_la_LIBADD = $(UCX_LIBS) -ldl -lpthread
 libuct_mockgpu_la_SOURCES = \
 	../../src/uct/ib/ccbuf/abi/abi.c \
+	../../src/uct/ib/ccbuf/abi/library.c \
 	mockgpu/device.c \
 	mockgpu/device.h \
 	mockgpu/iface.c \

@@ -16,8 +16,15 @@ symbols() {
 }
 
 exports_entry_point() {
-    expect_equal "the list of exports" "$(symbols defined)" \
-        ucs_module_global_init
+    expect_equal "the list of exports" "$(symbols defined | xargs)" \
+        'ucs_module_global_init uct_ccbuf_module_init'
+}
+
+# It would bring a second UCX into a process whose own has other names.
+names_no_ucx() {
+    "$(gcc -print-prog-name=readelf)" --dynamic "$module" | grep NEEDED >needed
+    expect_match needed libibverbs
+    ! grep libuc needed || fail "the module names a library of UCX"
 }
 
 ignores_simulator() {
@@ -26,5 +33,6 @@ ignores_simulator() {
     ! grep -i simnic imports || fail "the module uses the simulated NIC"
 }
 
-test_case "the module exports only its entry point" exports_entry_point
+test_case "the module exports only its entry points" exports_entry_point
+test_case "the module names no library of UCX" names_no_ucx
 test_case "the module imports nothing from the simulator" ignores_simulator

@@ -75,8 +75,7 @@ builds_a_lean_clone() {
 
     expect_equal "the simulator" "$(type -P simnic)" "$ucx/bin/simnic"
     readelf --dynamic "$ucx/lib/ucx/libuct_ccbuf-site.so.0" >needed
-    expect_match needed 'libuct-site\.so\.0'
-    ! grep -E 'libuc.\.so|libmlx5|libefa|libsodium|libIPSec' needed || fail "it needs too much"
+    ! grep -E 'NEEDED.*libuc|libmlx5|libefa|libsodium|libIPSec' needed || fail "it needs too much"
     expect_transfer "$ucx" UCX_TLS=rc_ccbuf
     step info.log simnic -- ccbuf_info
 

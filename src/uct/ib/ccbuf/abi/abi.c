@@ -4,6 +4,8 @@
 
 #include "abi.h"
 
+#include "library.h"
+
 #include <ucs/sys/stubs.h>
 
 #include <dlfcn.h>
@@ -30,7 +32,8 @@ uct_base_iface_t_init(uct_ccbuf_abi_iface_t *self, ucs_class_t *cls,
 
 void uct_ccbuf_abi_observe(uct_ccbuf_abi_facts_t *facts)
 {
-    void (*get_version)(unsigned *, unsigned *, unsigned *);
+    const void *libucs = uct_ccbuf_library_at(ucs_status_string(UCS_OK));
+    void (*get_version)(unsigned *, unsigned *, unsigned *) = NULL;
     const ucs_config_field_t *field;
     unsigned release;
     void *libucp;
@@ -45,12 +48,13 @@ void uct_ccbuf_abi_observe(uct_ccbuf_abi_facts_t *facts)
         }
     }
 
-    /* MPI libraries may load libucp outside the global scope. A UCX has a
-     * suffix in order to share a process with another, which may own it. */
-    libucp      = dlopen("libucp" UCX_SUFFIX ".so.0", RTLD_LAZY | RTLD_NOLOAD);
-    get_version = (UCX_SUFFIX[0] == '\0') ?
-                          dlsym(RTLD_DEFAULT, "ucp_get_version") :
-                          NULL;
+    /* libucp may be outside the global scope, and another UCX inside it */
+    libucp = uct_ccbuf_library_open(libucs, "libucp");
+    if ((UCX_SUFFIX[0] == '\0') &&
+        uct_ccbuf_library_uses(RTLD_DEFAULT, libucs)) {
+        get_version = dlsym(RTLD_DEFAULT, "ucp_get_version");
+    }
+
     if ((get_version == NULL) && (libucp != NULL)) {
         get_version = dlsym(libucp, "ucp_get_version");
     }

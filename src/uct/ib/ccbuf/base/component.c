@@ -12,9 +12,13 @@
 #include "process.h"
 #include "startup.h"
 #include "stock.h"
+#include <uct/ib/ccbuf/abi/bind.h>
+#include <uct/ib/ccbuf/abi/library.h>
 #include <uct/ib/ccbuf/abi/neighbours.h>
 
 #include <ucs/sys/stubs.h>
+
+#include <dlfcn.h>
 
 #define UCT_CCBUF_MAX_DEVICES 64
 
@@ -26,9 +30,12 @@ typedef struct {
 } uct_ccbuf_listing_t;
 
 
-/* The one symbol that the module exports */
+/* All that the module exports: for UCX, and for another instance of itself */
 __attribute__((visibility("default"))) ucs_status_t
 ucs_module_global_init(void);
+
+__attribute__((visibility("default"))) ucs_status_t
+uct_ccbuf_module_init(const void *libucs);
 
 
 static void
@@ -183,7 +190,7 @@ static int uct_ccbuf_is_registered = 0;
 
 
 /* UCX unloads the module if this fails, so nothing is registered before */
-ucs_status_t ucs_module_global_init(void)
+static ucs_status_t uct_ccbuf_module_register(void)
 {
     uct_ccbuf_abi_facts_t facts;
     uct_ccbuf_name_t name;
@@ -222,6 +229,54 @@ ucs_status_t ucs_module_global_init(void)
     uct_ccbuf_ucx_tls_watch();
     uct_ccbuf_is_registered = 1;
     return UCS_OK;
+}
+
+/* The module's variables are part of one UCX's lists, so each further copy of
+ * UCX in the process gets an instance of its own, which stays loaded */
+static ucs_status_t uct_ccbuf_module_init_again(const void *libucs)
+{
+    void *instance = uct_ccbuf_bind_load_again();
+    typeof(uct_ccbuf_module_init) *init;
+
+    init = (instance != NULL) ? dlsym(instance, "uct_ccbuf_module_init") : NULL;
+    if (init == NULL) {
+        uct_ccbuf_startup_abandon();
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    return init(libucs);
+}
+
+/* Static, so that no other instance's function is called in its place */
+static ucs_status_t uct_ccbuf_module_start(const void *libucs)
+{
+    const char *missing;
+
+    if (!uct_ccbuf_bind(libucs, &missing)) {
+        return uct_ccbuf_module_init_again(libucs);
+    }
+
+    if (missing != NULL) {
+        ucs_warn("ccbuf stays out: this UCX lacks %s; install a ccbuf release "
+                 "made for it",
+                 missing);
+        uct_ccbuf_startup_abandon();
+        return UCS_ERR_UNSUPPORTED;
+    }
+
+    return uct_ccbuf_module_register();
+}
+
+ucs_status_t uct_ccbuf_module_init(const void *libucs)
+{
+    return uct_ccbuf_module_start(libucs);
+}
+
+/* The caller is libucs, which is the only sign of whose module this is */
+ucs_status_t ucs_module_global_init(void)
+{
+    return uct_ccbuf_module_start(
+            uct_ccbuf_library_at(__builtin_return_address(0)));
 }
 
 static void UCS_F_DTOR uct_ccbuf_module_cleanup(void)
