@@ -4,22 +4,18 @@
 # mpirun and oshrun as a user starts them in a guest: no choice of network, and
 # two nodes. A sniffer on their sockets looks for what the ranks send.
 
-# shellcheck source=test/mpi/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=test/mpi/nodes.sh
+. "$(dirname "$0")/nodes.sh"
 
-network=(unshare --map-root-user "$CCBUF_BUILD/test/common/isolate" --link)
-if ! "${network[@]}" unshare --mount --uts --ipc true; then
-    echo "skipped: this user may not make the namespaces"
-    exit 77
-fi
+can_make_nodes || exit 77
 
 unset UCX_CCBUF_ENABLE UCX_CCBUF_SEAL
-marker=$CCBUF_BUILD/test/mpi/marker shmem_check=$PWD/shmem_check
+shmem_check=$PWD/shmem_check
 OMPI_CC=gcc OSHMEM_CC=gcc oshcc -O1 -o "$shmem_check" \
     "$source_dir/test/clients/shmem_check.c"
 
 # two_nodes [VAR=VALUE...] [-- LAUNCHER PROGRAM ARG...]: with a key, unless a VAR says
-# otherwise. The options only make the nodes, and show what Open MPI selects.
+# otherwise. The options only show what Open MPI selects.
 two_nodes() {
     local settings=()
 
@@ -28,19 +24,8 @@ two_nodes() {
         settings+=("$1")
         shift
     done
-    on_nic "${nic:-coco}" "${network[@]}" \
-        "$CCBUF_BUILD/test/common/sniff" ccbuf-plaintext- \
-        env "UCX_CCBUF_KEY_FILE=$PWD/key" "TMPDIR=$PWD" "${settings[@]}" \
-        "${2:-mpirun}" -np 2 --host "${hosts:-one,two}" --bind-to none --allow-run-as-root \
-        --timeout 60 --prtemca plm_ssh_agent "$source_dir/test/mpi/enter_node" \
-        --prtemca plm_ssh_no_tree_spawn 1 \
-        --mca pml_base_verbose 10 \
-        --mca osc_base_verbose 10 "${3:-$marker}" "${@:4}" </dev/null 2>&1 |
-        tr -d '\0' >mpi.out
-}
-
-expect_no_leak() {
-    expect_match mpi.out '^sniff: 0 of [1-9][0-9]* packets held the marker, and 0 '
+    on_two_nodes "UCX_CCBUF_KEY_FILE=$PWD/key" "${settings[@]}" -- "${2:-mpirun}" -np 2 \
+        --mca pml_base_verbose 10 --mca osc_base_verbose 10 "${3:-$marker}" "${@:4}"
 }
 
 expect_leak() {
