@@ -284,6 +284,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/proto/flush.h \
 	uct/ib/ccbuf/proto/frame_tx.c \
 	uct/ib/ccbuf/proto/frame_tx.h \
+	uct/ib/ccbuf/proto/holders.c \
+	uct/ib/ccbuf/proto/holders.h \
 	uct/ib/ccbuf/proto/iface.h \
 	uct/ib/ccbuf/proto/iface_init.c \
 	uct/ib/ccbuf/proto/iface_init.h \

@@ -30,6 +30,7 @@ proto_SOURCES = \
 	../../src/uct/ib/ccbuf/proto/ep.c \
 	../../src/uct/ib/ccbuf/proto/flush.c \
 	../../src/uct/ib/ccbuf/proto/frame_tx.c \
+	../../src/uct/ib/ccbuf/proto/holders.c \
 	../../src/uct/ib/ccbuf/proto/iface_init.c \
 	../../src/uct/ib/ccbuf/proto/inbox.c \
 	../../src/uct/ib/ccbuf/proto/keepalive.c \

@@ -4,6 +4,7 @@
 
 #include "survival_test.h"
 
+#include <regex>
 #include <sys/wait.h>
 #include <ucs/vfs/base/vfs_obj.h>
 #include <uct/ib/ccbuf/wire/dump_socket.h>
@@ -148,6 +149,38 @@ TEST_P(test_report, stalls_and_retransmissions_are_counted)
     }
 }
 
+/* One peer fills its window, and the other sends nothing more */
+TEST_P(test_report, the_state_names_who_holds_each_budget)
+{
+    entity &to = add_entity(), &idle = add_entity(), &busy = add_entity();
+    const std::string by = " by " + process_name(getpid());
+
+    EXPECT_PRED2(matches, read_file(to, "state"),
+                 "budget message_credit: held=0 free=[1-9][0-9]* holders=0\n");
+    establish(idle, to);
+    endpoint &ep = establish(busy, to);
+
+    to.paused = true;
+    exhaust(ep, operation::am(method::BCOPY,
+                              {busy.alloc(memory::PRIVATE, 4 * KIB)}));
+
+    const std::string state = read_file(to, "state");
+    const std::regex line("budget message_credit: held=([0-9]+) free=[0-9]+ "
+                          "holders=2; ([0-9]+)" +
+                          by + ", ([0-9]+)" + by + "\n");
+    std::smatch found;
+
+    to.paused = false;
+    ASSERT_TRUE(std::regex_search(state, found, line)) << state;
+    EXPECT_EQ(std::stoull(found[1]),
+              std::stoull(found[2]) + std::stoull(found[3]));
+    EXPECT_GE(std::stoull(found[2]), std::stoull(found[3]));
+    for (int holder : {2, 3}) {
+        EXPECT_PRED2(matches, state,
+                     "holds: " + found.str(holder) + " message bytes");
+    }
+}
+
 TEST_P(test_report, the_socket_shows_a_stuck_request_of_an_absent_owner)
 {
     if (is_fresh_process()) {
@@ -164,7 +197,7 @@ TEST_P(test_report, the_socket_shows_a_stuck_request_of_an_absent_owner)
     run(ep, get);
     EXPECT_PRED2(matches, dump(peer.pid).value_or(""),
                  "^" + process_name(peer.pid) + " " + GetParam().transport +
-                         "/.* connections=1 .*\n  peer " +
+                         "/.* connections=1 .*\n(  .*\n)+  peer " +
                          process_name(getpid()) + " .*oldest request: none\n$");
 
     peer.process.stop();
@@ -178,12 +211,14 @@ TEST_P(test_report, the_socket_shows_a_stuck_request_of_an_absent_owner)
 
 TEST_P(test_report, the_socket_lasts_as_long_as_an_iface)
 {
+    const std::string iface = "[^ \n][^\n]+\n(  [^\n]+\n)+";
+
     EXPECT_FALSE(dump());
     entity &first = add_entity(), &second = add_entity();
 
-    EXPECT_PRED2(matches, dump().value_or(""), "^[^\n]+\n[^\n]+\n$");
+    EXPECT_PRED2(matches, dump().value_or(""), "^(" + iface + "){2}$");
     first.close_iface();
-    EXPECT_PRED2(matches, dump().value_or(""), "^[^\n]+\n$");
+    EXPECT_PRED2(matches, dump().value_or(""), "^" + iface + "$");
     second.close_iface();
     EXPECT_FALSE(dump());
 }

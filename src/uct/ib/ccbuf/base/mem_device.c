@@ -5,9 +5,7 @@
 #include "mem_device.h"
 
 
-/* NULL if the NIC can serve every access, as it must. Otherwise the cause and
- * the remedy. */
-static const char *uct_ccbuf_mem_device_obstacle(const uct_ccbuf_md_t *md)
+const char *uct_ccbuf_mem_device_obstacle(const uct_ccbuf_md_t *md)
 {
     if (md->device->max_dm_size == 0) {
         return "this device has none; use host memory";

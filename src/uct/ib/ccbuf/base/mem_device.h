@@ -7,6 +7,11 @@
 
 #include "md.h"
 
+/* NULL if the NIC can serve every access, as it must. Otherwise the cause and
+ * the remedy. */
+const char *uct_ccbuf_mem_device_obstacle(const uct_ccbuf_md_t *md);
+
+
 /* Allocates for a handle that has its length and its rights. The range gets no
  * token, so no request can have a CPU touch it. */
 ucs_status_t uct_ccbuf_mem_device_alloc(const uct_ccbuf_md_t *md,

@@ -26,6 +26,7 @@ static struct {
     pthread_mutex_t socket_lock; /* Taken first */
     pthread_mutex_t list_lock;
     ucs_list_link_t ifaces;
+    uint64_t num_opened;
     uct_ccbuf_dump_t dump;
     int is_listening;
 } uct_ccbuf_process = {
@@ -134,6 +135,7 @@ void uct_ccbuf_process_add(uct_ccbuf_iface_t *iface, int wants_socket)
 {
     pthread_mutex_lock(&uct_ccbuf_process.socket_lock);
     uct_ccbuf_process_lock();
+    iface->number = uct_ccbuf_process.num_opened++;
     ucs_list_add_tail(&uct_ccbuf_process.ifaces, &iface->in_process);
     uct_ccbuf_process_unlock();
 

@@ -4,7 +4,10 @@
 
 #include "vfs.h"
 
+#include "mem_device.h"
+
 #include <uct/ib/ccbuf/proto/describe.h>
+#include <uct/ib/ccbuf/proto/holders.h>
 #include <ucs/vfs/base/vfs_obj.h>
 
 #include <inttypes.h>
@@ -23,10 +26,61 @@ uct_ccbuf_vfs_lock(uct_ccbuf_iface_t *iface, ucs_string_buffer_t *text)
     return 0;
 }
 
+/* What the settings and the device have come to */
+static void uct_ccbuf_vfs_features(const uct_ccbuf_iface_t *iface,
+                                   ucs_string_buffer_t *text)
+{
+    static const char *const backends[]   = {[UCT_CCBUF_BACKEND_MLX5]  = "mlx5",
+                                             [UCT_CCBUF_BACKEND_VERBS] = "verbs",
+                                             [UCT_CCBUF_BACKEND_EFA]   = "efa",
+                                             [UCT_CCBUF_BACKEND_SOCKET] =
+                                                     "socket"};
+    const uct_ccbuf_link_params_t *params = &iface->super.params;
+    const uct_ccbuf_md_t *md              = uct_ccbuf_md(iface->super.super.md);
+    int has_nic  = uct_ccbuf_link_iface_has_nic(&iface->super);
+    int has_rdma = (params->caps &
+                    (UCT_CCBUF_CAP_READ | UCT_CCBUF_CAP_WRITE)) != 0;
+    const struct {
+        const char *name;
+        int is_used;
+    } features[] = {
+            {"rdma_read", params->caps & UCT_CCBUF_CAP_READ},
+            {"rdma_write", params->caps & UCT_CCBUF_CAP_WRITE},
+            {"out_of_order", params->has_ooo},
+            {"shared_receive_queue", params->srq_length != 0},
+            {"direct_registration", has_rdma && (md->max_pinned > 0)},
+            {"device_memory",
+             has_rdma && (uct_ccbuf_mem_device_obstacle(md) == NULL)},
+            {"huge_pages", md->device->slabs.huge_page != 0},
+            {"udp_handshake", has_nic && params->has_socket},
+    };
+    const char *separator = "";
+    unsigned i;
+
+    /* Only what goes by RDMA is staged, and so copied by threads */
+    ucs_string_buffer_appendf(
+            text, "  iface %" PRIu64 ": back_end=%s copy_threads=%u features=",
+            iface->number, backends[params->backend],
+            has_rdma ? uct_ccbuf_copy_queue_max_threads(iface->copies.queue) :
+                       0);
+    for (i = 0; i < ucs_static_array_size(features); ++i) {
+        if (features[i].is_used) {
+            ucs_string_buffer_appendf(text, "%s%s", separator,
+                                      features[i].name);
+            separator = ",";
+        }
+    }
+
+    ucs_string_buffer_appendf(text, "%s\n", (*separator == '\0') ? "none" : "");
+}
+
 void uct_ccbuf_vfs_state(uct_ccbuf_iface_t *iface, ucs_string_buffer_t *text)
 {
     if (uct_ccbuf_vfs_lock(iface, text)) {
-        uct_ccbuf_describe_iface(iface, 1, text);
+        uct_ccbuf_describe_iface(iface, text);
+        uct_ccbuf_vfs_features(iface, text);
+        uct_ccbuf_holders_describe_budgets(iface, text);
+        uct_ccbuf_describe_peers(iface, text);
         uct_ccbuf_iface_unlock(iface);
     }
 }
@@ -78,6 +132,6 @@ void uct_ccbuf_vfs_summary(uct_ccbuf_iface_t *iface)
     char buffer[1024];
 
     ucs_string_buffer_init_fixed(&text, buffer, sizeof(buffer));
-    uct_ccbuf_describe_iface(iface, 0, &text);
+    uct_ccbuf_describe_iface(iface, &text);
     fprintf(stderr, "ccbuf: %s", ucs_string_buffer_cstr(&text));
 }

@@ -180,6 +180,11 @@ struct uct_ccbuf_link_ops {
     /* Its credits and its queue, for a person */
     void (*describe)(const uct_ccbuf_link_t *link, ucs_string_buffer_t *text);
 
+    /* The receives and the bytes of shared memory that are set aside for it;
+     * NULL if the links share one queue pair */
+    void (*holds)(const uct_ccbuf_link_t *link, size_t *receives_p,
+                  size_t *bytes_p);
+
     /* The rest is for link/ itself. open, bind and close are set-up. */
     ucs_status_t (*iface_open)(uct_ccbuf_link_iface_t *iface);
     void (*iface_close)(uct_ccbuf_link_iface_t *iface); /* May be NULL */

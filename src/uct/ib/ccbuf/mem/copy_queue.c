@@ -155,6 +155,11 @@ void uct_ccbuf_copy_queue_destroy(uct_ccbuf_copy_queue_t *queue)
     free(queue);
 }
 
+unsigned uct_ccbuf_copy_queue_max_threads(const uct_ccbuf_copy_queue_t *queue)
+{
+    return queue->threads;
+}
+
 int uct_ccbuf_copy_queue_has_threads(const uct_ccbuf_copy_queue_t *queue)
 {
     return queue->threads > 0;

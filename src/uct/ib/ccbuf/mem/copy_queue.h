@@ -36,6 +36,9 @@ void uct_ccbuf_copy_queue_destroy(uct_ccbuf_copy_queue_t *queue);
 int uct_ccbuf_copy_queue_has_threads(const uct_ccbuf_copy_queue_t *queue);
 
 
+unsigned uct_ccbuf_copy_queue_max_threads(const uct_ccbuf_copy_queue_t *queue);
+
+
 /* Under the iface's lock: run a job here and now */
 void uct_ccbuf_copy_queue_run(uct_ccbuf_copy_queue_t *queue,
                               uct_ccbuf_copy_job_t *job);

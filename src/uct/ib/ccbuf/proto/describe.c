@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "describe.h"
+#include "holders.h"
 #include "lease_client.h"
 #include "op.h"
 
@@ -112,6 +113,7 @@ void uct_ccbuf_describe_peer(const uct_ccbuf_peer_t *peer,
                                           "waiting for a link" :
                                           "not connected",
                                   peer->live_eps);
+        uct_ccbuf_holders_describe_peer(peer, text);
         return;
     }
 
@@ -125,16 +127,16 @@ void uct_ccbuf_describe_peer(const uct_ccbuf_peer_t *peer,
                               peer->limits.requests -
                                       (peer->tx.requests - peer->tx.answered));
     uct_ccbuf_link_ops(link)->describe(link, text);
+    uct_ccbuf_holders_describe_peer(peer, text);
     ucs_string_buffer_appendf(text, "; oldest request: ");
     uct_ccbuf_describe_oldest(peer, text);
 }
 
-void uct_ccbuf_describe_iface(const uct_ccbuf_iface_t *iface, int is_whole,
+void uct_ccbuf_describe_iface(const uct_ccbuf_iface_t *iface,
                               ucs_string_buffer_t *text)
 {
     uct_ccbuf_counter_t counters[UCT_CCBUF_NUM_COUNTERS];
     const uct_ccbuf_link_iface_t *super = &iface->super;
-    const uct_ccbuf_peer_t *peer;
     unsigned i;
 
     ucs_string_buffer_appendf(text, "%s %s/%s %s", super->name,
@@ -151,9 +153,12 @@ void uct_ccbuf_describe_iface(const uct_ccbuf_iface_t *iface, int is_whole,
     }
 
     ucs_string_buffer_appendf(text, "\n");
-    if (!is_whole) {
-        return;
-    }
+}
+
+void uct_ccbuf_describe_peers(const uct_ccbuf_iface_t *iface,
+                              ucs_string_buffer_t *text)
+{
+    const uct_ccbuf_peer_t *peer;
 
     kh_foreach_value(&iface->peers, peer, {
         ucs_string_buffer_appendf(text, "  ");

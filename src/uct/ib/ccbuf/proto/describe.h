@@ -18,17 +18,21 @@ typedef struct {
 #define UCT_CCBUF_NUM_COUNTERS 10
 
 
-/* All three want the iface's lock held */
+/* These want the iface's lock held */
 void uct_ccbuf_describe_counters(const uct_ccbuf_iface_t *iface,
                                  uct_ccbuf_counter_t *counters);
 
-/* The peer, the state, the credits and the oldest request, with no newline */
+/* The peer, the state, the credits, what it holds and the oldest request, with
+ * no newline */
 void uct_ccbuf_describe_peer(const uct_ccbuf_peer_t *peer,
                              ucs_string_buffer_t *text);
 
-/* One line: the iface and its counters. With is_whole, one more for each peer.
- */
-void uct_ccbuf_describe_iface(const uct_ccbuf_iface_t *iface, int is_whole,
+/* One line: the iface and its counters */
+void uct_ccbuf_describe_iface(const uct_ccbuf_iface_t *iface,
+                              ucs_string_buffer_t *text);
+
+/* An indented line for each peer */
+void uct_ccbuf_describe_peers(const uct_ccbuf_iface_t *iface,
                               ucs_string_buffer_t *text);
 
 #endif

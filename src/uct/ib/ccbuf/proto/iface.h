@@ -139,6 +139,7 @@ struct uct_ccbuf_iface {
 
     uct_ccbuf_abi_iface_ops_t internal_ops;
     ucs_list_link_t in_process;
+    uint64_t number; /* How many ifaces the process had opened before it */
 
     /* A handler reads the first while the lock is free, when another thread may
      * poll */

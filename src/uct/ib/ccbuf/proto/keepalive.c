@@ -41,7 +41,7 @@ static void uct_ccbuf_keepalive_report(uct_ccbuf_peer_t *peer)
     uct_ccbuf_iface_t *iface = peer->iface;
     ucs_log_level_t level    = UCS_LOG_LEVEL_WARN;
     ucs_string_buffer_t text;
-    char buffer[512];
+    char buffer[768];
 
     if (uct_ccbuf_tx_comp_unfinished(peer) == 0) {
         if (ucs_list_is_empty(&peer->waiting)) {

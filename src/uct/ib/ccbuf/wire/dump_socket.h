@@ -2,7 +2,9 @@
 
 /*
  * Where a process answers requests for its state: a Unix stream socket with an
- * abstract name. A client connects, and reads lines of text to the end.
+ * abstract name. A client connects, and reads lines of text to the end. Each
+ * iface has one line at the margin, and indented ones after it; see
+ * docs/ccbuf_info.md. ccbuf_info parses all but those of the peers.
  */
 
 #ifndef UCT_CCBUF_DUMP_SOCKET_H_

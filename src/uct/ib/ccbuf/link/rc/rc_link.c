@@ -533,6 +533,15 @@ uct_ccbuf_rc_describe(const uct_ccbuf_link_t *link, ucs_string_buffer_t *text)
             rc->qp.rx.is_ooo ? " (out of order)" : "");
 }
 
+static void uct_ccbuf_rc_holds(const uct_ccbuf_link_t *link, size_t *receives_p,
+                               size_t *bytes_p)
+{
+    const uct_ccbuf_rc_link_t *rc = uct_ccbuf_rc(link);
+
+    *receives_p = rc->qp.rx.is_shared ? 0 : rc->receives.size;
+    *bytes_p    = rc->ring.length + rc->qp.charge;
+}
+
 const uct_ccbuf_link_ops_t uct_ccbuf_rc_link_ops = {
         .name      = "rc_ccbuf",
         .transport = UCT_CCBUF_TRANSPORT_RC,
@@ -558,6 +567,7 @@ const uct_ccbuf_link_ops_t uct_ccbuf_rc_link_ops = {
         .probe        = uct_ccbuf_rc_probe,
         .count        = uct_ccbuf_rc_count,
         .describe     = uct_ccbuf_rc_describe,
+        .holds        = uct_ccbuf_rc_holds,
         .iface_open   = uct_ccbuf_rc_iface_open,
         .iface_close  = uct_ccbuf_rc_iface_close,
         .open         = uct_ccbuf_rc_open,
