@@ -2,8 +2,9 @@
 """transfer.py STEP...: uses copies of UCX as Python's packages do, through ctypes.
 
 local=LIBUCP, global=LIBUCP and deep=LIBUCP load a copy in that scope. "start"
-opens two workers on each copy that has none. At the end each copy sends checked
-messages, and a line says what the simulated NIC saw of them.
+opens two workers on each copy that has none, and remove=FILE deletes a file. At
+the end each copy sends checked messages, and a line says what the simulated NIC
+saw of them.
 """
 
 import ctypes
@@ -11,6 +12,7 @@ import os
 import random
 import sys
 from ctypes import byref, c_int8, c_size_t, c_uint64, c_void_p
+from pathlib import Path
 
 SCOPES = {
     "local": os.RTLD_LOCAL,
@@ -98,22 +100,30 @@ class Ucx:
 
 
 def main() -> None:
-    nic = ctypes.CDLL(None)
+    process = ctypes.CDLL(None)
     generator = random.Random(SEED)
-    copies = []
+    copies: list[Ucx] = []
+
+    # With RTLD_DEEPBIND, UCX reads libc's own environ, and crashes where Python's
+    # executable has taken that variable over and left it NULL.
+    environ = c_void_p.in_dll(ctypes.CDLL("libc.so.6"), "environ")
+    environ.value = c_void_p.in_dll(process, "environ").value
 
     for step in [*sys.argv[1:], "start"]:
-        if step != "start":
-            copies.append(Ucx(*step.split("=", 1)))
-            continue
-        for copy in copies:
-            copy.start()
+        verb, _, path = step.partition("=")
+        if verb == "start":
+            for copy in copies:
+                copy.start()
+        elif verb == "remove":
+            Path(path).unlink()
+        else:
+            copies.append(Ucx(verb, path))
 
     for copy in copies:
-        nic.simnic_watch(MARKER, c_size_t(len(MARKER)))
+        process.simnic_watch(MARKER, c_size_t(len(MARKER)))
         for size in SIZES:
             copy.send(MARKER + generator.randbytes(size))
-        seen = "plaintext" if nic.simnic_watch_hits() else "no plaintext"
+        seen = "plaintext" if process.simnic_watch_hits() else "no plaintext"
         print(f"checked {sum(SIZES)} bytes; the NIC saw {seen}", flush=True)
 
     # The last one is left open, as Python's programs leave theirs.

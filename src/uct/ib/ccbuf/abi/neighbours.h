@@ -11,6 +11,13 @@
 uct_component_h uct_ccbuf_abi_find_component(const char *name);
 
 
+void uct_ccbuf_abi_for_each_component(void (*visit)(uct_component_h component));
+
+
+/* Ends the process, with one line, if a second copy of UCX has damaged ours */
+void uct_ccbuf_abi_check_copies(void);
+
+
 /* How UCP parses one of its settings, which may be changed. NULL if UCP is not
  * loaded. */
 ucs_config_parser_t *uct_ccbuf_abi_ucp_parser(const char *setting);

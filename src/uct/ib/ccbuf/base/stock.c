@@ -7,10 +7,14 @@
 #include "role.h"
 #include <uct/ib/ccbuf/abi/neighbours.h>
 
+#define UCT_CCBUF_STOCK_MAX 32
+
+
+/* A component that we stand in front of, and its own functions */
 typedef struct {
-    const char *name;
-    int is_tcp;
+    uct_component_h component;
     typeof(((uct_component_h)NULL)->query_md_resources) query;
+    typeof(((uct_component_h)NULL)->cm_open) cm_open;
 } uct_ccbuf_stock_t;
 
 
@@ -22,15 +26,25 @@ typedef struct {
 
 static pthread_mutex_t uct_ccbuf_stock_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static uct_ccbuf_stock_t uct_ccbuf_stock_components[] = {{.name = "ib"},
-                                                         {.name = "gga"},
-                                                         {.name = "ugni"},
-                                                         {.name   = "tcp",
-                                                          .is_tcp = 1},
-                                                         {NULL}};
+/* A name may come twice: the modules of a second UCX register with the one that
+ * is in the global scope */
+static uct_ccbuf_stock_t uct_ccbuf_stock_components[UCT_CCBUF_STOCK_MAX];
 
-static typeof(((uct_component_h)NULL)->cm_open) uct_ccbuf_stock_rdmacm_open;
 
+/* Its entry, or else the first free one, or else NULL */
+static uct_ccbuf_stock_t *uct_ccbuf_stock_find(uct_component_h component)
+{
+    uct_ccbuf_stock_t *stock;
+
+    ucs_carray_for_each(stock, uct_ccbuf_stock_components, UCT_CCBUF_STOCK_MAX)
+    {
+        if ((stock->component == component) || (stock->component == NULL)) {
+            return stock;
+        }
+    }
+
+    return NULL;
+}
 
 static void
 uct_ccbuf_stock_drop_bounce(const char *name, int is_bounce, void *arg)
@@ -56,23 +70,24 @@ static ucs_status_t uct_ccbuf_stock_query(uct_component_h component,
                                           uct_md_resource_desc_t **resources_p,
                                           unsigned *count_p)
 {
-    const uct_ccbuf_stock_t *stock = uct_ccbuf_stock_components;
-    uct_ccbuf_role_t role          = uct_ccbuf_role_now();
+    const uct_ccbuf_stock_t *stock = uct_ccbuf_stock_find(component);
+    int is_tcp                     = strcmp(component->name, "tcp") == 0;
     uct_ccbuf_stock_list_t list    = {NULL, 0};
     ucs_status_t status            = UCS_OK;
+    uct_ccbuf_role_t role;
 
-    while (strcmp(stock->name, component->name) != 0) {
-        ++stock;
-    }
+    /* Our own component may have been cut out of UCX's list, but tcp is not */
+    uct_ccbuf_abi_check_copies();
 
-    if (stock->is_tcp && role.hides_tcp) {
+    role = uct_ccbuf_role_now();
+    if (is_tcp && role.hides_tcp) {
         ucs_debug("tcp is withdrawn beside sealing; UCX_CCBUF_ALLOW_TCP=y "
                   "keeps it");
-    } else if (stock->is_tcp || !uct_ccbuf_stock_has_no_device(&role)) {
+    } else if (is_tcp || !uct_ccbuf_stock_has_no_device(&role)) {
         status = stock->query(component, &list.resources, &list.count);
     }
 
-    if ((status == UCS_OK) && role.stands_in && !stock->is_tcp) {
+    if ((status == UCS_OK) && role.stands_in && !is_tcp) {
         uct_ccbuf_device_for_each(uct_ccbuf_stock_drop_bounce, &list);
     }
 
@@ -91,27 +106,38 @@ uct_ccbuf_stock_open_rdmacm(uct_component_h component, uct_worker_h worker,
 
     return uct_ccbuf_stock_has_no_device(&role) ?
                    UCS_ERR_NO_DEVICE :
-                   uct_ccbuf_stock_rdmacm_open(component, worker, config, cm_p);
+                   uct_ccbuf_stock_find(component)->cm_open(component, worker,
+                                                            config, cm_p);
 }
 
-void uct_ccbuf_stock_filter(void)
+static void uct_ccbuf_stock_take(uct_component_h component)
 {
-    uct_component_h component;
-    uct_ccbuf_stock_t *stock;
+    static const char *const names[] = {"ib", "gga", "ugni", "tcp"};
+    uct_ccbuf_stock_t *stock         = uct_ccbuf_stock_find(component);
+    unsigned i;
 
-    pthread_mutex_lock(&uct_ccbuf_stock_lock);
-    for (stock = uct_ccbuf_stock_components; stock->name != NULL; ++stock) {
-        component = uct_ccbuf_abi_find_component(stock->name);
-        if ((component != NULL) && (stock->query == NULL)) {
+    if ((stock == NULL) || (stock->component != NULL)) {
+        return;
+    }
+
+    if (strcmp(component->name, "rdmacm") == 0) {
+        stock->component   = component;
+        stock->cm_open     = component->cm_open;
+        component->cm_open = uct_ccbuf_stock_open_rdmacm;
+    }
+
+    for (i = 0; i < ucs_static_array_size(names); ++i) {
+        if (strcmp(component->name, names[i]) == 0) {
+            stock->component              = component;
             stock->query                  = component->query_md_resources;
             component->query_md_resources = uct_ccbuf_stock_query;
         }
     }
+}
 
-    component = uct_ccbuf_abi_find_component("rdmacm");
-    if ((component != NULL) && (uct_ccbuf_stock_rdmacm_open == NULL)) {
-        uct_ccbuf_stock_rdmacm_open = component->cm_open;
-        component->cm_open          = uct_ccbuf_stock_open_rdmacm;
-    }
+void uct_ccbuf_stock_filter(void)
+{
+    pthread_mutex_lock(&uct_ccbuf_stock_lock);
+    uct_ccbuf_abi_for_each_component(uct_ccbuf_stock_take);
     pthread_mutex_unlock(&uct_ccbuf_stock_lock);
 }
