@@ -2,10 +2,18 @@
 bin_PROGRAMS   = ccbuf_info
 dist_man1_MANS = ccbuf_info.1
 
-ccbuf_info_CPPFLAGS = -I$(top_srcdir)/src $(UCX_CPPFLAGS) \
+ccbuf_info_CPPFLAGS = -I$(builddir) -I$(top_srcdir)/src $(UCX_CPPFLAGS) \
 	-DCCBUF_MODULE_DIR='"$(libdir)/ucx"'
 ccbuf_info_CFLAGS   = $(BASE_CFLAGS)
 ccbuf_info_LDADD    = ../libccbuf.la $(UCP_LIBS) $(JANSSON_LIBS)
+
+# The script that --python runs, as a C string
+EXTRA_DIST    = python_probe.py
+BUILT_SOURCES = python_probe.inc
+CLEANFILES    = python_probe.inc
+
+python_probe.inc: python_probe.py
+	$(AM_V_GEN)sed 's/[\\"]/\\&/g; s/.*/"&\\n"/' $< >$@
 
 ccbuf_info_SOURCES = \
 	advice.c \
@@ -38,5 +46,7 @@ ccbuf_info_SOURCES = \
 	loop_ifaces.h \
 	plan.c \
 	plan.h \
+	python.c \
+	python.h \
 	site.c \
 	site.h

@@ -11,6 +11,7 @@
 #include "launch.h"
 #include "options.h"
 #include "output.h"
+#include "python.h"
 
 static void info_run_with_settings(const info_options_t *options)
 {
@@ -48,6 +49,8 @@ int main(int argc, char **argv)
 
     if (options.command == INFO_COMMAND_MAKE_KEY) {
         info_keygen_run(options.argument);
+    } else if (options.command == INFO_COMMAND_PYTHON) {
+        info_python_run(options.argument, options.timeout);
     } else if (options.command == INFO_COMMAND_DUMP) {
         info_dump_run(options.pid, options.timeout);
     } else if (options.command != INFO_COMMAND_VERSION) {

@@ -33,6 +33,8 @@ static const char info_options_help[] =
         "    --peers N        the peers of a rank (default: all on other "
         "nodes)\n"
         "    --workers N      the UCP workers of a rank (default: 1)\n"
+        "  --python PYTHON    check each UCX in the wheels of that Python or "
+        "environment\n"
         "  --make-key FILE    write a new job key, with mode 0600\n"
         "  --dump PID         show the connections of a running process\n"
         "  --version          show the version\n"
@@ -54,6 +56,7 @@ static const struct option info_options_table[] = {
         {"per-node", required_argument, NULL, 'n'},
         {"peers", required_argument, NULL, 'e'},
         {"workers", required_argument, NULL, 'w'},
+        {"python", required_argument, NULL, 'y'},
         {"make-key", required_argument, NULL, 'k'},
         {"dump", required_argument, NULL, 'd'},
         {"version", no_argument, NULL, 'v'},
@@ -124,6 +127,9 @@ static void info_options_take(info_options_t *options, int letter,
         break;
     case 'w':
         options->plan.workers = info_options_number(name, 1, INFO_MAX_WORKERS);
+        break;
+    case 'y':
+        info_options_command(options, INFO_COMMAND_PYTHON);
         break;
     case 'k':
         info_options_command(options, INFO_COMMAND_MAKE_KEY);

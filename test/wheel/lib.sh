@@ -41,5 +41,6 @@ make_wheel() {
 # install_ccbuf FOLDER: sets module_dir.
 install_ccbuf() {
     step install.log make -C "$CCBUF_BUILD/src" install "DESTDIR=$1"
+    step install.log make -C "$CCBUF_BUILD/src/tools" install "DESTDIR=$1"
     module_dir=$(find "$1" -type d -name ucx)
 }
