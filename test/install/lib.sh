@@ -3,8 +3,8 @@
 #
 # What a new user has: a UCX to install beside, and none of contrib/dev's settings.
 
-# shellcheck source=test/common/lib.sh
-. "$(dirname "${BASH_SOURCE[0]}")/../common/lib.sh"
+# shellcheck source=test/mpi/nodes.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../mpi/nodes.sh"
 
 unset UCX_PLUGIN_PATH UCX_CCBUF_ENABLE
 tools=$(realpath "$(dirname "$(type -P ucx_info)")/..")
@@ -49,4 +49,12 @@ has_module() {
     on_nic coco "${@:2}" "$1/bin/ucx_info" -d >info 2>&1 || fail "$(<info)"
     expect_match info 'Transport: self'
     grep -q 'Component: ccbuf' info
+}
+
+# mpirun_works UCX_PREFIX TREE: a program that is linked with a UCX brings it along, and
+# Open MPI then takes that one for its own.
+mpirun_works() {
+    OMPI_CC=gcc step link.log mpicc -o marker "$source_dir/test/mpi/marker.c" \
+        "-L$1/lib" "-Wl,-rpath,$1/lib,--no-as-needed" -lucp -luct -lucs -lucm
+    runs_bare "$2" "$PWD/marker"
 }

@@ -32,6 +32,9 @@ versions_agree() {
     version=$(sed -n "s/^PACKAGE_VERSION='\(.*\)'/\1/p" configure)
     expect_match debian/changelog "^ccbuf \($version\) "
     expect_match packaging/ccbuf.spec "^Version: +$version$"
+    expect_match packaging/ccbuf.spec " - $version-1$"
+    expect_match docs/install.md "ccbuf-$version\.tar\.gz"
+    expect_equal "the first release in NEWS" "$(grep -m 1 -E '^[0-9.]+$' NEWS)" "$version"
 }
 
 ucx_ranges_agree() {
@@ -56,12 +59,12 @@ builds_only_the_product() {
 }
 
 installs_beside_ucx() {
-    list_files "$ucx" >before
+    list_files "$ucx" >"$top/before"
     ! has_module "$ucx" || fail "this UCX had the module already"
 
     step install.log make -C "$top/source" install
     ! grep UCX_PLUGIN_PATH install.log || fail "it asked for a setting"
-    list_files "$ucx" | comm -13 before - >installed
+    list_files "$ucx" | comm -13 "$top/before" - >installed
     expect_match installed '^lib/udev/rules\.d/60-ccbuf\.rules$'
     expect_match installed '^share/man/man7/ccbuf\.7$'
     expect_match installed '^share/man/man1/ccbuf_info\.1$'
@@ -72,9 +75,11 @@ installs_beside_ucx() {
     # The sample is harmless. Two processes of one node must be told to use the NIC.
     without_source expect_transfer "$ucx" "HOME=$ucx/share/doc/ccbuf" UCX_TLS=rc
     without_source step info.log simnic -- "$ucx/bin/ccbuf_info"
+}
 
+uninstalls() {
     step uninstall.log make -C "$top/source" uninstall
-    list_files "$ucx" | diff before - || fail "uninstall left a difference"
+    list_files "$ucx" | diff "$top/before" - || fail "uninstall left a difference"
 }
 
 installs_elsewhere() {
@@ -100,4 +105,8 @@ test_case "the packages have the release's version" versions_agree
 test_case "configure and the packages name the module's UCX range" ucx_ranges_agree
 test_case "a plain make builds only the product" builds_only_the_product
 test_case "UCX finds an install beside it" installs_beside_ucx
+if can_make_nodes; then
+    test_case "a bare mpirun runs sealed on it" mpirun_works "$ucx" "$top/source"
+fi
+test_case "uninstall removes it all" uninstalls
 test_case "an install elsewhere prints its setting" installs_elsewhere

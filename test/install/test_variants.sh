@@ -17,6 +17,23 @@ passes_distcheck() {
         DISTCHECK_CONFIGURE_FLAGS=CFLAGS=-O0
 }
 
+builds_a_clone() {
+    local ucx=$PWD/ucx
+
+    copy_ucx "$ucx"
+    git clone --quiet "file://$source_dir" source
+    cd source
+    step autogen.log ./autogen.sh
+    step configure.log ./configure "--with-ucx=$ucx" CFLAGS=-O0
+    step make.log make -j "$(nproc)"
+    step install.log make install
+    cd ..
+    find source -mindepth 1 -delete
+
+    step info.log simnic -- "$ucx/bin/ccbuf_info"
+    mpirun_works "$ucx" "$PWD/source"
+}
+
 # add_suffix PREFIX SUFFIX: gives a UCX's libraries the names that
 # --with-soname-suffix does.
 add_suffix() {
@@ -85,6 +102,9 @@ builds_a_lean_clone() {
     LD_PRELOAD=$PWD/other.so has_module "$ucx" || fail "$(<info)"
 }
 
+if can_make_nodes; then
+    test_case "a clone installs, and runs a bare mpirun" builds_a_clone
+fi
 test_case "a clone, with the host's gcc, no optional library and a suffixed UCX" \
     builds_a_lean_clone
 test_case "make distcheck" passes_distcheck

@@ -3,8 +3,8 @@
 #
 # The Debian package, once it is installed.
 
-# shellcheck source=test/common/lib.sh
-. "$(dirname "$0")/../common/lib.sh"
+# shellcheck source=test/mpi/nodes.sh
+. "$(dirname "$0")/../mpi/nodes.sh"
 
 holds_the_product() {
     dpkg --listfiles ccbuf >files
@@ -40,3 +40,6 @@ test_case "the package holds the product and no simulator" holds_the_product
 test_case "this UCX has every symbol of the module's" finds_every_symbol
 test_case "libibverbs' own heap code serves the module" uses_the_library_heap
 test_case "ccbuf_info passes" passes_its_own_check
+if can_make_nodes; then
+    test_case "a bare mpirun runs sealed, without the source" runs_bare "$source_dir" "$marker"
+fi
