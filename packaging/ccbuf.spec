@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 %bcond_without sodium
+%bcond_with    ipsec_mb
 
 Name:           ccbuf
 Version:        0.2.0
@@ -10,7 +11,7 @@ Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  gcc
-BuildRequires:  jansson-devel
+BuildRequires:  jansson-devel >= 2.7
 BuildRequires:  make
 BuildRequires:  openssl-devel >= 1:3.0
 BuildRequires:  rdma-core-devel >= 65
@@ -18,8 +19,12 @@ BuildRequires:  (ucx-devel >= 1.22 with ucx-devel < 1.24~)
 %if %{with sodium}
 BuildRequires:  libsodium-devel >= 1.0.19
 %endif
+%if %{with ipsec_mb}
+BuildRequires:  intel-ipsec-mb-devel >= 1.3
+%endif
 
-# The module mirrors UCX's private layout, which no soname tracks.
+# The module names no library of UCX, and mirrors its private layout, which no
+# soname tracks.
 Requires:       (ucx%{?_isa} >= 1.22 with ucx%{?_isa} < 1.24~)
 Requires:       libibverbs%{?_isa} >= 65
 
@@ -28,16 +33,17 @@ Requires:       libibverbs%{?_isa} >= 65
 
 %description
 In a confidential guest the NIC reaches only memory that is shared with the
-host, so UCX's own InfiniBand transports fail. This plugin adds the transports
-rc_ccbuf and ud_ccbuf, which move ordinary buffers through such memory and
-seal them against the host.
+host, so UCX's own InfiniBand transports fail. This plugin takes their place.
+With no settings, it moves ordinary buffers through such memory, encrypted and
+authenticated against the host.
 
 %prep
 %setup -q
 
 %build
 %configure --docdir=%{_docdir}/%{name} --with-mlx5dv --with-efa \
-    --with-sodium=%{?with_sodium:yes}%{!?with_sodium:no}
+    --with-sodium=%{?with_sodium:yes}%{!?with_sodium:no} \
+    --with-ipsec-mb=%{?with_ipsec_mb:yes}%{!?with_ipsec_mb:no}
 %make_build
 
 %install
