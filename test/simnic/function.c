@@ -28,6 +28,15 @@ TEST_ON(a_small_bar_has_few_doorbell_pages, "vf.topology", "trap thread", "")
     CHECK_EQ(domains, 2 * 255L);
 }
 
+TEST_ON(there_is_no_data_direct_function, "coco", "trap", "")
+{
+    char path[64];
+
+    CHECK_EQ(mlx5dv_get_data_direct_sysfs_path(host_open()->context, path,
+                                               sizeof(path)),
+             ENODEV);
+}
+
 TEST_ON(a_copy_without_blueflame, "coco", "trap", "without write combining")
 {
     CHECK(!setenv("SIMNIC_NO_BLUEFLAME", "1", 1));

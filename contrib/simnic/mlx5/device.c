@@ -7,6 +7,9 @@
 
 #include <string.h>
 
+/* MLX5_IB_METHOD_GET_DATA_DIRECT_SYSFS_PATH, which older kernel headers lack */
+#define SIMNIC_METHOD_DATA_DIRECT_PATH 0x1001
+
 #define SIMNIC_FIRMWARE ((20ull << 32) | (40ull << 16) | 1000)
 
 
@@ -39,6 +42,13 @@ static int simnic_query_context(simnic_cmd_t *cmd)
                             UVERBS_ATTR_QUERY_CONTEXT_CORE_SUPPORT);
     simnic_context_describe_mlx5(cmd, MLX5_IB_ATTR_QUERY_CONTEXT_RESP_UCTX);
     return 0;
+}
+
+/* The device has no data-direct function. NCCL's plugin asks, and takes any
+ * other error for a fault. */
+static int simnic_data_direct_path(simnic_cmd_t *cmd)
+{
+    return ENODEV;
 }
 
 static int simnic_get_context(simnic_cmd_t *cmd)
@@ -231,6 +241,8 @@ static const simnic_command_t simnic_mlx5_commands[] = {
          SIMNIC_CALL(destroy_uar)},
         {UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT,
          SIMNIC_CALL(query_context)},
+        {UVERBS_OBJECT_DEVICE, SIMNIC_METHOD_DATA_DIRECT_PATH,
+         SIMNIC_CALL(data_direct_path)},
         {UVERBS_OBJECT_DM, UVERBS_METHOD_DM_ALLOC, SIMNIC_CALL(alloc_dm)},
         {UVERBS_OBJECT_DM, MLX5_IB_METHOD_DM_QUERY, SIMNIC_CALL(query_dm)},
         {UVERBS_OBJECT_DM, UVERBS_METHOD_DM_FREE, SIMNIC_CALL(destroy_dm)},
