@@ -60,13 +60,20 @@ ucs_status_t uct_ccbuf_args_check_remote(uct_ep_h ep, uct_rkey_t rkey,
     }
 
     what = uct_ccbuf_args_access_name(right);
+    if (!uct_ccbuf_rkey_is_given(rkey)) {
+        ucs_error("%s: %s has no remote key",
+                  uct_ccbuf_iface(ep->iface)->super.port.name, what);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
     if (!uct_ccbuf_rkey_is_live(rkey)) {
-        ucs_error("%s: %s %s", uct_ccbuf_iface(ep->iface)->super.port.name,
-                  what,
-                  uct_ccbuf_rkey_is_given(rkey) ?
-                          "is refused: its remote key was destroyed while it "
-                          "was queued" :
-                          "has no remote key");
+        if (uct_ccbuf_rkey_table_should_report()) {
+            ucs_error("%s: %s is refused: its remote key was destroyed while "
+                      "it was queued. More may follow with no message; that "
+                      "does no harm if the program has aborted the transfer",
+                      uct_ccbuf_iface(ep->iface)->super.port.name, what);
+        }
+
         return UCS_ERR_INVALID_PARAM;
     }
 

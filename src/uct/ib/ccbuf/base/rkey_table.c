@@ -26,6 +26,7 @@ static struct {
             *blocks; /* For leak checkers, which cannot read a handle */
     /* First in, first out, so that a generation takes long to come round */
     uct_ccbuf_rkey_slot_t *first_free, *last_free;
+    int is_reported; /* The use of a released key, since the last release */
 } uct_ccbuf_rkeys = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 
@@ -113,6 +114,7 @@ ucs_status_t uct_ccbuf_rkey_table_release(uct_component_h component,
         return UCS_ERR_INVALID_PARAM;
     }
 
+    __atomic_store_n(&uct_ccbuf_rkeys.is_reported, 0, __ATOMIC_RELAXED);
     __atomic_store_n(&slot->handle, rkey + UCS_BIT(UCT_CCBUF_RKEY_ADDRESS_BITS),
                      __ATOMIC_RELAXED);
     pthread_mutex_lock(&uct_ccbuf_rkeys.lock);
@@ -137,6 +139,12 @@ ucs_status_t uct_ccbuf_rkey_table_compare(uct_component_h component,
     uct_ccbuf_rkey_pack(&uct_ccbuf_rkey_slot(rkey2)->key, &packed2);
     *result_p = memcmp(&packed1, &packed2, sizeof(packed1));
     return UCS_OK;
+}
+
+int uct_ccbuf_rkey_table_should_report(void)
+{
+    return !__atomic_exchange_n(&uct_ccbuf_rkeys.is_reported, 1,
+                                __ATOMIC_RELAXED);
 }
 
 void uct_ccbuf_rkey_table_disown(void)

@@ -42,6 +42,11 @@ ucs_status_t uct_ccbuf_rkey_table_compare(uct_component_h component,
                                           int *result_p);
 
 
+/* True for the first caller since a key was last released. An aborted batch
+ * leaves thousands of requests with such keys, and one line will do for all. */
+int uct_ccbuf_rkey_table_should_report(void);
+
+
 /* In a forked child */
 void uct_ccbuf_rkey_table_disown(void);
 
