@@ -40,6 +40,21 @@ static const ucp_request_param_t no_params;
 static const char *device;
 static ucs_memory_type_t type;
 
+/* The plugin always sets TLS, and keeps CUDA's transports out of it. The mock
+ * GPU stands in for those. */
+static void forbid_gpu(ucp_config_t *config)
+{
+    const char *tls = getenv("NCCL_UCX_TLS");
+
+    tls = (tls != NULL) ? tls : getenv("UCX_TLS");
+    pair_check(
+            ucp_config_modify(config, "TLS", (tls != NULL) ? tls : "^mockgpu"));
+    pair_check(ucp_config_modify(config, "RNDV_THRESH", "0"));
+    pair_check(ucp_config_modify(config, "RNDV_SCHEME", "get_zcopy"));
+    pair_check(ucp_config_modify(config, "MEMTYPE_REG_WHOLE_ALLOC_TYPES",
+                                 "unknown"));
+}
+
 static void open_worker(void)
 {
     const char *cuda_disable = getenv("NCCL_UCX_CUDA_DISABLE");
@@ -48,10 +63,7 @@ static void open_worker(void)
     pair_check(ucp_config_read("NCCL", NULL, &config));
     pair_check(ucp_config_modify(config, "NET_DEVICES", device));
     if ((cuda_disable == NULL) || (strcmp(cuda_disable, "0") != 0)) {
-        pair_check(ucp_config_modify(config, "RNDV_THRESH", "0"));
-        pair_check(ucp_config_modify(config, "RNDV_SCHEME", "get_zcopy"));
-        pair_check(ucp_config_modify(config, "MEMTYPE_REG_WHOLE_ALLOC_TYPES",
-                                     "unknown"));
+        forbid_gpu(config);
     }
 
     pair_open(config, UCP_FEATURE_TAG | UCP_FEATURE_RMA, UCS_THREAD_MODE_MULTI);
@@ -142,9 +154,9 @@ static void close_channel(channel_t *channel)
         buffer_destroy(&channel->sends[i].buffer);
     }
 
+    pair_complete(ucp_ep_close_nbx(channel->send_ep, &no_params));
     pair_complete(ucp_ep_close_nbx(channel->flush_ep, &no_params));
     pair_complete(ucp_ep_close_nbx(channel->recv_ep, &no_params));
-    pair_complete(ucp_ep_close_nbx(channel->send_ep, &no_params));
 }
 
 /* Either thread's progress call may run this */
@@ -166,10 +178,10 @@ static ucp_request_param_t slot_prepare(slot_t *slot)
     slot->is_pending = 1;
     return (ucp_request_param_t){.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
                                                  UCP_OP_ATTR_FIELD_USER_DATA |
-                                                 UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-                                 .cb.send     = on_sent,
-                                 .user_data   = slot,
-                                 .memory_type = type};
+                                                 UCP_OP_ATTR_FIELD_MEMH,
+                                 .cb.send   = on_sent,
+                                 .user_data = slot,
+                                 .memh      = slot->buffer.memh};
 }
 
 static void slot_started(slot_t *slot, ucs_status_ptr_t request)
@@ -207,16 +219,23 @@ make_label(const channel_t *channel, int sender, unsigned round, unsigned step)
            sender;
 }
 
-/* All messages of a connection have one tag, so only their order matches them
- */
+/* Collectives give all messages of a connection one tag, so only their order
+ * matches them. A group of point-to-point receives has a tag for each. */
+static ucp_tag_t
+make_tag(const channel_t *channel, unsigned round, unsigned step)
+{
+    return CHANNELS + channel->index + ((ucp_tag_t)((round % 2) * step) << 32);
+}
+
 static void run_round(channel_t *channel, unsigned round)
 {
-    const ucp_tag_t tag = CHANNELS + channel->index;
+    ucp_tag_t tag;
     ucp_request_param_t params;
     unsigned step, label;
     slot_t *slot;
 
     for (step = 0; step < STEPS; ++step) {
+        tag  = make_tag(channel, round, step);
         slot = &channel->recvs[step];
         buffer_fill(&slot->buffer, 0, 0);
         params         = slot_prepare(slot);
@@ -281,11 +300,12 @@ static void run_side(void)
         pthread_join(channels[i].thread, NULL);
     }
 
-    pair_barrier();
+    /* The side that has closed first waits on a socket, with no progress */
     for (i = 0; i < CHANNELS; ++i) {
         close_channel(&channels[i]);
     }
 
+    pair_sleep();
     pair_close();
 }
 

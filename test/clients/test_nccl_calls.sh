@@ -10,7 +10,7 @@ on_host() {
     check_pair "$1" "${@:2}" nccl_calls "$device" host
 
     # RNDV_SCHEME=get_zcopy has the receiver fetch, and most bytes are bulk.
-    if [[ $1 == rc_ccbuf ]]; then
+    if [[ $1 != ud_ccbuf ]]; then
         expect_at_least "the bytes read by RDMA" "$(nic_counter read_bytes)" \
             $(($(pair_total checked) / 2))
     fi
@@ -23,13 +23,24 @@ on_gpu() {
 }
 
 # By default the plugin keeps CUDA's transports out of UCX_TLS.
-crashes_without_gpu_transport() {
+fails_without_gpu_transport() {
     if pair_job "$1" nccl_calls "$device" gpu; then
         fail "the job ran"
     fi
-    # A UCX with assertions stops before it touches the memory.
-    expect_match pair.out 'the CPU touched GPU memory|Assertion .*memh->mem_type=cuda'
+    # How it fails depends on the message that comes first, and on UCX's assertions.
+    expect_match pair.out \
+        'cannot find remote protocol|the CPU touched GPU memory|Assertion .*mem_type=cuda'
 }
+
+# as_in_the_manual NIC: no setting of UCX's or of ours.
+as_in_the_manual() {
+    unset UCX_CCBUF_ENABLE UCX_CCBUF_SEAL
+    guest_nic=$1 on_host ""
+}
+
+for nic in coco hardened; do
+    test_case "$nic, no setting" as_in_the_manual "$nic"
+done
 
 # UCX takes the plugin's setting for a misspelt one of its own.
 with_cuda=(NCCL_UCX_CUDA_DISABLE=0 UCX_WARN_UNUSED_ENV_VARS=n)
@@ -46,7 +57,7 @@ for transport in "${transports[@]}"; do
         "${with_cuda[@]}"
 done
 
-test_case "GPU buffers need the GPU's transport" crashes_without_gpu_transport \
+test_case "GPU buffers need the GPU's transport" fails_without_gpu_transport \
     rc_ccbuf
 test_case "the job fails without the module" without_module \
     'ucp_init.*No such device' pair_job rc_ccbuf nccl_calls "$device" host

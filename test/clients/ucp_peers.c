@@ -20,6 +20,7 @@
 pair_t pair;
 
 static int pair_socket;
+static pid_t pair_pids[2]; /* Side 1 starts first, so side 0 knows it */
 
 void pair_fail(const char *format, ...)
 {
@@ -44,18 +45,18 @@ void pair_check_status(const char *what, ucs_status_t status)
 int pair_run(void (*side)(void))
 {
     int sockets[2], status, i;
-    pid_t pids[2], pid;
+    pid_t pid;
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets) != 0) {
         pair_fail("socketpair: %m");
     }
 
     setlinebuf(stdout);
-    for (pair.rank = 0; pair.rank < 2; ++pair.rank) {
-        pids[pair.rank] = fork();
-        if (pids[pair.rank] < 0) {
+    for (pair.rank = 1; pair.rank >= 0; --pair.rank) {
+        pair_pids[pair.rank] = fork();
+        if (pair_pids[pair.rank] < 0) {
             pair_fail("fork: %m");
-        } else if (pids[pair.rank] == 0) {
+        } else if (pair_pids[pair.rank] == 0) {
             /* A side whose peer has died would spin for ever */
             prctl(PR_SET_PDEATHSIG, SIGKILL);
             pair_socket = sockets[pair.rank];
@@ -70,8 +71,13 @@ int pair_run(void (*side)(void))
             pair_fail("wait: %m");
         }
 
+        if (pair.ends_in_kill && (pid == pair_pids[1]) && WIFSIGNALED(status) &&
+            (WTERMSIG(status) == SIGKILL)) {
+            continue;
+        }
+
         if (WIFSIGNALED(status)) {
-            fprintf(stderr, "side %d died of signal %d\n", pid == pids[1],
+            fprintf(stderr, "side %d died of signal %d\n", pid == pair_pids[1],
                     WTERMSIG(status));
         }
 
@@ -88,12 +94,19 @@ void pair_open(const ucp_config_t *config, uint64_t features,
 {
     const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                                  .features   = features};
+
+    pair_open_with(config, &params, thread_mode);
+}
+
+void pair_open_with(const ucp_config_t *config, const ucp_params_t *params,
+                    ucs_thread_mode_t thread_mode)
+{
     const ucp_worker_params_t worker_params = {
             .field_mask  = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
             .thread_mode = thread_mode};
     ucp_worker_attr_t attr = {.field_mask = UCP_WORKER_ATTR_FIELD_THREAD_MODE};
 
-    pair_check(ucp_init(&params, config, &pair.context));
+    pair_check(ucp_init(params, config, &pair.context));
     pair_check(ucp_worker_create(pair.context, &worker_params, &pair.worker));
     pair_check(ucp_worker_query(pair.worker, &attr));
     if (attr.thread_mode != thread_mode) {
@@ -105,7 +118,10 @@ void pair_close(void)
 {
     const mockgpu_counters_t *gpu = &mockgpu_ucx_counters;
 
-    pair_barrier();
+    if (!pair.ends_in_kill) {
+        pair_barrier();
+    }
+
     printf("side %d: checked=%zu gpu_copies=%zu gpu_bytes=%zu "
            "gpu_longest=%zu\n",
            pair.rank, pair.checked, gpu->copies, gpu->bytes, gpu->longest);
@@ -159,4 +175,21 @@ void *pair_exchange(const void *data, size_t length)
 void pair_barrier(void)
 {
     free(pair_exchange("", 1));
+}
+
+void pair_sleep(void)
+{
+    char byte = 0;
+
+    if ((send(pair_socket, &byte, 1, 0) < 0) ||
+        (recv(pair_socket, &byte, 1, 0) < 0)) {
+        pair_fail("cannot wait for the other side: %m");
+    }
+}
+
+void pair_kill_other(void)
+{
+    if (kill(pair_pids[1], SIGKILL) != 0) {
+        pair_fail("kill: %m");
+    }
 }

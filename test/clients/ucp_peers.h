@@ -22,6 +22,7 @@ typedef struct {
     ucp_context_h context;
     ucp_worker_h worker;
     size_t checked; /* Bytes from the other side that were as expected */
+    int ends_in_kill; /* Set before pair_run(), to allow pair_kill_other() */
 } pair_t;
 
 extern pair_t pair;
@@ -37,6 +38,9 @@ void pair_check_status(const char *what, ucs_status_t status);
 void pair_open(const ucp_config_t *config, uint64_t features,
                ucs_thread_mode_t thread_mode);
 
+void pair_open_with(const ucp_config_t *config, const ucp_params_t *params,
+                    ucs_thread_mode_t thread_mode);
+
 /* Prints this side's totals, and closes what pair_open() opened */
 void pair_close(void);
 
@@ -49,5 +53,11 @@ ucs_status_t pair_wait(ucs_status_ptr_t request);
 void *pair_exchange(const void *data, size_t length);
 
 void pair_barrier(void);
+
+/* A barrier that makes no UCP call */
+void pair_sleep(void);
+
+/* Side 0 kills side 1 */
+void pair_kill_other(void);
 
 #endif
