@@ -13,6 +13,8 @@
 can_make_nodes || exit 77
 
 unset UCX_CCBUF_ENABLE UCX_CCBUF_SEAL
+# For a machine whose cores are busy
+export OMPI_MCA_mpi_yield_when_idle=1
 shmem_check=$PWD/shmem_check
 OMPI_CC=gcc OSHMEM_CC=gcc oshcc -o "$shmem_check" "$source_dir/test/clients/shmem_check.c"
 

@@ -12,6 +12,8 @@ can_make_nodes || exit 77
 old=$source_dir/test/upgrade/0.1.0
 plugin_path=${UCX_PLUGIN_PATH:-/opt/ccbuf/lib/ucx}
 unset UCX_CCBUF_ENABLE UCX_CCBUF_SEAL
+# For a machine whose cores are busy
+export OMPI_MCA_mpi_yield_when_idle=1
 
 # localize FILE: prints it with this run's paths, and with a cipher that this build has.
 localize() {
