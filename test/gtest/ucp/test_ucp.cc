@@ -4,11 +4,13 @@
 
 #include "ucp_test.h"
 
+#include <common/request.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 namespace ccbuf {
 
@@ -313,6 +315,59 @@ TEST_P(test_ucp, wake_up)
                 wait_asleep(receive_tag(remote.data, length));
                 wait_asleep(send);
             });
+}
+
+/* A worker with no endpoint does not poll the iface. It arms it inside a
+ * progress call, and goes to sleep even if that was refused. */
+TEST_P(test_ucp, a_worker_without_endpoints_wakes_after_puts)
+{
+    bytes data = m_random.make_bytes(64), there(data.size());
+    bytes received(data.size());
+    int fd;
+
+    open(UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP);
+    region remote       = map(m_receiver, there.data(), there.size());
+    auto put_while_away = [&] {
+        for (void *request : {put(data.data(), remote, data.size()),
+                              ucp_ep_flush_nbx(m_sender.ep, &NO_PARAMS)}) {
+            complete_request(
+                    request, [&] { ucp_worker_progress(m_sender.worker); },
+                    site());
+        }
+    };
+    auto falls_asleep = [&] {
+        return (ucp_worker_progress(m_receiver.worker) == 0) &&
+               (ucp_worker_arm(m_receiver.worker) == UCS_OK);
+    };
+
+    wait(ucp_ep_close_nbx(std::exchange(m_receiver.ep, nullptr), &NO_PARAMS));
+    require_ok(ucp_worker_get_efd(m_receiver.worker, &fd));
+    void *receive = receive_tag(received.data(), received.size());
+
+    poll_until(falls_asleep);
+    put_while_away();
+    poll_until([&] { return is_readable(fd); });
+
+    /* Each progress call now follows work of our thread's */
+    bool is_asleep = false;
+    for (int i = 0; (i < 8) && !is_asleep; ++i) {
+        put_while_away();
+        is_asleep = falls_asleep();
+    }
+
+    void *send = send_tag(data.data(), data.size());
+
+    poll_until([&] {
+        ucp_worker_progress(m_sender.worker);
+        if (!is_asleep || is_readable(fd)) {
+            is_asleep = falls_asleep();
+        }
+        return ucp_request_check_status(receive) != UCS_INPROGRESS;
+    });
+    wait(receive);
+    wait(send);
+    EXPECT_TRUE(same_bytes(data, received));
+    unmap(remote);
 }
 
 TEST_P(test_ucp, threads_share_a_worker)

@@ -272,13 +272,37 @@ ucs_status_t uct_ccbuf_async_arm(uct_ccbuf_iface_t *iface)
     uct_ccbuf_async_try_to_rest(iface);
     uct_ccbuf_async_unwatch(iface);
 
-    if (iface->async.has_news || uct_ccbuf_iface_has_callbacks(iface)) {
+    if (!iface->async.has_news && !uct_ccbuf_iface_has_callbacks(iface)) {
+        iface->async.wants_signal = 1;
+        return iface->async.is_armed ? UCS_OK : UCS_ERR_IO_ERROR;
+    }
+
+    if (__atomic_load_n(&iface->async.progress_flags, __ATOMIC_RELAXED) != 0) {
         iface->async.has_news = 0;
         return UCS_ERR_BUSY;
     }
 
+    /* UCP arms an inactive iface inside a progress call, and does not pass a
+     * refusal on: the program would sleep with nothing armed. So we accept, and
+     * have the thread signal at once. */
     iface->async.wants_signal = 1;
-    return iface->async.is_armed ? UCS_OK : UCS_ERR_IO_ERROR;
+    iface->async.has_news     = 1;
+    uct_ccbuf_alarm_ring_at(&iface->super.alarm, uct_ccbuf_now());
+    return UCS_OK;
+}
+
+void uct_ccbuf_async_progress_enable(uct_iface_h tl_iface, unsigned flags)
+{
+    uct_base_iface_progress_enable(tl_iface, flags);
+    __atomic_fetch_or(&uct_ccbuf_iface(tl_iface)->async.progress_flags,
+                      flags & ~UCT_PROGRESS_THREAD_SAFE, __ATOMIC_RELAXED);
+}
+
+void uct_ccbuf_async_progress_disable(uct_iface_h tl_iface, unsigned flags)
+{
+    __atomic_fetch_and(&uct_ccbuf_iface(tl_iface)->async.progress_flags, ~flags,
+                       __ATOMIC_RELAXED);
+    uct_base_iface_progress_disable(tl_iface, flags);
 }
 
 static ucs_status_t

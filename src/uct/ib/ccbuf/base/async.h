@@ -22,7 +22,16 @@ ucs_status_t uct_ccbuf_async_start(uct_ccbuf_iface_t *iface);
 void uct_ccbuf_async_stop(uct_ccbuf_iface_t *iface);
 
 
-/* With the lock: have event_fd signalled at the next news, or UCS_ERR_BUSY */
+/* With the lock: have event_fd signalled at the next news, or UCS_ERR_BUSY if
+ * there is some already. An iface whose progress is disabled signals instead.
+ */
 ucs_status_t uct_ccbuf_async_arm(uct_ccbuf_iface_t *iface);
+
+
+/* The iface's operations */
+void uct_ccbuf_async_progress_enable(uct_iface_h tl_iface, unsigned flags);
+
+
+void uct_ccbuf_async_progress_disable(uct_iface_h tl_iface, unsigned flags);
 
 #endif

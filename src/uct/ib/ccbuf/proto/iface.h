@@ -132,6 +132,7 @@ struct uct_ccbuf_iface {
         int is_armed; /* The completion queue is */
         int wants_signal; /* The owner has armed event_fd */
         int is_signalled;
+        unsigned progress_flags; /* What its worker progresses; atomic */
         int has_news; /* The thread did work since the owner last armed */
         unsigned polls; /* As of the thread's last look */
         uct_ccbuf_time_t looked_at, period;
