@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-AM_CPPFLAGS = -I$(top_srcdir)/src $(UCX_CPPFLAGS)
+AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/contrib/simnic $(UCX_CPPFLAGS)
 AM_CFLAGS = $(BASE_CFLAGS)
 
 # UCX loads it as a plugin, and the programs link with it as with a GPU's
@@ -20,13 +20,15 @@ libuct_mockgpu_la_SOURCES = \
 	mockgpu/iface.h \
 	mockgpu/md.c
 
-noinst_PROGRAMS = nccl_calls ucp_check
+noinst_PROGRAMS = nccl_calls nixl_calls ucp_check
 
 AM_LDFLAGS = -no-install
 LDADD = libuct_mockgpu.la $(UCP_LIBS) $(UCX_LIBS) -lpthread
 common = buffer.c buffer.h ucp_peers.c ucp_peers.h
 
 nccl_calls_SOURCES = nccl_calls.c $(common)
+nixl_calls_LDADD = $(LDADD) -ldl
+nixl_calls_SOURCES = nixl_agent.c nixl_agent.h nixl_calls.c $(common)
 ucp_check_SOURCES = ucp_check.c $(common)
 
 # Its test compiles this itself, as not every MPI has OpenSHMEM.
