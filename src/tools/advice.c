@@ -48,14 +48,16 @@ static void info_advice_explain_absence(const info_advice_t *advice)
     if (site->md.enable == UCS_NO) {
         info_error("UCX_CCBUF_ENABLE=n hides every device from ccbuf; unset "
                    "it");
-    } else if (!advice->has_bounce && (site->md.enable == UCS_AUTO) &&
+    } else if (site->role.has_ordinary && !advice->has_bounce &&
+               (site->md.enable == UCS_AUTO) &&
                info_site_has_default_tls(site)) {
         info_warn("no device is a bounce device, so ccbuf stays out until "
                   "UCX_TLS names it, as in UCX_TLS=%s",
                   info_launch_tls(site));
     } else if (!info_findings_has_error(0)) {
-        info_error("a job would not use ccbuf: UCX_TLS (%s) or UCX_NET_DEVICES "
-                   "leaves it out; name %s, and one of the ports above",
+        info_error("a job would not use ccbuf on a NIC: UCX_TLS (%s) or "
+                   "UCX_NET_DEVICES leaves it out; name %s, and one of the "
+                   "ports above",
                    site->tls,
                    info_site_is_efa(site) ? UCT_CCBUF_SRD_NAME :
                                             UCT_CCBUF_RC_NAME
@@ -70,7 +72,8 @@ void info_check_advise(const info_check_t *check)
 
     uct_ccbuf_device_for_each(info_advice_on_device, &advice);
 
-    if (check->site->is_sealed && (info_job_find(job, "tcp") != NULL)) {
+    if (check->site->is_sealed && (job->state.count > 0) &&
+        (info_job_find(job, "tcp") != NULL)) {
         info_warn("UCX allows tcp beside sealing, so UCP would send part of "
                   "the data as plaintext; unset UCX_CCBUF_ALLOW_TCP, and let "
                   "UCX_TLS allow ccbuf");

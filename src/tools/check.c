@@ -6,6 +6,7 @@
 
 #include "findings.h"
 #include "output.h"
+#include "verdict.h"
 
 void info_check_run(const info_site_t *site, unsigned timeout)
 {
@@ -23,8 +24,8 @@ void info_check_run(const info_site_t *site, unsigned timeout)
     info_check_devices(&check);
 
     if (check.module.component != NULL) {
-        info_job_show(&check.job);
         info_check_advise(&check);
+        info_verdict_give(&check.job);
         info_job_cleanup(&check.job);
     }
 

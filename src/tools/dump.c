@@ -169,8 +169,8 @@ static void info_dump_show(pid_t pid, const char *text, size_t length)
     info_output_close();
 }
 
-static void
-info_dump_read(int fd, pid_t pid, unsigned timeout, uct_ccbuf_time_t deadline)
+static char *info_dump_read(int fd, pid_t pid, unsigned timeout,
+                            uct_ccbuf_time_t deadline, size_t *length_p)
 {
     char *text    = NULL;
     size_t length = 0;
@@ -185,7 +185,8 @@ info_dump_read(int fd, pid_t pid, unsigned timeout, uct_ccbuf_time_t deadline)
     if (error != 0) {
         info_dump_explain(pid, error, timeout);
     } else if (length > 0) {
-        info_dump_show(pid, text, length);
+        *length_p = length;
+        return text;
     } else {
         info_error("process %d gave no answer: it is closing, or this is "
                    "neither its user nor root",
@@ -193,23 +194,25 @@ info_dump_read(int fd, pid_t pid, unsigned timeout, uct_ccbuf_time_t deadline)
     }
 
     free(text);
+    return NULL;
 }
 
-void info_dump_run(pid_t pid, unsigned timeout)
+char *info_dump_fetch(pid_t pid, unsigned timeout, size_t *length_p)
 {
     uct_ccbuf_time_t deadline = uct_ccbuf_now() +
                                 (timeout * 1000ul * UCT_CCBUF_MSEC);
     struct ucred server = {0};
+    char *text          = NULL;
     int fd, error;
 
     if (!info_dump_is_running(pid)) {
-        return;
+        return NULL;
     }
 
     fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0) {
         info_dump_explain(pid, errno, timeout);
-        return;
+        return NULL;
     }
 
     error = info_dump_connect(fd, pid, timeout, &server);
@@ -221,8 +224,20 @@ void info_dump_run(pid_t pid, unsigned timeout)
                    "whose answer is not shown",
                    pid, server.pid, server.uid);
     } else {
-        info_dump_read(fd, pid, timeout, deadline);
+        text = info_dump_read(fd, pid, timeout, deadline, length_p);
     }
 
     close(fd);
+    return text;
+}
+
+void info_dump_run(pid_t pid, unsigned timeout)
+{
+    size_t length;
+    char *text = info_dump_fetch(pid, timeout, &length);
+
+    if (text != NULL) {
+        info_dump_show(pid, text, length);
+        free(text);
+    }
 }

@@ -10,4 +10,8 @@
 /* timeout is in seconds */
 void info_dump_run(pid_t pid, unsigned timeout);
 
+
+/* The text alone, for the caller to free; or NULL, with an error */
+char *info_dump_fetch(pid_t pid, unsigned timeout, size_t *length_p);
+
 #endif

@@ -24,6 +24,7 @@ static struct {
     pthread_mutex_t lock; /* The progress thread logs too */
     info_finding_t *list;
     unsigned count;
+    char verdict[1024]; /* Empty for a command that has none */
     ucs_log_level_t user_level;
     ucs_log_level_t taken_level;
 } info_findings = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -149,6 +150,33 @@ static int info_findings_is_repeat(const info_finding_t *finding)
     return 0;
 }
 
+void info_findings_join_errors(ucs_string_buffer_t *text)
+{
+    const info_finding_t *finding;
+    const char *separator = "";
+    unsigned i;
+
+    pthread_mutex_lock(&info_findings.lock);
+    for (i = 0; i < info_findings.count; ++i) {
+        finding = &info_findings.list[i];
+        if (finding->is_error && !info_findings_is_repeat(finding)) {
+            ucs_string_buffer_appendf(text, "%s%s", separator, finding->text);
+            separator = ". ";
+        }
+    }
+
+    pthread_mutex_unlock(&info_findings.lock);
+}
+
+void info_findings_conclude(const char *format, ...)
+{
+    va_list ap;
+
+    va_start(ap, format);
+    vsnprintf(info_findings.verdict, sizeof(info_findings.verdict), format, ap);
+    va_end(ap);
+}
+
 static void info_findings_write(int is_error, const char *key, const char *word)
 {
     const info_finding_t *finding;
@@ -169,16 +197,27 @@ static void info_findings_write(int is_error, const char *key, const char *word)
 
 int info_findings_finish(void)
 {
-    int is_ok = !info_findings_has_error(0);
+    const char *verdict = info_findings.verdict;
+    int is_ok;
 
+    /* A worker that has failed is left open, and its thread may still log */
+    ucs_global_opts.log_component.log_level = UCS_LOG_LEVEL_FATAL;
     ucs_log_pop_handler();
+    is_ok = !info_findings_has_error(0);
+
+    pthread_mutex_lock(&info_findings.lock);
+    if (info_output_is_json() && (*verdict != '\0')) {
+        info_output_string("verdict", "%s", verdict);
+    }
+
     info_findings_write(0, "warnings", "warning");
     info_findings_write(1, "errors", "error");
     if (info_output_is_json()) {
         info_output_flag("ok", is_ok);
+    } else if (*verdict != '\0') {
+        info_output_string(NULL, "%s", verdict);
     }
 
-    info_findings_drop(0);
-    free(info_findings.list);
+    pthread_mutex_unlock(&info_findings.lock);
     return is_ok;
 }

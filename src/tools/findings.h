@@ -2,13 +2,14 @@
 
 /*
  * The errors and warnings that end a report. An error means that a job could
- * not run. What UCX and the module log is among them, with the remedies it
- * carries.
+ * not run on the NIC. What UCX and the module log is among them, with the
+ * remedies that it carries.
  */
 
 #ifndef INFO_FINDINGS_H_
 #define INFO_FINDINGS_H_
 
+#include <ucs/datastruct/string_buffer.h>
 #include <ucs/sys/compiler_def.h>
 
 #define info_error(...) info_findings_add(1, __VA_ARGS__)
@@ -42,7 +43,15 @@ void info_findings_drop(unsigned mark);
 int info_findings_has_error(unsigned mark);
 
 
-/* Writes each once, and stops catching. Returns whether none is an error. */
+void info_findings_join_errors(ucs_string_buffer_t *text);
+
+
+/* Sets the verdict, in place of an earlier one */
+void info_findings_conclude(const char *format, ...) UCS_F_PRINTF(1, 2);
+
+
+/* Writes each once, and the verdict, and stops catching. Returns whether none
+ * is an error. */
 int info_findings_finish(void);
 
 #endif

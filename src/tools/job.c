@@ -41,6 +41,8 @@ static ucs_status_t info_job_add_lane(info_job_t *job, const char *line)
     snprintf(lane->transport, sizeof(lane->transport), "%.*s",
              (int)(slash - name - 1), name + 1);
     snprintf(lane->device, sizeof(lane->device), "%s", slash + 1);
+    lane->is_on_network = (strchr(lane->device, ':') != NULL) ||
+                          (if_nametoindex(lane->device) != 0);
     return UCS_OK;
 }
 
@@ -118,7 +120,8 @@ static ucs_status_t info_job_init(const char *tls, ucp_context_h *context_p)
     return status;
 }
 
-static ucs_status_t info_job_start_worker(ucp_context_h context)
+static ucs_status_t
+info_job_start_worker(info_job_t *job, ucp_context_h context)
 {
     ucp_worker_params_t params = {0};
     ucp_worker_h worker;
@@ -126,6 +129,7 @@ static ucs_status_t info_job_start_worker(ucp_context_h context)
 
     status = ucp_worker_create(context, &params, &worker);
     if (status == UCS_OK) {
+        info_state_read_own(&job->state);
         ucp_worker_destroy(worker);
     }
 
@@ -133,7 +137,7 @@ static ucs_status_t info_job_start_worker(ucp_context_h context)
 }
 
 /* A tcp iface listens on the network, which a check has no business to do */
-static ucs_status_t info_job_start_without_tcp(const info_job_t *job)
+static ucs_status_t info_job_start_without_tcp(info_job_t *job)
 {
     ucs_string_buffer_t tls = UCS_STRING_BUFFER_INITIALIZER;
     ucs_status_t status     = UCS_OK;
@@ -151,7 +155,7 @@ static ucs_status_t info_job_start_without_tcp(const info_job_t *job)
     if (ucs_string_buffer_length(&tls) > 0) {
         status = info_job_init(ucs_string_buffer_cstr(&tls), &context);
         if (status == UCS_OK) {
-            status = info_job_start_worker(context);
+            status = info_job_start_worker(job, context);
             ucp_cleanup(context);
         }
     }
@@ -173,7 +177,7 @@ void info_job_try(info_job_t *job, const uct_ccbuf_role_t *role)
         if (job->status == UCS_OK) {
             job->status = (info_job_find(job, "tcp") != NULL) ?
                                   info_job_start_without_tcp(job) :
-                                  info_job_start_worker(context);
+                                  info_job_start_worker(job, context);
         }
 
         ucp_cleanup(context);
@@ -200,6 +204,7 @@ const info_lane_t *info_job_find(const info_job_t *job, const char *transport)
 
 void info_job_cleanup(info_job_t *job)
 {
+    info_state_cleanup(&job->state);
     free(job->lanes);
 }
 
@@ -240,9 +245,7 @@ void info_job_show(const info_job_t *job)
                                           "");
     }
 
-    info_output_object("job", NULL);
     info_output_string("transports", "%s", ucs_string_buffer_cstr(&text));
     info_output_flag("worker_starts", job->status == UCS_OK);
-    info_output_close();
     ucs_string_buffer_cleanup(&text);
 }

@@ -8,6 +8,8 @@
 #ifndef INFO_JOB_H_
 #define INFO_JOB_H_
 
+#include "state.h"
+
 #include <uct/ib/ccbuf/base/role.h>
 
 typedef struct {
@@ -15,6 +17,7 @@ typedef struct {
     char device[UCT_DEVICE_NAME_MAX];
     unsigned ccbuf_name; /* The transport's bit among our names; 0 unless the
                             lane is ours */
+    int is_on_network; /* Its device is a port or a network interface */
 } info_lane_t;
 
 
@@ -22,6 +25,7 @@ typedef struct {
     info_lane_t *lanes;
     unsigned count;
     ucs_status_t status; /* Of starting UCP and a worker */
+    info_state_t state; /* The ifaces of ccbuf's that the worker had */
 } info_job_t;
 
 
@@ -48,6 +52,7 @@ int info_job_uses(const info_job_t *job, const char *transport,
 int info_lane_is_on(const info_lane_t *lane, const char *device);
 
 
+/* Writes its members of the object that is open */
 void info_job_show(const info_job_t *job);
 
 #endif

@@ -9,13 +9,19 @@
 #include "findings.h"
 #include "keygen.h"
 #include "launch.h"
+#include "metrics.h"
 #include "options.h"
 #include "output.h"
 #include "python.h"
+#include "verdict.h"
 
 static void info_run_with_settings(const info_options_t *options)
 {
     info_site_t site;
+
+    if (options->command == INFO_COMMAND_CHECK) {
+        info_verdict_assume_failure();
+    }
 
     if (info_site_read(&site) != UCS_OK) {
         return;
@@ -53,22 +59,21 @@ int main(int argc, char **argv)
         info_python_run(options.argument, options.timeout);
     } else if (options.command == INFO_COMMAND_DUMP) {
         info_dump_run(options.pid, options.timeout);
+    } else if (options.command == INFO_COMMAND_METRICS) {
+        info_metrics_run(options.pid, options.timeout);
+    } else if (options.command == INFO_COMMAND_PAIR) {
+        info_pair_run(&options.pair, options.timeout);
     } else if (options.command != INFO_COMMAND_VERSION) {
         info_run_with_settings(&options);
     }
 
     /* What the other commands print may be fed to a shell */
-    if (options.command != INFO_COMMAND_CHECK) {
+    if ((options.command != INFO_COMMAND_CHECK) &&
+        (options.command != INFO_COMMAND_PAIR)) {
         info_output_divert();
     }
 
     is_ok = info_findings_finish();
-    if (!options.is_json && (options.command == INFO_COMMAND_CHECK)) {
-        puts(is_ok ? "A job can run, with the settings of 'ccbuf_info --launch "
-                     "all'." :
-                     "A job cannot run on ccbuf.");
-    }
-
     if (!info_output_finish()) {
         perror("ccbuf_info: cannot write the report");
         return EXIT_FAILURE;

@@ -5,6 +5,7 @@
 #ifndef INFO_OPTIONS_H_
 #define INFO_OPTIONS_H_
 
+#include "pair.h"
 #include "plan.h"
 
 typedef enum {
@@ -14,6 +15,8 @@ typedef enum {
     INFO_COMMAND_PYTHON,
     INFO_COMMAND_MAKE_KEY,
     INFO_COMMAND_DUMP,
+    INFO_COMMAND_METRICS,
+    INFO_COMMAND_PAIR,
     INFO_COMMAND_VERSION
 } info_command_kind_t;
 
@@ -22,7 +25,8 @@ typedef struct {
     info_command_kind_t command;
     const char *argument; /* The client, or the key's path */
     info_plan_t plan;
-    unsigned long pid;
+    info_pair_options_t pair;
+    unsigned long pid; /* 0 for all */
     unsigned long timeout; /* Seconds */
     int is_json;
 } info_options_t;

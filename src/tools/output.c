@@ -7,7 +7,6 @@
 #include <ucs/sys/math.h>
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,8 +67,7 @@ static void info_output_text_string(const char *text, size_t size)
     }
 }
 
-/* Each byte that is not UTF-8 becomes U+FFFD */
-static json_t *info_output_json_string(const char *text, size_t size)
+json_t *info_output_json_string(const char *text, size_t size)
 {
     static const char replacement[] = "\xef\xbf\xbd";
     char *valid                     = malloc((size + 1) * strlen(replacement));

@@ -10,6 +10,7 @@
 
 #include <ucs/sys/compiler_def.h>
 
+#include <jansson.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -53,5 +54,9 @@ void info_output_size(const char *key, uint64_t bytes);
 
 
 void info_output_flag(const char *key, int value);
+
+
+/* Each byte that is not UTF-8 becomes U+FFFD. NULL if there is no memory. */
+json_t *info_output_json_string(const char *text, size_t size);
 
 #endif

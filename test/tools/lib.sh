@@ -68,3 +68,34 @@ expect_only() {
     expect_match report "^$1 .*$2"
     [[ $(grep -c "^$1 " report) == 1 ]] || fail "more $1 in: $(<report)"
 }
+
+# start CMD...: CMD prints a line that begins with a pid once it is ready, and
+# ends with its stdin. Sets pid.
+start() {
+    mkfifo input output
+    "$@" <input >output &
+    exec 3>input 4<output
+    read -r -t 100 pid _ <&4
+}
+
+finish() {
+    exec 3>&-
+    wait $!
+}
+
+# mock OWNER [ANSWER]: listens at the socket of the process OWNER, or at its own
+# for 0, and answers one client with the bytes that the hex digits give.
+mock() {
+    exec perl -MSocket -e '
+        my ($owner, $answer) = @ARGV;
+        socket(my $server, AF_UNIX, SOCK_STREAM, 0) or die;
+        bind($server, pack("S", AF_UNIX) . "\0ccbuf." . ($owner || $$)) or die;
+        listen($server, 1) or die;
+        syswrite STDOUT, "$$\n";
+        if (defined $answer) {
+            alarm 100;
+            accept(my $client, $server) or die;
+            syswrite $client, pack("H*", $answer);
+        }
+        <STDIN>' "$@"
+}

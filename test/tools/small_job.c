@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * small_job RANKS: a UCP job in which each rank gets a message from every
- * other. Each then prints its pid and what it holds: queue pairs, descriptors,
- * bytes of shared memory and doorbell pages. The job stays up until the end of
- * stdin.
+ * small_job RANKS [IDLE_WORKERS]: a UCP job in which each rank gets a message
+ * from every other. Each then prints its pid and what it holds: queue pairs,
+ * descriptors, bytes of shared memory and doorbell pages. The job stays up
+ * until the end of stdin.
  */
 
 #include <simnic.h>
@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 #define MAX_RANKS    16
+#define MAX_WORKERS  4
 #define MAX_ADDRESS  1024
 #define NAP_USEC     200
 #define NAP_MSEC     10
@@ -32,7 +33,7 @@ static struct {
 } *job;
 
 static const ucp_request_param_t no_params;
-static unsigned num_ranks;
+static unsigned num_ranks, num_idle;
 static ucp_worker_h worker;
 
 static void expect(const char *what, int is_fine)
@@ -133,7 +134,15 @@ static void run_rank(unsigned rank)
     int descriptors       = count_descriptors();
     ucp_context_h context = start(rank);
     simnic_counters_t counters;
+    const ucp_worker_params_t params = {0};
+    ucp_worker_h idle[MAX_WORKERS];
     simnic_objects_t objects;
+    unsigned count;
+
+    for (count = 0; count < num_idle; ++count) {
+        expect("starting a worker",
+               ucp_worker_create(context, &params, &idle[count]) == UCS_OK);
+    }
 
     barrier();
     exchange(rank);
@@ -153,6 +162,10 @@ static void run_rank(unsigned rank)
     }
 
     barrier();
+    while (count > 0) {
+        ucp_worker_destroy(idle[--count]);
+    }
+
     ucp_worker_destroy(worker);
     ucp_cleanup(context);
 }
@@ -163,7 +176,9 @@ int main(int argc, char **argv)
     unsigned rank;
     pid_t pid;
 
-    num_ranks = (argc == 2) ? strtoul(argv[1], NULL, 10) : 0;
+    num_ranks = (argc >= 2) ? strtoul(argv[1], NULL, 10) : 0;
+    num_idle  = (argc >= 3) ? strtoul(argv[2], NULL, 10) : 0;
+    expect("reading IDLE_WORKERS", num_idle <= MAX_WORKERS);
     expect("reading RANKS", (num_ranks >= 2) && (num_ranks <= MAX_RANKS));
     job = mmap(NULL, sizeof(*job), PROT_READ | PROT_WRITE,
                MAP_SHARED | MAP_ANONYMOUS, -1, 0);

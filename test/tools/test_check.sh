@@ -72,12 +72,12 @@ an_unused_port_only_warns() {
     exits 0 simnic --topology ports -- ccbuf_info
     expect_match out '^warning: mlx5_1:1: the port has no GID'
     expect_match out '^ +loopback: +passed'
-    expect_match out '^A job can run'
+    expect_match out "^A job with these settings runs in plaintext on $device\.$"
 
     echo 'mlx5_0:1 ethernet' >ports
     exits 1 simnic --topology ports -- ccbuf_info
     expect_match out '^error: mlx5_0:1: the port has no GID'
-    expect_match out '^A job cannot run'
+    expect_match out '^A job with these settings cannot start'
 }
 
 stock_transports() {

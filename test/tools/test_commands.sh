@@ -30,7 +30,9 @@ refuses_bad_usage() {
     for line in --nothing -xy word --dump '--dump 0' '--dump 1x' '--dump -1' \
         '--dump 99999999999999999999' '--launch pvm' '--plan 4' '--peers 1' \
         '--plan 4 --per-node 5' '--plan 4 --per-node 1 --peers 5' \
-        '--timeout 0' '--make-key key --version'; do
+        '--connect' '--listen --connect a' '--port 1' '--listen --port 65536' \
+        '--listen --seconds 1' '--connect a --wait 1' '--listen a b' '--metrics x' \
+        '--metrics --json' '--timeout 0' '--make-key key --version'; do
         read -ra words <<<"$line"
         exits 2 ccbuf_info "${words[@]}" 2>err
         expect_match err '^ccbuf_info: .*--help$'

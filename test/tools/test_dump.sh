@@ -6,37 +6,6 @@
 # shellcheck source=test/tools/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-# start CMD...: CMD prints a line that begins with a pid once it is ready, and
-# ends with its stdin. Sets pid.
-start() {
-    mkfifo input output
-    "$@" <input >output &
-    exec 3>input 4<output
-    read -r -t 100 pid _ <&4
-}
-
-finish() {
-    exec 3>&-
-    wait $!
-}
-
-# mock OWNER [ANSWER]: listens at the socket of the process OWNER, or at its own
-# for 0, and answers one client with the bytes that the hex digits give.
-mock() {
-    exec perl -MSocket -e '
-        my ($owner, $answer) = @ARGV;
-        socket(my $server, AF_UNIX, SOCK_STREAM, 0) or die;
-        bind($server, pack("S", AF_UNIX) . "\0ccbuf." . ($owner || $$)) or die;
-        listen($server, 1) or die;
-        syswrite STDOUT, "$$\n";
-        if (defined $answer) {
-            alarm 100;
-            accept(my $client, $server) or die;
-            syswrite $client, pack("H*", $answer);
-        }
-        <STDIN>' "$@"
-}
-
 idle() {
     # shellcheck disable=SC2016
     exec "$@" sh -c 'echo $$; exec cat'
@@ -52,6 +21,32 @@ shows_a_rank() {
     expect_match report "^lines +peer .*:$peer .* state up"
     exits 0 ccbuf_info --dump "$peer"
     expect_match out "^  peer .*:$pid .* state up"
+    finish
+}
+
+# budget NAME FIELD: of the first iface in the file out.
+budget() {
+    sed -n "s/^  budget $1:.* $2=\([0-9]*\).*/\1/p" out | head -n 1
+}
+
+# The peers' own lines must add up to the totals, and no more than eight are named.
+names_holders() {
+    local peers=9 column name
+
+    start on_nic coco UCX_TLS=rc_ccbuf "UCX_NET_DEVICES=$device" "$small_job" $((peers + 1))
+    exits 0 ccbuf_info --dump "$pid"
+    sed -n 's/^  peer .*holds: \(.*\); oldest.*/\1/p' out | tr -dc '0-9 \n' >holdings
+    for column in 1:message_credit 2:receives; do
+        name=${column#*:}
+        expect_equal "the holders of $name" "$(budget "$name" holders)" "$peers"
+        expect_equal "the $name" "$(budget "$name" held)" \
+            "$(awk -v n="${column%:*}" '{ sum += $n } END { print sum }' holdings)"
+        expect_match out "^  budget $name: [^;]*;( [1-9][0-9]* by [^ ]*:[0-9]+,){8} \.\.\.$"
+    done
+    expect_match out "^  budget leases: held=0 free=[1-9][0-9]* holders=0$"
+    expect_match out "^  budget shared_memory: .* by the target's staging.* by [^ ]*:[0-9]+"
+    expect_at_most "the iface's shared memory" "$(budget shared_memory held)" \
+        "$(sed -n 's/.* shared_memory=//p' out)"
     finish
 }
 
@@ -110,6 +105,7 @@ escapes_the_answer() {
 }
 
 test_case "a rank of a job" shows_a_rank
+test_case "who holds each budget" names_holders
 test_case "a process with no iface, stopped, and gone" explains_a_process
 if unshare -n true 2>/dev/null; then
     test_case "a process in another namespace" explains_a_container
