@@ -17,6 +17,13 @@
 #define INFO_LAUNCH_OPEN_MPI "--mca pml ucx"
 
 
+enum {
+    INFO_CLIENT_CM    = UCS_BIT(0), /* It uses UCX's connection manager */
+    INFO_CLIENT_GPU   = UCS_BIT(1), /* It gives UCX buffers on the GPU */
+    INFO_CLIENT_WHEEL = UCS_BIT(2) /* It brings a UCX of its own */
+};
+
+
 typedef struct {
     const char *name;
     const char *value;
@@ -31,7 +38,7 @@ typedef struct {
     const char *equals; /* And after it */
     info_setting_t settings[8];
     const char *arguments[10];
-    int uses_cm;
+    unsigned flags;
 } info_client_t;
 
 
@@ -66,14 +73,18 @@ static const info_client_t info_clients[] = {
 
     {"client-server", "Both sides of UCX's connection manager", "env", "", "=",
      {{NULL}},
-     {"PROGRAM"}, 1},
+     {"PROGRAM"}, INFO_CLIENT_CM},
 
     {"perftest", "ucx_perftest; the client adds the server's address", "env", "", "=",
      {{NULL}},
      {"ucx_perftest -t tag_bw"}, 0},
 
-    {"nccl", "NCCL with its UCX plugin; this has never been run", "env", "", "=",
-     {{"NCCL_PLUGIN_P2P", "ucx"}, {"NCCL_NET", "UCX"}, {"NCCL_UCX_CUDA_DISABLE", "0"}},
+    {"nixl", "NIXL, as under vLLM or Dynamo; only NIXL has been run, on host memory", "env", "", "=",
+     {{NULL}},
+     {"PROGRAM"}, INFO_CLIENT_GPU | INFO_CLIENT_WHEEL},
+
+    {"nccl", "NCCL with its UCX plugin; the plugin has been run, NCCL has not", "env", "", "=",
+     {{"NCCL_PLUGIN_P2P", "ucx"}, {"NCCL_NET", "UCX"}, {"NCCL_NET_GDR_LEVEL", "LOC"}},
      {"PROGRAM"}, 0},
 };
 /* clang-format on */
@@ -161,23 +172,24 @@ static void info_launch_compose(const info_client_t *client,
 }
 
 static void info_launch_show(const info_site_t *site,
+                             const info_module_t *module,
                              const info_client_t *client,
                              const info_setting_t *common, int must_name)
 {
     info_setting_t settings[INFO_LAUNCH_MAX_SETTINGS] = {0};
     const info_setting_t *setting;
     info_command_t command;
+    char tls[128], folder[PATH_MAX + sizeof("/ccbuf")];
     unsigned count = 0;
 
     if (must_name) {
-        settings[count++] = (info_setting_t){
-                "UCX_TLS",
-                (strcmp(client->name, "nccl") != 0) ? info_launch_tls(site) :
-                info_site_is_efa(site) ? UCT_CCBUF_SRD_NAME ",cuda_copy" :
-                                         UCT_CCBUF_RC_NAME ",cuda_copy"};
+        snprintf(tls, sizeof(tls), "%s%s", info_launch_tls(site),
+                 (client->flags & INFO_CLIENT_GPU) ? ",cuda_copy,cuda_ipc" :
+                                                     "");
+        settings[count++] = (info_setting_t){"UCX_TLS", tls};
     }
 
-    if (must_name && client->uses_cm) {
+    if (must_name && (client->flags & INFO_CLIENT_CM)) {
         settings[count++] = (info_setting_t){"UCX_CCBUF_CM_DEVICES", "all"};
         settings[count++] = (info_setting_t){"UCX_SOCKADDR_TLS_PRIORITY",
                                              "tcp"};
@@ -185,6 +197,13 @@ static void info_launch_show(const info_site_t *site,
 
     for (setting = client->settings; setting->name != NULL; ++setting) {
         settings[count++] = *setting;
+    }
+
+    if ((client->flags & INFO_CLIENT_WHEEL) && (module->folder[0] != '\0')) {
+        info_module_folder_alone(module, folder, sizeof(folder));
+        settings[count++] = (info_setting_t){"UCX_PLUGIN_PATH", folder};
+    } else if (module->needs_plugin_path) {
+        settings[count++] = (info_setting_t){"UCX_PLUGIN_PATH", module->folder};
     }
 
     for (setting = common; setting->name != NULL; ++setting) {
@@ -242,10 +261,6 @@ void info_launch_run(const info_site_t *site, const char *client)
         info_findings_drop(0);
     }
 
-    if (module.needs_plugin_path) {
-        *next++ = (info_setting_t){"UCX_PLUGIN_PATH", module.folder};
-    }
-
     info_site_check_key(site);
     if ((site->md.seal == UCS_CONFIG_ON) ||
         (site->is_sealed && (site->md.key_file[0] != '\0'))) {
@@ -264,7 +279,8 @@ void info_launch_run(const info_site_t *site, const char *client)
     info_output_list("clients");
     for (i = 0; i < ucs_static_array_size(info_clients); ++i) {
         if (info_launch_matches(&info_clients[i], client)) {
-            info_launch_show(site, &info_clients[i], common, must_name);
+            info_launch_show(site, &module, &info_clients[i], common,
+                             must_name);
         }
     }
 

@@ -15,6 +15,7 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define INFO_MODULE_NAME "ccbuf"
@@ -168,6 +169,17 @@ void info_module_load(info_module_t *module)
                    " is neither where UCX looks nor in %s; install ccbuf, or "
                    "name the file's folder in UCX_PLUGIN_PATH",
                    CCBUF_MODULE_DIR);
+    }
+}
+
+void info_module_folder_alone(const info_module_t *module, char *folder,
+                              size_t size)
+{
+    struct stat status;
+
+    snprintf(folder, size, "%s/" INFO_MODULE_NAME, module->folder);
+    if ((stat(folder, &status) != 0) || !S_ISDIR(status.st_mode)) {
+        snprintf(folder, size, "%s", module->folder);
     }
 }
 

@@ -21,6 +21,12 @@ typedef struct {
 void info_module_load(info_module_t *module);
 
 
+/* The folder to name in the UCX_PLUGIN_PATH of another UCX, such as a wheel's:
+ * it holds our module and none of this UCX's own */
+void info_module_folder_alone(const info_module_t *module, char *folder,
+                              size_t size);
+
+
 /* Writes UCX's version, and where the module is */
 void info_module_show(const info_module_t *module);
 

@@ -56,11 +56,7 @@ static int info_python_find_module(char *folder, size_t size)
     }
 
     info_findings_drop(mark);
-    snprintf(folder, size, "%s/ccbuf", module.folder);
-    if (!info_python_is_folder(folder)) {
-        snprintf(folder, size, "%s", module.folder);
-    }
-
+    info_module_folder_alone(&module, folder, size);
     return 1;
 }
 

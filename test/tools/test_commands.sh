@@ -92,16 +92,20 @@ sealed_settings() {
     unset UCX_CCBUF_SEAL
     ccbuf_info --make-key key
     info 0 none UCX_CCBUF_KEY_FILE=key UCX_TLS=tcp --launch all
-    for client in openmpi srun openshmem ucc mpich client-server perftest nccl; do
+    for client in openmpi srun openshmem ucc mpich client-server perftest nixl nccl; do
         expect_value "clients/$client/environment/UCX_CCBUF_KEY_FILE" \
             "$(realpath key)"
     done
     ! grep -E 'UCX_TLS|CM_DEVICES' report || fail "a guest needs no such setting"
-    expect_match report '^clients/nccl/note .*never been run'
+    expect_match report '^clients/nccl/note .*NCCL has not'
+    expect_value clients/nccl/environment/NCCL_NET_GDR_LEVEL LOC
+    expect_match report '^clients/nixl/environment/UCX_PLUGIN_PATH /'
 
     info 0 plain UCX_CCBUF_KEY_FILE=key --launch all
     expect_match report '^clients/openmpi/environment/UCX_TLS rc_ccbuf'
     expect_value clients/client-server/environment/UCX_CCBUF_CM_DEVICES all
+    expect_match report '^clients/nixl/environment/UCX_TLS rc_ccbuf.*,cuda_copy'
+    ! grep '^clients/nccl/environment/UCX_TLS .*cuda' report || fail "the plugin refuses that"
 
     echo short >key
     info 1 none UCX_CCBUF_KEY_FILE=key --launch mpich
