@@ -151,8 +151,14 @@ static void info_metrics_ask(info_process_t *process, unsigned timeout)
     char *text = info_dump_fetch(process->pid, timeout, &length);
     unsigned i;
 
-    process->has_answered = text != NULL;
-    info_state_parse(state, text);
+    /* A number that has lost its last digits would pass for a reset */
+    if ((text != NULL) && (text[length - 1] != '\n')) {
+        info_error("the answer of process %d was cut short", process->pid);
+    } else if (text != NULL) {
+        process->has_answered = 1;
+        info_state_parse(state, text);
+    }
+
     free(text);
 
     for (i = 1; i < state->count; ++i) {

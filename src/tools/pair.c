@@ -93,14 +93,16 @@ static int info_pair_agree(const info_pair_t *pair)
 {
     const info_node_t *local = &pair->local, *remote = &pair->remote;
 
+    if (!local->has_ccbuf && !remote->has_ccbuf) {
+        return 1;
+    }
+
     if (local->has_ccbuf != remote->has_ccbuf) {
         info_error(
                 "a job uses ccbuf on %s, and not on %s; run ccbuf_info there "
                 "to see why",
                 (local->has_ccbuf ? local : remote)->host,
                 (local->has_ccbuf ? remote : local)->host);
-    } else if (!local->has_ccbuf) {
-        return 1;
     } else if (local->is_sealed != remote->is_sealed) {
         info_error("the modes differ: %s is sealed and %s is open; give both "
                    "the same UCX_CCBUF_SEAL",

@@ -289,8 +289,9 @@ static uint64_t info_transfers_repeat(info_transfers_t *transfers,
     start = last = uct_ccbuf_now();
     do {
         if ((last - start) > (duration + grace)) {
-            return info_control_refuse(&session->control,
-                                       "data for longer than it had said");
+            info_control_refuse(&session->control,
+                                "data for longer than it had said");
+            return 0;
         }
 
         if ((shown < seconds) && ((last - start) > (shown * UCT_CCBUF_SEC))) {

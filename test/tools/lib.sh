@@ -75,6 +75,7 @@ start() {
     mkfifo input output
     "$@" <input >output &
     exec 3>input 4<output
+    # shellcheck disable=SC2034
     read -r -t 100 pid _ <&4
 }
 

@@ -120,18 +120,22 @@ labels_are_escaped() {
     finish
 }
 
-no_process_makes_duplicates() {
-    local iface="vm:1 rc_ccbuf/mlx5_0:1 open $counters"$'\n  iface 1: back_end=mlx5\n'
-
-    answers "$iface$iface"
+# is_left_out TEXT REGEX
+is_left_out() {
+    answers "$1"
     scrape 0
-    expect_match out "^ccbuf_up\{pid=\"$pid\"\} 0$"
-    expect_match err '^warning: .*numbers its ifaces wrongly'
+    expect_equal "the series" "$(grep -v '^#' out)" "ccbuf_up{pid=\"$pid\"} 0"
+    expect_match err "^warning: .*$2"
     finish
 }
+
+iface="vm:1 rc_ccbuf/mlx5_0:1 open $counters"
+numbered=$iface$'\n  iface 1: back_end=mlx5\n'
 
 test_case "no process" nobody_runs
 test_case "a job with several workers, and a stopped rank" a_job
 test_case "every value has its place" every_value_has_its_place
 test_case "labels are escaped" labels_are_escaped
-test_case "no process can cause duplicates" no_process_makes_duplicates
+test_case "no process can cause duplicates" is_left_out "$numbered$numbered" \
+    'numbers its ifaces wrongly'
+test_case "an answer that is cut short" is_left_out "${iface%0}" 'cut short'
