@@ -16,6 +16,13 @@
 
 #define UCS_ACCESS_LOCK_COUNTS 16
 
+/* What glibc leaves between two stacks, on Arm whatever the size of a page */
+#ifdef __x86_64__
+#define UCS_ACCESS_LOCK_GUARD 4096
+#else
+#define UCS_ACCESS_LOCK_GUARD 65536
+#endif
+
 
 /* Two lines apart, since processors fetch them in pairs */
 typedef struct {
@@ -36,11 +43,12 @@ typedef struct {
 static UCS_F_ALWAYS_INLINE ucs_access_count_t *
 ucs_access_lock_try_read(ucs_access_lock_t *lock)
 {
-    /* Threads' stacks, with their variables, lie an odd number of pages apart
+    /* Threads' stacks, with their variables, lie an odd number of guards apart
      */
     static __thread char anchor __attribute__((tls_model("initial-exec")));
     ucs_access_count_t *count =
-            &lock->counts[((uintptr_t)&anchor / 4096) % UCS_ACCESS_LOCK_COUNTS];
+            &lock->counts[((uintptr_t)&anchor / UCS_ACCESS_LOCK_GUARD) %
+                          UCS_ACCESS_LOCK_COUNTS];
 
     __atomic_add_fetch(&count->readers, 1, __ATOMIC_SEQ_CST);
     if (ucs_likely(!__atomic_load_n(&lock->has_writer, __ATOMIC_SEQ_CST))) {

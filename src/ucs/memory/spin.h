@@ -27,7 +27,7 @@ static UCS_F_ALWAYS_INLINE void ucs_spin_pause(void)
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
-    __asm__ volatile("yield");
+    __asm__ volatile("isb"); /* "yield" takes no time on a core without SMT */
 #endif
 }
 

@@ -103,7 +103,8 @@ uct_ccbuf_image_table(const uct_ccbuf_image_t *image, int tag)
 /* Without UCX there is no log, and no telling whether plaintext would follow */
 static void uct_ccbuf_image_protect(const uct_ccbuf_image_t *image, int access)
 {
-    if (mprotect(image->relro, image->relro_size, access) != 0) {
+    if ((image->relro_size > 0) &&
+        (mprotect(image->relro, image->relro_size, access) != 0)) {
         fprintf(stderr,
                 "ccbuf ends this process, since it cannot bind to its UCX: "
                 "mprotect() failed: %m; to run without it and in plaintext, "
@@ -170,6 +171,10 @@ static const char *uct_ccbuf_bind_imports(const void *libucs, char *base)
                             dlsym(binding.libuct, uct_symbol);
 
     uct_ccbuf_image_init(&image, base);
+    if (binding.ucs_is_global && binding.uct_is_global) {
+        image.relro_size = 0; /* Nothing will be written */
+    }
+
     uct_ccbuf_image_protect(&image, PROT_READ | PROT_WRITE);
     uct_ccbuf_bind_table(&binding, &image, DT_RELA, DT_RELASZ);
     uct_ccbuf_bind_table(&binding, &image, DT_JMPREL, DT_PLTRELSZ);
