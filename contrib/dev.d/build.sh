@@ -34,6 +34,7 @@ build_options() {
         echo --enable-sanitizer=address,undefined
         echo "LIBS=-L${env_dir:?}/lib -Wl,-rpath,$env_dir/lib"
         ;;
+    arm) arm_build_options && return ;;
     *) usage_error "unknown flavour '$1'" ;;
     esac
     printf '%s\n' "--with-ucx=${env_dir:?}" --enable-tests --enable-werror \

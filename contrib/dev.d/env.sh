@@ -68,6 +68,8 @@ env_add_mpich() {
     locked "$CCBUF_MPICH.lock" env_install_mpich
 }
 
+env_apt_options=()
+
 # env_unpack FOLDER PACKAGE...: apt gets lists of its own, so that it needs no root
 # and leaves the host's alone.
 env_unpack() {
@@ -84,7 +86,8 @@ APT::Sandbox::User "$(id -un)";
 #clear APT::Update::Post-Invoke;
 #clear APT::Update::Post-Invoke-Success;
 END
-    apt=(timeout --verbose 300 apt-get --config-file "$work/apt.conf")
+    apt=(timeout --verbose 300 apt-get --config-file "$work/apt.conf"
+        "${env_apt_options[@]}")
     # A source that we do not need may be broken.
     "${apt[@]}" update || true
     (cd "$work" && "${apt[@]}" download "${@:2}") || return

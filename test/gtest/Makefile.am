@@ -3,7 +3,7 @@ EXTRA_DIST = fabric/site.topology
 
 if HAVE_GTEST
 noinst_PROGRAMS = gtest
-EXTRA_LIBRARIES = libsupport.a libcases.a libthreads.a libunit.a
+EXTRA_LIBRARIES = libsupport.a libcases.a libthreads.a libunit.a libunitsupport.a
 CLEANFILES      = $(EXTRA_LIBRARIES)
 
 # The archives that make up the program. To save time, a sanitizer's build names
@@ -142,6 +142,16 @@ libthreads_a_SOURCES = \
 	unit/test_copy.cc \
 	unit/test_copy_queue.cc \
 	unit/test_region.cc
+
+# What of libsupport.a those below need, for a build that has no others
+libunitsupport_a_SOURCES = \
+	common/child.cc \
+	common/helpers.cc \
+	common/log_catcher.cc \
+	common/nic.cc \
+	common/sealing.cc \
+	common/variant.cc \
+	seal/cipher_tap.cc
 
 # The cases that call the module's own functions
 libunit_a_SOURCES = \

@@ -261,11 +261,13 @@ TEST_P(unit_copy, a_pool_thread_survives_a_fault)
                                                          PROT_READ | PROT_WRITE,
                                                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     const ucs_region_t region = add_region(user, 2 * TILE);
+    const size_t page         = getpagesize();
 
     ucs_guard_install();
     start_threads(m_queue.get(), 1);
     for (int protection : {PROT_NONE, PROT_READ | PROT_WRITE}) {
-        ASSERT_EQ(0, mprotect(user + TILE + 4096, 4096, protection));
+        ASSERT_EQ(0,
+                  mprotect(user + ((TILE + 4096) & -page), page, protection));
         for (int i = 0; i < 4; ++i) {
             chunk sealed = seal(bytes(2 * TILE));
             copy_job job(user, sealed.text, i % 2);

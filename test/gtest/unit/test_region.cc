@@ -167,7 +167,7 @@ TEST_F(unit_region, no_thread_is_in_a_region_after_its_removal)
 /* Many regions that overlap, against a list of the pages that each has lost */
 TEST_F(unit_region, an_unmapped_page_is_lost_to_the_regions_of_that_time)
 {
-    constexpr size_t PAGES = 400, PAGE = 4096;
+    const size_t PAGES = 400, PAGE = getpagesize();
     struct known {
         ucs_region_t region;
         std::set<uint64_t> lost;
