@@ -42,5 +42,6 @@ make_wheel() {
 install_ccbuf() {
     step install.log make -C "$CCBUF_BUILD/src" install "DESTDIR=$1"
     step install.log make -C "$CCBUF_BUILD/src/tools" install "DESTDIR=$1"
+    # shellcheck disable=SC2034
     module_dir=$(find "$1" -type d -name ucx)
 }

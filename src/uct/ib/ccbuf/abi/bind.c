@@ -126,26 +126,23 @@ static void uct_ccbuf_bind_table(uct_ccbuf_binding_t *binding,
     const Elf64_Sym *symbol;
     const char *name;
     char *address;
-    int is_global;
+    int is_uct;
 
     for (; count > 0; --count, ++entry) {
         symbol = &symbols[ELF64_R_SYM(entry->r_info)];
         name   = names + symbol->st_name;
-        if (symbol->st_shndx != SHN_UNDEF) {
-            continue;
-        } else if (strncmp(name, "uct_", 4) == 0) {
-            is_global = binding->uct_is_global;
-        } else if ((strncmp(name, "ucs_", 4) == 0) ||
-                   (strncmp(name, "ucm_", 4) == 0)) {
-            is_global = binding->ucs_is_global;
-        } else {
+        is_uct = strncmp(name, "uct_", 4) == 0;
+        if ((symbol->st_shndx != SHN_UNDEF) ||
+            (!is_uct && (strncmp(name, "ucs_", 4) != 0) &&
+             (strncmp(name, "ucm_", 4) != 0))) {
             continue;
         }
 
         address = dlsym(binding->libuct, name);
         if (address == NULL) {
             binding->missing = name;
-        } else if (!is_global) {
+        } else if (!(is_uct ? binding->uct_is_global :
+                              binding->ucs_is_global)) {
             *(char **)(image->base + entry->r_offset) = address +
                                                         entry->r_addend;
         }

@@ -113,6 +113,7 @@ uct_ccbuf_stock_open_rdmacm(uct_component_h component, uct_worker_h worker,
 static void uct_ccbuf_stock_take(uct_component_h component)
 {
     static const char *const names[] = {"ib", "gga", "ugni", "tcp"};
+    int is_rdmacm                    = strcmp(component->name, "rdmacm") == 0;
     uct_ccbuf_stock_t *stock         = uct_ccbuf_stock_find(component);
     unsigned i;
 
@@ -120,7 +121,7 @@ static void uct_ccbuf_stock_take(uct_component_h component)
         return;
     }
 
-    if (strcmp(component->name, "rdmacm") == 0) {
+    if (is_rdmacm) {
         stock->component   = component;
         stock->cm_open     = component->cm_open;
         component->cm_open = uct_ccbuf_stock_open_rdmacm;
