@@ -132,4 +132,9 @@ UCT_CCBUF_IMPORT(uct_tl_register)
 UCT_CCBUF_IMPORT(uct_tl_unregister)
 /* clang-format on */
 
+/* UCX's inline functions call it under AddressSanitizer */
+#ifdef __SANITIZE_ADDRESS__
+UCT_CCBUF_IMPORT(ucs_debug_asan_validate_address)
+#endif
+
 #endif
