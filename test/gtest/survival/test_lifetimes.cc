@@ -17,6 +17,9 @@ protected:
      * call between */
     void check_flush_after_exit(size_t count, void (*leave)(int))
     {
+        CCBUF_SKIP_UNLESS(nic::has_mlx5() || !GetParam().has_direct_rdma(),
+                          "an open flush on verbs needs the peer's NIC");
+
         /* The simulated NIC's delayed work ends with its process */
         nic::set_late(0);
         if (is_fresh_process()) {
