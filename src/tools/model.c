@@ -4,6 +4,7 @@
 
 #include "model.h"
 
+#include <uct/ib/ccbuf/base/netdev.h>
 #include <ucs/memory/pages.h>
 #include <ucs/sys/math.h>
 
@@ -30,6 +31,12 @@
 #define INFO_MODEL_RC_PEER   (9.0 * UCS_KBYTE)
 #define INFO_MODEL_TX_LENGTH 64.0
 #define INFO_MODEL_UD_PEER   UCS_KBYTE
+
+/* What sealing adds to that */
+#define INFO_MODEL_RC_KEYS (2.0 * UCS_KBYTE)
+#define INFO_MODEL_UD_KEYS UCS_KBYTE
+
+#define INFO_MODEL_NETDEV_DESCRIPTORS 3
 
 /* What load adds */
 #define INFO_MODEL_SEND_BUFFERS (3.0 * UCS_MBYTE)
@@ -71,6 +78,16 @@ info_model_backlog(const uct_ccbuf_iface_config_t *config, double peers)
     return ucs_max((double)config->am_backlog, peers * INFO_MODEL_MIN_BACKLOG);
 }
 
+static double info_model_if_sealed(const info_site_t *site, double bytes)
+{
+    return uct_ccbuf_config_is_sealed(&site->md) ? bytes : 0;
+}
+
+static double info_model_datagram_peer(const info_site_t *site)
+{
+    return INFO_MODEL_UD_PEER + info_model_if_sealed(site, INFO_MODEL_UD_KEYS);
+}
+
 ucs_status_t
 info_model_rc(const info_site_t *site, double peers, info_needs_t *needs)
 {
@@ -108,8 +125,10 @@ info_model_rc(const info_site_t *site, double peers, info_needs_t *needs)
     needs->shared_loaded = needs->shared_idle + INFO_MODEL_SEND_BUFFERS +
                            (2.0 * config->staging.chunks *
                             config->staging.chunk_size);
-    needs->private_idle = peers * INFO_MODEL_RC_PEER *
-                          ucs_max(1.0, qp.tx_length / INFO_MODEL_TX_LENGTH);
+    needs->private_idle = peers *
+                          ((INFO_MODEL_RC_PEER *
+                            ucs_max(1.0, qp.tx_length / INFO_MODEL_TX_LENGTH)) +
+                           info_model_if_sealed(site, INFO_MODEL_RC_KEYS));
     needs->private_loaded = needs->private_idle +
                             info_model_backlog(&config->super, peers);
     return UCS_OK;
@@ -136,7 +155,7 @@ info_model_ud(const info_site_t *site, double peers, info_needs_t *needs)
                                             INFO_MODEL_RX_BUFFERS) *
                           INFO_MODEL_PER_RX_BUFFER);
     needs->shared_loaded  = needs->shared_idle + INFO_MODEL_SEND_BUFFERS;
-    needs->private_idle   = peers * INFO_MODEL_UD_PEER;
+    needs->private_idle   = peers * info_model_datagram_peer(site);
     needs->private_loaded = needs->private_idle + INFO_MODEL_DATAGRAMS +
                             info_model_backlog(&config->super, peers);
     return UCS_OK;
@@ -170,10 +189,18 @@ info_model_srd(const info_site_t *site, double peers, info_needs_t *needs)
     needs->shared_loaded = needs->shared_idle + INFO_MODEL_SEND_BUFFERS +
                            (2.0 * config->staging.chunks *
                             config->staging.chunk_size);
-    needs->private_idle   = peers * INFO_MODEL_UD_PEER;
+    needs->private_idle   = peers * info_model_datagram_peer(site);
     needs->private_loaded = needs->private_idle +
                             info_model_backlog(&config->super, peers);
     return UCS_OK;
+}
+
+double info_model_socket_descriptors(const info_site_t *site)
+{
+    uct_ccbuf_netdev_t netdevs[UCT_CCBUF_MAX_NETDEVS];
+
+    return (double)INFO_MODEL_NETDEV_DESCRIPTORS *
+           uct_ccbuf_netdev_list(&site->role, &site->md, netdevs);
 }
 
 /* libmlx5 takes a page for the context, and one for each two thread domains */

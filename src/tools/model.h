@@ -28,6 +28,9 @@ info_model_ud(const info_site_t *site, double peers, info_needs_t *needs);
 ucs_status_t
 info_model_srd(const info_site_t *site, double peers, info_needs_t *needs);
 
+/* Of a worker's ifaces on network interfaces, whatever its transports */
+double info_model_socket_descriptors(const info_site_t *site);
+
 /* Of a process with this many ifaces on one device */
 double info_model_doorbell_pages(double ifaces);
 

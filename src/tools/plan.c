@@ -221,19 +221,6 @@ static void info_plan_check(const info_site_t *site, const info_plan_t *plan,
     info_plan_check_doorbells(&devices, info_plan_doorbell_pages(plan, worker));
 }
 
-static void info_plan_check_cm_devices(const info_site_t *site)
-{
-    const ucs_config_names_array_t *names = &site->md.cm_devices;
-
-    if (uct_ccbuf_role_takes_all_netdevs(&site->role, &site->md) ||
-        ((ucs_config_names_search(names, "auto") < 0) &&
-         (ucs_config_names_search(names, "none") < 0))) {
-        info_warn("the plan leaves out the small ifaces that a worker opens "
-                  "for each network interface; only the connection manager "
-                  "needs them, and UCX_CCBUF_CM_DEVICES=none spares them");
-    }
-}
-
 static void
 info_plan_find_lack_of_ud(const char *name, int is_bounce, void *arg)
 {
@@ -269,12 +256,12 @@ static void info_plan_run_srd(const info_site_t *site, const info_plan_t *plan)
     info_needs_t srd;
 
     if (info_model_srd(site, plan->peers, &srd) == UCS_OK) {
+        srd.descriptors += info_model_socket_descriptors(site);
         info_plan_show_job(plan, UCT_CCBUF_SRD_NAME);
         info_output_list("node");
         info_plan_show(plan, UCT_CCBUF_SRD_NAME, &srd);
         info_output_close();
         info_plan_check(site, plan, &srd, 0);
-        info_plan_check_cm_devices(site);
     }
 }
 
@@ -289,6 +276,7 @@ info_plan_run_rc_ud(const info_site_t *site, const info_plan_t *plan)
                  !info_plan_lacks_ud();
     int is_rc = has_rc &&
                 (!has_ud || (plan->ranks <= site->rc.super.super.max_num_eps));
+    double sockets = info_model_socket_descriptors(site);
     info_needs_t rc, ud, unused, job;
 
     if ((info_model_rc(site, plan->peers, &rc) != UCS_OK) ||
@@ -297,6 +285,8 @@ info_plan_run_rc_ud(const info_site_t *site, const info_plan_t *plan)
         return;
     }
 
+    rc.descriptors += sockets;
+    ud.descriptors += sockets;
     info_plan_show_job(plan, is_rc ? UCT_CCBUF_RC_NAME : UCT_CCBUF_UD_NAME);
     info_output_list("node");
     info_plan_show(plan, UCT_CCBUF_RC_NAME, &rc);
@@ -313,7 +303,6 @@ info_plan_run_rc_ud(const info_site_t *site, const info_plan_t *plan)
 
     info_output_close();
     info_plan_check(site, plan, &job, is_rc);
-    info_plan_check_cm_devices(site);
 }
 
 void info_plan_run(const info_site_t *site, const info_plan_t *plan)

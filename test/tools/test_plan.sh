@@ -15,6 +15,7 @@ expect_size() {
 agrees_with_the_table() {
     local ranks transport qps descriptors shared private node rows=0
 
+    unset UCX_CCBUF_SEAL
     # shellcheck disable=SC2016
     grep -E '^\| ([0-9,]+ )?\| `.._ccbuf` \|' "$source_dir/docs/scaling.md" |
         tr -d ',`' >table
@@ -119,11 +120,17 @@ small_bar() {
     expect_match stdout '384 doorbell pages.* have 256.*VF_LOG_BAR_SIZE'
 }
 
+# A sealed worker also has an iface on each network interface.
 sealed_job() {
+    local without
+
     seal_with aes256gcm
-    info 0 coco UCX_TLS=rc_ccbuf --plan 4 --per-node 1
-    expect_only warnings UCX_CCBUF_CM_DEVICES=none
     agrees_with_a_job rc_ccbuf UCX_CCBUF_CM_DEVICES=none
+    without=$(value node/rc_ccbuf/descriptors_a_rank)
+    agrees_with_a_job rc_ccbuf UCX_CCBUF_CM_DEVICES=lo
+    expect_value node/rc_ccbuf/descriptors_a_rank $((without + 3))
+
+    info 0 coco --plan 4 --per-node 1
     expect_value warnings ''
 }
 
