@@ -59,6 +59,8 @@ libccbuf_la_SOURCES = \
 	ucs/memory/slab.c \
 	ucs/memory/slab.h \
 	ucs/memory/spin.h \
+	ucs/sys/cores.c \
+	ucs/sys/cores.h \
 	uct/ib/ccbuf/abi/abi.c \
 	uct/ib/ccbuf/abi/abi.h \
 	uct/ib/ccbuf/abi/bind.c \

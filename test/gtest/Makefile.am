@@ -160,6 +160,7 @@ libunit_a_SOURCES = \
 	unit/test_ah_cache.cc \
 	unit/test_copy.cc \
 	unit/test_copy_queue.cc \
+	unit/test_cores.cc \
 	unit/test_device.cc \
 	unit/test_handshake.cc \
 	unit/test_keyfile.cc \

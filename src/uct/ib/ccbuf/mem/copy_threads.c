@@ -8,11 +8,10 @@
 #include <uct/ib/ccbuf/hw/own_thread.h>
 #include <ucs/debug/log_def.h>
 #include <ucs/memory/spin.h>
+#include <ucs/sys/cores.h>
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -23,9 +22,6 @@
 #define UCT_CCBUF_COPY_SPIN_NSEC 20000
 
 #define UCT_CCBUF_COPY_RETRY_NSEC 1000000000ul
-
-/* The kernel refuses a mask that is too short for its 8,192 CPUs */
-#define UCT_CCBUF_COPY_CPU_SETS 8
 
 #define UCT_CCBUF_COPY_LOAD(_field) \
     __atomic_load_n(&uct_ccbuf_copy_threads._field, __ATOMIC_SEQ_CST)
@@ -65,53 +61,9 @@ static uint64_t uct_ccbuf_copy_threads_now(void)
     return (now.tv_sec * 1000000000ul) + now.tv_nsec;
 }
 
-/* Names a CPU's core by the first of its hardware threads */
-static unsigned long uct_ccbuf_copy_threads_core_of(unsigned cpu)
-{
-    unsigned long core = cpu;
-    char text[96];
-    FILE *file;
-
-    snprintf(text, sizeof(text),
-             "/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list",
-             cpu);
-    file = fopen(text, "re");
-    if (file != NULL) {
-        if (fgets(text, sizeof(text), file) != NULL) {
-            core = strtoul(text, NULL, 10);
-        }
-
-        fclose(file);
-    }
-
-    return core;
-}
-
-/* A rank that is bound to one core has all its hardware threads in its mask */
 unsigned uct_ccbuf_copy_threads_auto(void)
 {
-    unsigned long cores[UCT_CCBUF_COPY_AUTO_THREADS + 1];
-    cpu_set_t mask[UCT_CCBUF_COPY_CPU_SETS];
-    unsigned count = 0;
-    unsigned cpu, i;
-
-    if (sched_getaffinity(getpid(), sizeof(mask), mask) != 0) {
-        return 0;
-    }
-
-    for (cpu = 0;
-         (cpu < (8 * sizeof(mask))) && (count <= UCT_CCBUF_COPY_AUTO_THREADS);
-         ++cpu) {
-        if (CPU_ISSET_S(cpu, sizeof(mask), mask)) {
-            cores[count] = uct_ccbuf_copy_threads_core_of(cpu);
-            for (i = 0; cores[i] != cores[count]; ++i) {
-            }
-
-            count += i == count;
-        }
-    }
-
-    return count - (count > 0);
+    return ucs_cores_count(UCT_CCBUF_COPY_AUTO_THREADS + 1) - 1;
 }
 
 static int uct_ccbuf_copy_threads_are_needed(void)
@@ -165,7 +117,7 @@ static void uct_ccbuf_copy_threads_idle(void)
 
 static void *uct_ccbuf_copy_threads_main(void *arg)
 {
-    cpu_set_t mask[UCT_CCBUF_COPY_CPU_SETS];
+    cpu_set_t mask[UCS_CORES_CPU_SETS];
 
     pthread_setname_np(pthread_self(), "ccbuf-copy");
 

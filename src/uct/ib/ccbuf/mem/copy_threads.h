@@ -13,7 +13,7 @@
 typedef void (*uct_ccbuf_copy_serve_t)(unsigned thread);
 
 
-/* One fewer than the cores in the process's affinity mask, up to a cap */
+/* One fewer than the cores that the process may use, up to a cap */
 unsigned uct_ccbuf_copy_threads_auto(void);
 
 
