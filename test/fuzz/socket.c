@@ -105,7 +105,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (outsider.port == 0) {
         CHECK(uct_ccbuf_socket_open(&outsider, &links->port,
-                                    links->dgram.socket.ip, MAX_STEPS, 0));
+                                    &links->params.socket, MAX_STEPS, 0));
     }
 
     connect_nodes(nodes);

@@ -254,7 +254,10 @@ TEST_P(test_iface, a_bad_domain_setting_is_named)
     const settings bad = {{"BACKEND", "fastest"},
                           {"MAX_SHARED", "plenty"},
                           {"SLAB_SIZE", "0"},
-                          {"SLAB_SIZE", "inf"}};
+                          {"SLAB_SIZE", "inf"},
+                          {"PORT_RANGE", "2000-1000"},
+                          {"PORT_RANGE", "0-1000"},
+                          {"PORT_RANGE", "65000-70000"}};
     uct_md_h md;
 
     for (const auto &setting : bad) {

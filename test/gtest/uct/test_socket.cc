@@ -114,6 +114,30 @@ TEST_P(test_socket, it_listens_on_its_own_address_alone)
     }
 }
 
+/* The range lies below the ports that the kernel picks */
+TEST_P(test_socket, its_ports_stay_within_their_range)
+{
+    scoped_environment range(settings{{"UCX_CCBUF_PORT_RANGE", "20456-20457"}});
+    entity &from = add_party(), &to = add_party();
+    auto port_of = [](const entity &party) {
+        uct_ccbuf_iface_addr_t address;
+
+        memcpy(&address, party.address().iface.data(), sizeof(address));
+        return unsigned(address.qpn);
+    };
+
+    EXPECT_EQ(20456U, port_of(from));
+    EXPECT_EQ(20457U, port_of(to));
+
+    from.close_iface();
+    entity &next = add_party();
+
+    EXPECT_NE(UCS_OK, from.open_iface({}));
+    m_log.expect("UCX_CCBUF_PORT_RANGE failed: Address already in use");
+    send(next.connect(to), 8);
+    expect_all_at(to);
+}
+
 TEST_P(test_socket, another_nodes_loopback_is_out_of_reach)
 {
     entity &party      = add_party();

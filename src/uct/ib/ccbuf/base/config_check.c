@@ -122,6 +122,10 @@ ucs_status_t uct_ccbuf_config_check_md(const uct_ccbuf_md_config_t *config)
              UCT_CCBUF_SEAL_MAX_LIMIT, 0},
             {"MAX_SHARED", config->max_shared, UCS_SLAB_PAGE_SIZE,
              (double)UCT_CCBUF_ABI_MEMUNITS_INF, 0},
+            {"PORT_RANGE's first port", config->port_range.first,
+             config->port_range.last > 0, UINT16_MAX, 0},
+            {"PORT_RANGE's last port", config->port_range.last,
+             config->port_range.first, UINT16_MAX, 0},
     };
 
     ucs_status_t status = uct_ccbuf_config_check("UCX_CCBUF_", ranges,

@@ -126,6 +126,9 @@ uct_ccbuf_iface_locate(const uct_ccbuf_md_t *md, const char *name,
     uct_ccbuf_netdev_t netdev;
     ucs_status_t status;
 
+    params->socket.first_port = md->config.port_range.first;
+    params->socket.last_port  = md->config.port_range.last;
+
     params->has_socket = !(md->device->has_ud || md->device->is_efa) ||
                          (is_rc &&
                           (strcmp(md->config.handshake_device, "auto") != 0));
@@ -133,7 +136,7 @@ uct_ccbuf_iface_locate(const uct_ccbuf_md_t *md, const char *name,
         status = uct_ccbuf_netdev_find(name, &netdev);
         if (status == UCS_OK) {
             uct_ccbuf_socket_port_init(port, &netdev);
-            memcpy(params->socket_ip, netdev.ip, sizeof(netdev.ip));
+            memcpy(params->socket.ip, netdev.ip, sizeof(netdev.ip));
         }
 
         return status;
@@ -148,7 +151,7 @@ uct_ccbuf_iface_locate(const uct_ccbuf_md_t *md, const char *name,
     status = uct_ccbuf_iface_find_port(md->device, name, port);
     return ((status == UCS_OK) && params->has_socket) ?
                    uct_ccbuf_netdev_for_handshake(&md->config, port,
-                                                  params->socket_ip) :
+                                                  params->socket.ip) :
                    status;
 }
 

@@ -200,6 +200,10 @@ ucs_config_field_t uct_ccbuf_md_config_table[] = {
      "if the NIC has it, then a RoCE port's own interface, then that of the default route.",
      UCT_CCBUF_MD_FIELD(handshake_device), UCS_CONFIG_TYPE_STRING},
 
+    {"PORT_RANGE", "0",
+     "The UDP ports that the sockets may take, as in '20000-20999'. With 0 the kernel picks.",
+     UCT_CCBUF_MD_FIELD(port_range), UCS_CONFIG_TYPE_RANGE_SPEC},
+
     {"INTRA_NODE", "auto",
      "Reach peers on this node too. 'auto' does, but leaves a rendezvous with them to\n"
      "cma if UCX_TLS allows that beside us. With 'n' their traffic never crosses the\n"

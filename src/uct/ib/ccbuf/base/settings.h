@@ -35,6 +35,7 @@ typedef struct {
     int allow_core;
     ucs_config_names_array_t cm_devices;
     char *handshake_device;
+    ucs_range_spec_t port_range;
     ucs_ternary_auto_value_t intra_node;
     int dump_socket;
     int summary;

@@ -32,20 +32,38 @@ void uct_ccbuf_socket_port_init(uct_ccbuf_port_t *port,
     memcpy(port->addr.gid, netdev->ip, sizeof(port->addr.gid));
 }
 
-ucs_status_t
-uct_ccbuf_socket_open(uct_ccbuf_socket_t *sock, const uct_ccbuf_port_t *port,
-                      const uint8_t *ip, unsigned datagrams, unsigned patience)
+/* Returns as bind() does */
+static int uct_ccbuf_socket_bind(int fd, const uct_ccbuf_socket_place_t *place)
 {
-    uct_ccbuf_ip_t address = uct_ccbuf_ip_from_gid(ip, 0);
+    unsigned number = place->first_port;
+    uct_ccbuf_ip_t address;
+    int ret;
+
+    do {
+        address = uct_ccbuf_ip_from_gid(place->ip, number);
+        ret     = bind(fd, &address.any, sizeof(address));
+    } while ((ret != 0) && (errno == EADDRINUSE) &&
+             (++number <= place->last_port));
+
+    return ret;
+}
+
+ucs_status_t uct_ccbuf_socket_open(uct_ccbuf_socket_t *sock,
+                                   const uct_ccbuf_port_t *port,
+                                   const uct_ccbuf_socket_place_t *place,
+                                   unsigned datagrams, unsigned patience)
+{
+    uct_ccbuf_ip_t address = uct_ccbuf_ip_from_gid(place->ip, 0);
     socklen_t length       = sizeof(address);
     int room               = datagrams * UCT_CCBUF_SOCKET_DATAGRAM_COST;
-    char host[INET6_ADDRSTRLEN], call[sizeof(host) + 32];
+    char host[INET6_ADDRSTRLEN], call[sizeof(host) + 80];
     ucs_status_t status;
 
     *sock = (uct_ccbuf_socket_t){.patience = patience};
-    memcpy(sock->ip, ip, sizeof(sock->ip));
-    snprintf(call, sizeof(call), "opening a UDP socket on %s",
-             uct_ccbuf_ip_string(ip, host));
+    memcpy(sock->ip, place->ip, sizeof(sock->ip));
+    snprintf(call, sizeof(call), "opening a UDP socket on %s%s",
+             uct_ccbuf_ip_string(place->ip, host),
+             (place->last_port > 0) ? " within UCX_CCBUF_PORT_RANGE" : "");
 
     sock->fd = socket(address.any.sa_family,
                       SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -55,7 +73,7 @@ uct_ccbuf_socket_open(uct_ccbuf_socket_t *sock, const uct_ccbuf_port_t *port,
 
     if ((setsockopt(sock->fd, SOL_SOCKET, SO_RCVBUF, &room, sizeof(room)) !=
          0) ||
-        (bind(sock->fd, &address.any, length) != 0) ||
+        (uct_ccbuf_socket_bind(sock->fd, place) != 0) ||
         (getsockname(sock->fd, &address.any, &length) != 0)) {
         status = uct_ccbuf_device_error(port->device, call);
         close(sock->fd);

@@ -21,6 +21,14 @@
 #define UCT_CCBUF_SOCKET_EVENTS (EPOLLIN | EPOLLONESHOT)
 
 
+/* Where a socket may listen. With both ports 0, the kernel picks one. */
+typedef struct {
+    uint8_t ip[UCT_CCBUF_IP_SIZE];
+    uint16_t first_port;
+    uint16_t last_port;
+} uct_ccbuf_socket_place_t;
+
+
 typedef struct {
     int fd;
     uint16_t port;
@@ -41,11 +49,12 @@ void uct_ccbuf_socket_port_init(uct_ccbuf_port_t *port,
                                 const uct_ccbuf_netdev_t *netdev);
 
 
-/* Listen on this address alone, with room for so many datagrams if the kernel
+/* Listen on that address alone, with room for so many datagrams if the kernel
  * allows it. A failure is logged for the port. */
-ucs_status_t
-uct_ccbuf_socket_open(uct_ccbuf_socket_t *sock, const uct_ccbuf_port_t *port,
-                      const uint8_t *ip, unsigned datagrams, unsigned patience);
+ucs_status_t uct_ccbuf_socket_open(uct_ccbuf_socket_t *sock,
+                                   const uct_ccbuf_port_t *port,
+                                   const uct_ccbuf_socket_place_t *place,
+                                   unsigned datagrams, unsigned patience);
 
 
 void uct_ccbuf_socket_close(uct_ccbuf_socket_t *sock);

@@ -68,7 +68,7 @@ static ucs_status_t uct_ccbuf_dgram_init_socket(uct_ccbuf_link_iface_t *iface)
     uct_ccbuf_socket_t *sock = &iface->dgram.socket;
     ucs_status_t status;
 
-    status = uct_ccbuf_socket_open(sock, &iface->port, iface->params.socket_ip,
+    status = uct_ccbuf_socket_open(sock, &iface->port, &iface->params.socket,
                                    iface->params.dgram_rx_length,
                                    uct_ccbuf_link_iface_is_scarce(iface) ?
                                            0 :

@@ -68,7 +68,7 @@ typedef struct {
     const uct_ccbuf_link_ops_t *ops; /* The kind of its links */
     uct_ccbuf_backend_t backend;
     int has_socket; /* For its datagrams, in place of a queue pair */
-    uint8_t socket_ip[UCT_CCBUF_IP_SIZE];
+    uct_ccbuf_socket_place_t socket;
     int use_blueflame;
     unsigned caps; /* What its links offer: UCT_CCBUF_CAP_xx */
     unsigned max_inline;
