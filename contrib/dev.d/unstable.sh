@@ -9,7 +9,7 @@ unstable_system=$unstable_dir/system
 unstable_packages=(
     build-essential debhelper libucx-dev libibverbs-dev libssl-dev libsodium-dev
     libjansson-dev ucx-utils ibverbs-utils libgtest-dev libopenmpi-dev python3
-    python3-pyverbs gawk libucc-dev mount procps libipsec-mb-dev
+    python3-pyverbs gawk libucc-dev mount procps libipsec-mb-dev iproute2
 )
 
 # Prints the mirror from which the host takes Debian's main archive.
