@@ -70,6 +70,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/abi/library.h \
 	uct/ib/ccbuf/abi/neighbours.c \
 	uct/ib/ccbuf/abi/neighbours.h \
+	uct/ib/ccbuf/abi/ucp_atomics.c \
+	uct/ib/ccbuf/abi/ucp_atomics.h \
 	uct/ib/ccbuf/base/async.c \
 	uct/ib/ccbuf/base/async.h \
 	uct/ib/ccbuf/base/caps.c \
@@ -260,6 +262,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/mem/copy_threads.h \
 	uct/ib/ccbuf/mem/dm.c \
 	uct/ib/ccbuf/mem/dm.h \
+	uct/ib/ccbuf/mem/gpu.c \
+	uct/ib/ccbuf/mem/gpu.h \
 	uct/ib/ccbuf/mem/mpool.h \
 	uct/ib/ccbuf/mem/mr.c \
 	uct/ib/ccbuf/mem/mr.h \
@@ -286,6 +290,8 @@ libccbuf_la_SOURCES = \
 	uct/ib/ccbuf/proto/flush.h \
 	uct/ib/ccbuf/proto/frame_tx.c \
 	uct/ib/ccbuf/proto/frame_tx.h \
+	uct/ib/ccbuf/proto/gpu_run.c \
+	uct/ib/ccbuf/proto/gpu_run.h \
 	uct/ib/ccbuf/proto/holders.c \
 	uct/ib/ccbuf/proto/holders.h \
 	uct/ib/ccbuf/proto/iface.h \

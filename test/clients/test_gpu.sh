@@ -2,88 +2,112 @@
 # SPDX-License-Identifier: BSD-3-Clause
 #
 # UCP on the buffers of a mock GPU, which the CPU cannot touch.
+# CCBUF_TEST_GPU=all runs every combination.
 
 # shellcheck source=test/clients/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-segment=8256 fragment=524288
+unset UCX_CCBUF_ENABLE UCX_CCBUF_SEAL
 
-# UCX 1.23 pipelines put and get by default, and has no setting for it.
-rma_pipeline=() rma_moves=moves_in_fragments
+chunk=262144
+open=UCX_CCBUF_SEAL=off
+rc=rc,mockgpu ud=ud,mockgpu
+over_ip=(UCX_NET_DEVICES=lo)
+nccl=("UCX_NET_DEVICES=$device" UCX_RNDV_THRESH=0 UCX_RNDV_SCHEME=get_zcopy)
+
+# UCP's own pipeline cannot be aborted, and must lose even where it is allowed.
+# UCX 1.23 allows it for put and get by default, and has no setting for that.
+nixl=(UCX_RNDV_THRESH=inf UCX_RNDV_PIPELINE_ERROR_HANDLING=y)
 if [[ $(ucx_info -c) == *UCX_RMA_PPLN_ENABLE* ]]; then
-    rma_pipeline=(UCX_RMA_PPLN_ENABLE=y) rma_moves=moves_in_messages
+    nixl+=(UCX_RMA_PPLN_ENABLE=y)
 fi
-pipeline=(UCX_RNDV_PIPELINE_ERROR_HANDLING=y "${rma_pipeline[@]}")
 
-# moves TRANSPORT [VAR=VALUE...] PROGRAM ARG...
+check=(ucp_check -c "$chunk")
+
+# moves TLS [VAR=VALUE...] PROGRAM ARG...
 moves() {
-    check_pair "$1,mockgpu" "${@:2}"
+    check_pair "$@"
     expect_at_least "the bytes that UCX copied on the GPU" \
         "$(pair_total gpu_bytes)" "$(pair_total checked)"
 }
 
-longest_copy() {
-    pair_figure gpu_longest | sort -n | tail -n 1
-}
-
-moves_in_fragments() {
+# UCP's pipeline would make longer copies than ours.
+moves_in_chunks() {
     moves "$@"
-    expect_equal "the longest copy" "$(longest_copy)" "$fragment"
+    expect_equal "the longest copy" "$(pair_figure gpu_longest | sort -n | tail -n 1)" "$chunk"
 }
 
-moves_in_messages() {
-    moves "$@"
-    expect_at_most "the longest copy" "$(longest_copy)" "$segment"
-}
-
-# fails REGEX TLS PROGRAM ARG...
+# fails REGEX TLS PROGRAM ARG...: and no side crashes.
 fails() {
     if pair_job "${@:2}"; then
         fail "the job ran"
     fi
     expect_match pair.out "$1"
+    ! grep -E 'died of signal|Caught signal|touched GPU memory' pair.out || fail "a side crashed"
 }
 
-touched='the CPU touched GPU memory'
+refusal='ccbuf refuses an atomic on GPU memory'
 
-for transport in "${transports[@]}"; do
-    test_case "$transport, send" moves_in_fragments "$transport" \
-        ucp_check gpu gpu send
-    test_case "$transport, put and get" "$rma_moves" "$transport" \
-        ucp_check gpu gpu put get
-    test_case "$transport, put and get, pipelined" moves_in_fragments \
-        "$transport" "${rma_pipeline[@]}" ucp_check gpu gpu put get
-    test_case "$transport, peer error mode" moves_in_messages "$transport" \
-        ucp_check -e gpu gpu send put get
-    test_case "$transport, peer error mode, send, pipelined" \
-        moves_in_fragments "$transport" "${pipeline[0]}" ucp_check -e gpu gpu send
-    test_case "$transport, peer error mode, put and get, pipelined" \
-        moves_in_fragments "$transport" "${pipeline[@]}" \
-        ucp_check -e gpu gpu put get
-    test_case "$transport, NCCL's settings" "$rma_moves" "$transport" \
-        "UCX_NET_DEVICES=$device" UCX_RNDV_THRESH=0 UCX_RNDV_SCHEME=get_zcopy \
-        ucp_check gpu gpu send put get
-    test_case "$transport, from host to GPU" moves "$transport" \
-        ucp_check host gpu send put get
-    test_case "$transport, from GPU to host, atomics too" moves "$transport" \
-        ucp_check gpu host send put get atomic
-    test_case "$transport, fragments in shared memory, late NIC with seed 1" \
-        moves_in_fragments "$transport" "$shared_first" SIMNIC_LATE=1 \
-        UCX_RNDV_FRAG_ALLOC_COUNT=host:4 "${pipeline[@]}" \
-        ucp_check gpu gpu send put get
-    test_case "$transport, sealed" sealed moves_in_fragments "$transport" \
-        ucp_check gpu gpu send put get
-    test_case "$transport, sealed, peer error mode" sealed moves_in_messages \
-        "$transport" ucp_check -e gpu gpu send put get
-    test_case "$transport, without the GPU's transport a buffer is refused" \
-        fails 'cannot register .* cannot be read' "$transport" ucp_check gpu gpu send
+# refuses_atomics TLS [VAR=VALUE...]: both sides then go on.
+refuses_atomics() {
+    pair_job "$@" ucp_check host gpu no-atomic put get
+    expect_equal "the kinds of atomic that were refused" "$(grep -c "$refusal" pair.out)" 3
+}
+
+if [[ ${CCBUF_TEST_GPU:-} == all ]]; then
+    for tls in "$rc" "$ud"; do
+        for setting in UCX_CCBUF_SEAL=auto "$open" SIMNIC_LATE=1 UCX_CCBUF_THREADS=3; do
+            for mode in "" -e; do
+                for memory in "gpu gpu send" "gpu host send" "host gpu send"; do
+                    read -ra job <<<"$setting ${check[*]} $mode $memory put get"
+                    test_case "$tls ${job[*]}" moves_in_chunks "$tls" "${job[@]}"
+                done
+            done
+        done
+    done
+fi
+
+test_case "no setting" moves_in_chunks "" "${as_two_nodes[@]}" \
+    "${check[@]}" gpu gpu send put get
+for tls in "$rc" "$ud"; do
+    name=${tls%,*}
+    test_case "$name, peer error mode" moves_in_chunks "$tls" \
+        "${check[@]}" -e gpu gpu send put get
+    test_case "$name, open" moves_in_chunks "$tls" "$open" "${check[@]}" gpu gpu send put get
+    test_case "$name, NIXL's settings" moves_in_chunks "$tls" "${nixl[@]}" \
+        "${check[@]}" -e gpu gpu put get
+    test_case "$name, NCCL's settings" moves_in_chunks "$tls" "${nccl[@]}" \
+        "${check[@]}" gpu gpu send put get
+    test_case "$name, from host to GPU" moves_in_chunks "$tls" "${check[@]}" host gpu send put get
+    test_case "$name, from GPU to host, atomics too" moves_in_chunks "$tls" \
+        "${check[@]}" gpu host send put get atomic
+    test_case "$name, an atomic on GPU memory is refused" refuses_atomics "$tls"
+    test_case "$name, open, an atomic on GPU memory is refused" refuses_atomics "$tls" "$open"
 done
 
-# Where ccbuf has no device atomics, UCP runs its own on the target's CPU.
-atomic=(ucp_check host gpu atomic)
-test_case "rc_ccbuf, an atomic on GPU memory is refused" \
-    fails 'cannot find remote protocol' rc_ccbuf,mockgpu "${atomic[@]}"
-test_case "rc_ccbuf, sealed, an atomic on GPU memory crashes the target" \
-    sealed fails "$touched" rc_ccbuf,mockgpu "${atomic[@]}"
-test_case "ud_ccbuf, an atomic on GPU memory crashes the target" \
-    fails "$touched" ud_ccbuf,mockgpu "${atomic[@]}"
+test_case "open, peer error mode, late NIC with seed 1" moves_in_chunks "$rc" "$open" \
+    SIMNIC_LATE=1 "${check[@]}" -e gpu gpu send put get
+test_case "on copy threads" moves_in_chunks "$rc" UCX_CCBUF_THREADS=3 \
+    "${check[@]}" gpu gpu send put get
+test_case "the user's threshold wins, and zero-copy messages are gathered" moves "$rc" \
+    UCX_RNDV_THRESH=inf UCX_ZCOPY_THRESH=0 ucp_check gpu gpu send
+test_case "the user's scheme wins" moves "$rc" UCX_RNDV_SCHEME=put_ppln ucp_check gpu gpu send
+test_case "between neighbours" pair_job all ucp_check gpu gpu send put get
+test_case "over IP, with UCP's own atomics on host memory" pair_job "$rc" "${over_ip[@]}" \
+    ucp_check gpu host send put get atomic
+
+test_case "between neighbours, an atomic on GPU memory is refused" refuses_atomics all
+test_case "over IP, an atomic on GPU memory is refused" refuses_atomics "$rc" "${over_ip[@]}"
+test_case "in peer error mode, an atomic on GPU memory is refused" \
+    fails "$refusal" "$rc" ucp_check -e host gpu no-atomic
+
+test_case "memory that the GPU has freed is refused" \
+    fails 'refused a put: .* unmapped after its registration' "$rc" ucp_check -e gpu gpu free put
+test_case "a copy that fails at the target is reported" \
+    fails 'refused a get: the copy to or from the GPU failed' "$rc" MOCKGPU_FAILS=70000 \
+    ucp_check -e host gpu get
+test_case "a copy that fails at the initiator is reported" \
+    fails 'a copy of 70001 bytes from GPU memory at .* failed' "$rc" MOCKGPU_FAILS=70000 \
+    ucp_check -e gpu host put
+test_case "without the GPU's transport, a buffer that UCP takes for the host's is refused" \
+    fails 'add cuda_copy to UCX_TLS' rc ucp_check gpu gpu send

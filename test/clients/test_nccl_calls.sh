@@ -23,13 +23,10 @@ on_gpu() {
 }
 
 # By default the plugin keeps CUDA's transports out of UCX_TLS.
-fails_without_gpu_transport() {
-    if pair_job "$1" nccl_calls "$device" gpu; then
-        fail "the job ran"
-    fi
-    # How it fails depends on the message that comes first, and on UCX's assertions.
-    expect_match pair.out \
-        'cannot find remote protocol|the CPU touched GPU memory|Assertion .*mem_type=cuda'
+on_gpu_with_no_setting() {
+    unset UCX_CCBUF_ENABLE UCX_CCBUF_SEAL
+    check_pair "" nccl_calls "$device" gpu
+    expect_equal "the longest copies" "$(pair_figure gpu_longest | xargs)" "262144 262144"
 }
 
 # as_in_the_manual NIC: no setting of UCX's or of ours.
@@ -57,7 +54,6 @@ for transport in "${transports[@]}"; do
         "${with_cuda[@]}"
 done
 
-test_case "GPU buffers need the GPU's transport" fails_without_gpu_transport \
-    rc_ccbuf
+test_case "GPU buffers, no setting" on_gpu_with_no_setting
 test_case "the job fails without the module" without_module \
     'ucp_init.*No such device' pair_job rc_ccbuf nccl_calls "$device" host

@@ -39,6 +39,11 @@ runs_by_rdma() {
         $(($(pair_total checked) * 3 / 5))
 }
 
+runs_in_chunks() {
+    runs "$@"
+    expect_equal "the GPU's longest copies" "$(pair_figure gpu_longest | xargs)" "262144 262144"
+}
+
 # The NIC would otherwise try for 9 s.
 survives() {
     nixl_job "$1" UCX_RC_TIMEOUT=50ms "${@:2}"
@@ -53,8 +58,8 @@ dynamo=("UCX_TLS=rc_x,rc,mockgpu" UCX_RNDV_SCHEME=get_zcopy UCX_RNDV_THRESH=0)
 if [[ ${CCBUF_TEST_NIXL:-} == all ]]; then
     for nic in coco hardened; do
         for setting in UCX_TLS=all UCX_CCBUF_SEAL=off SIMNIC_LATE=1; do
-            for threads in "" -t; do
-                job=("$nic" "$setting" nixl_calls ${threads:+"$threads"} host)
+            for args in host "-t host" gpu "-t gpu"; do
+                read -ra job <<<"$nic $setting nixl_calls $args"
                 test_case "${job[*]}" runs "${job[@]}" "${batches[@]}" "${aborts[@]}"
                 for step in read-kill write-kill; do
                     test_case "${job[*]} $step" survives "${job[@]}" "$step"
@@ -73,4 +78,7 @@ test_case "aborts with threads" runs coco nixl_calls -t host "${aborts[@]}"
 test_case "an abort, open" runs coco UCX_CCBUF_SEAL=off nixl_calls host read-abort
 test_case "a target is killed, hardened" survives hardened nixl_calls host write-kill
 test_case "a target is killed, with threads" survives coco nixl_calls -t host read-kill
-test_case "GPU buffers, with threads" runs coco nixl_calls -t gpu read write
+test_case "GPU buffers, with threads" runs_in_chunks coco nixl_calls -t gpu read write
+test_case "GPU buffers, a sleeping target and an abort" runs_in_chunks coco nixl_calls gpu \
+    read-asleep write-abort
+test_case "GPU buffers, a target is killed" survives coco nixl_calls gpu read-kill

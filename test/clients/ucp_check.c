@@ -7,21 +7,22 @@
  */
 
 #include "buffer.h"
+#include "mockgpu/device.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* The last takes three of UCP's fragments */
 #define MAX_LENGTH 1200007
-static const size_t lengths[] = {1, 200, 8000, 8300, 70001, MAX_LENGTH};
+static const size_t lengths[] = {1, 200, 8000, 8300, 70001, 262144, MAX_LENGTH};
 
 static const ucp_request_param_t no_params;
 
 static ucp_err_handling_mode_t err_mode = UCP_ERR_HANDLING_MODE_NONE;
 static uint64_t features                = UCP_FEATURE_RMA;
 static int prints_lanes;
+static size_t copy_length;
 static ucs_memory_type_t types[2];
 static char **operation_names;
 
@@ -72,25 +73,60 @@ static void check_get(size_t length, unsigned label)
     }
 }
 
-/* Swaps the first words of the two buffers, whatever the length */
-static void check_atomic(size_t length, unsigned label)
+/* On the first words of the two buffers. Only an add is posted. */
+static ucs_status_t run_atomic(ucp_atomic_op_t opcode)
 {
     const ucp_request_param_t params = {
             .op_attr_mask = UCP_OP_ATTR_FIELD_DATATYPE |
-                            UCP_OP_ATTR_FIELD_REPLY_BUFFER,
+                            ((opcode == UCP_ATOMIC_OP_ADD) ?
+                                     0 :
+                                     UCP_OP_ATTR_FIELD_REPLY_BUFFER),
             .datatype     = ucp_dt_make_contig(sizeof(uint64_t)),
             .reply_buffer = buffer.address};
 
+    return pair_wait(ucp_atomic_op_nbx(ep, opcode, buffer.address, 1,
+                                       remote_address, rkey, &params));
+}
+
+static void check_atomic(size_t length, unsigned label)
+{
     buffer_fill(&buffer, sizeof(uint64_t), (2 * label) + pair.rank);
     pair_barrier();
     if (pair.rank == 0) {
-        pair_complete(ucp_atomic_op_nbx(ep, UCP_ATOMIC_OP_SWAP, buffer.address,
-                                        1, remote_address, rkey, &params));
+        pair_check(run_atomic(UCP_ATOMIC_OP_SWAP));
     }
 
     pair_barrier();
     buffer_expect("a swap", &buffer, sizeof(uint64_t),
                   (2 * label) + !pair.rank);
+}
+
+/* UCP gives a posted atomic no status, so only its log tells of that one */
+static void check_no_atomic(size_t length, unsigned label)
+{
+    buffer_fill(&buffer, sizeof(uint64_t), (2 * label) + pair.rank);
+    pair_barrier();
+    if (pair.rank == 0) {
+        if ((run_atomic(UCP_ATOMIC_OP_SWAP) == UCS_OK) ||
+            (run_atomic(UCP_ATOMIC_OP_CSWAP) == UCS_OK)) {
+            pair_fail("an atomic was not refused");
+        }
+
+        run_atomic(UCP_ATOMIC_OP_ADD);
+        pair_complete(ucp_ep_flush_nbx(ep, &no_params));
+    }
+
+    pair_barrier();
+    buffer_expect("a refused atomic", &buffer, sizeof(uint64_t),
+                  (2 * label) + pair.rank);
+}
+
+/* The key stays registered */
+static void free_on_gpu(size_t length, unsigned label)
+{
+    if (pair.rank == 1) {
+        mockgpu_free(buffer.address, buffer.length);
+    }
 }
 
 typedef struct {
@@ -103,15 +139,22 @@ static const operation_t operations[] = {{"send", UCP_FEATURE_TAG, check_send},
                                          {"put", UCP_FEATURE_RMA, check_put},
                                          {"get", UCP_FEATURE_RMA, check_get},
                                          {"atomic", UCP_FEATURE_AMO64,
-                                          check_atomic}};
+                                          check_atomic},
+                                         {"no-atomic", UCP_FEATURE_AMO64,
+                                          check_no_atomic},
+                                         {"free", 0, free_on_gpu}};
 
 static void __attribute__((noreturn)) usage(void)
 {
-    fprintf(stderr, "Usage: ucp_check [-e] [-l] MEMORY MEMORY OPERATION...\n"
-                    "  -e         peer error mode\n"
-                    "  -l         print side 0's lanes\n"
-                    "  MEMORY     host or gpu, on side 0 and on side 1\n"
-                    "  OPERATION  send, put, get or atomic\n");
+    fprintf(stderr,
+            "Usage: ucp_check [-c BYTES] [-e] [-l] MEMORY MEMORY OPERATION...\n"
+            "  -c BYTES   at most one GPU copy for each BYTES of a long "
+            "transfer\n"
+            "  -e         peer error mode\n"
+            "  -l         print side 0's lanes\n"
+            "  MEMORY     host or gpu, on side 0 and on side 1\n"
+            "  OPERATION  send, put, get or atomic; no-atomic, which must\n"
+            "             be refused; free, of side 1's GPU memory\n");
     exit(EXIT_FAILURE);
 }
 
@@ -175,6 +218,26 @@ static void exchange_keys(void)
     ucp_rkey_buffer_release(packed);
 }
 
+static size_t count_copies(void)
+{
+    return __atomic_load_n(&mockgpu_ucx_counters.copies, __ATOMIC_RELAXED);
+}
+
+static void run_operation(const char *name, size_t length, unsigned label)
+{
+    const operation_t *operation = find_operation(name);
+    size_t copies                = count_copies();
+
+    operation->check(length, label);
+    pair_barrier();
+    copies = count_copies() - copies;
+    if ((copy_length > 0) && (length >= copy_length) &&
+        (operation->feature != UCP_FEATURE_AMO64) &&
+        (copies > (((length - 1) / copy_length) + 1))) {
+        pair_fail("a %s of %zu bytes took %zu copies", name, length, copies);
+    }
+}
+
 static void run_side(void)
 {
     unsigned label = 0;
@@ -189,8 +252,7 @@ static void run_side(void)
 
     for (name = operation_names; *name != NULL; ++name) {
         for (i = 0; i < ARRAY_SIZE(lengths); ++i) {
-            find_operation(*name)->check(lengths[i], ++label);
-            pair_barrier();
+            run_operation(*name, lengths[i], ++label);
         }
     }
 
@@ -205,8 +267,10 @@ int main(int argc, char **argv)
     int option, rank;
     char **name;
 
-    while ((option = getopt(argc, argv, "el")) != -1) {
-        if (option == 'e') {
+    while ((option = getopt(argc, argv, "c:el")) != -1) {
+        if (option == 'c') {
+            copy_length = strtoul(optarg, NULL, 0);
+        } else if (option == 'e') {
             err_mode = UCP_ERR_HANDLING_MODE_PEER;
         } else if (option == 'l') {
             prints_lanes = 1;

@@ -136,7 +136,7 @@ static void compose_request(run_t *run, frame_t *frame)
                                  take_length(input, ARENA_BUFFER_SIZE);
     }
 
-    if (type == UCT_CCBUF_FRAME_GET) {
+    if ((type == UCT_CCBUF_FRAME_GET) || (type >= UCT_CCBUF_FRAME_GPU_PUT)) {
         request->get.length = take_length(input, UINT32_MAX);
     } else if (type == UCT_CCBUF_FRAME_ATOMIC) {
         request->atomic.operand = 1;
@@ -154,7 +154,9 @@ static size_t compose(run_t *run, frame_t *frame)
     uct_ccbuf_rc_link_t *rc      = uct_ccbuf_rc(run->peer_link);
     input_t *input               = &run->input;
     unsigned choice              = take(input, 1);
-    unsigned type                = (choice % 16) % UCT_CCBUF_FRAME_LAST;
+    unsigned type                = ((choice % 16) < UCT_CCBUF_FRAME_GPU_PUT) ?
+                                           (choice % 16) :
+                                           (UCT_CCBUF_FRAME_GPU_PUT + (take(input, 1) % 2));
     size_t length = sizeof(frame->hdr) + uct_ccbuf_frame_fixed_size(type);
 
     memset(frame, 0x5a, sizeof(*frame));
@@ -173,9 +175,12 @@ static size_t compose(run_t *run, frame_t *frame)
             frame->grant.rkey    = rc->ring.rkey;
             frame->grant.address = rc->ring.nic_address;
         }
-    } else if (type >= UCT_CCBUF_FRAME_RECALL) {
+    } else if ((type == UCT_CCBUF_FRAME_RECALL) ||
+               (type == UCT_CCBUF_FRAME_RETURN)) {
         frame->units.count = take(input, 1);
-    } else if ((type > UCT_CCBUF_FRAME_AM) && (type < UCT_CCBUF_FRAME_REPLY)) {
+    } else if (((type > UCT_CCBUF_FRAME_AM) &&
+                (type < UCT_CCBUF_FRAME_REPLY)) ||
+               (type >= UCT_CCBUF_FRAME_GPU_PUT)) {
         compose_request(run, frame);
     }
 

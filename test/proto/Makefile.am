@@ -30,6 +30,7 @@ proto_SOURCES = \
 	../../src/uct/ib/ccbuf/proto/ep.c \
 	../../src/uct/ib/ccbuf/proto/flush.c \
 	../../src/uct/ib/ccbuf/proto/frame_tx.c \
+	../../src/uct/ib/ccbuf/proto/gpu_run.c \
 	../../src/uct/ib/ccbuf/proto/holders.c \
 	../../src/uct/ib/ccbuf/proto/iface_init.c \
 	../../src/uct/ib/ccbuf/proto/inbox.c \
@@ -62,6 +63,7 @@ proto_SOURCES = \
 	fixture.h \
 	memory_connection.c \
 	memory_copies.c \
+	memory_gpu.c \
 	memory_iface.c \
 	memory_link.c \
 	memory_link.h \
@@ -75,6 +77,7 @@ proto_SOURCES = \
 	test_copies.cc \
 	test_credit.cc \
 	test_flush.cc \
+	test_gpu.cc \
 	test_leases.cc \
 	test_links.cc \
 	test_messages.cc \

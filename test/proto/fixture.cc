@@ -160,6 +160,16 @@ region &proto_test::add_region(party &p, size_t length, bool is_shared)
     return r;
 }
 
+region &proto_test::add_gpu_region(party &p, size_t length)
+{
+    region &r = m_regions.emplace_back();
+
+    r.data   = m_random.make_bytes(length);
+    r.node   = p.node;
+    r.memory = node_register_gpu(p.node, r.data.data(), length);
+    return r;
+}
+
 void proto_test::deregister(region &r)
 {
     node_deregister(std::exchange(r.node, nullptr), &r.memory);
@@ -287,8 +297,8 @@ proto_test::zcopy(uct_ep_h ep, bool is_put, region &local, region &remote)
     completion &comp = add_completion();
 
     EXPECT_EQ(UCS_INPROGRESS, retry([&] {
-                  return ep_zcopy(ep, is_put, local.data.data(), &local.memory,
-                                  local.data.size(), remote.data.data(),
+                  return ep_zcopy(ep, is_put, local.address(), &local.memory,
+                                  local.data.size(), remote.address(),
                                   remote.key(), &comp);
               }));
     return comp;

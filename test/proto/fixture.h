@@ -108,6 +108,12 @@ struct region {
     {
         return &memory.key;
     }
+
+    /* That of data, unless it is on the GPU */
+    void *address() const
+    {
+        return reinterpret_cast<void *>(memory.key.region.address);
+    }
 };
 
 class proto_test : public testing::TestWithParam<link_kind> {
@@ -124,6 +130,7 @@ protected:
     party &add_party();
     void close(party &p);
     region &add_region(party &p, size_t length, bool is_shared = false);
+    region &add_gpu_region(party &p, size_t length);
     static void deregister(region &r);
 
     /* It lasts as long as the test, and must end exactly once */

@@ -69,6 +69,7 @@ struct node {
     node_callbacks_t callbacks;
     node_faults_t faults;
     node_stats_t stats;
+    ucs_region_table_t *gpu_regions;
     ucs_list_link_t arrivals;
     ucs_list_link_t in_fabric;
 };

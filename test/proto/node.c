@@ -60,7 +60,9 @@ node_open(const node_config_t *config, const node_callbacks_t *callbacks)
     ucs_list_head_init(&node->arrivals);
     ucs_list_add_tail(&fabric_nodes, &node->in_fabric);
 
+    params.gpu = (uct_ccbuf_gpu_t *)node;
     if ((ucs_region_table_create(&params.regions) != UCS_OK) ||
+        (ucs_region_table_create_for_gpu(&node->gpu_regions) != UCS_OK) ||
         (uct_ccbuf_iface_init(&node->iface, &port, &link_params, &params) !=
          UCS_OK)) {
         abort();
@@ -78,6 +80,7 @@ void node_close(node_t *node)
     ucs_list_del(&node->in_fabric);
     uct_ccbuf_iface_cleanup(&node->iface);
     ucs_region_table_destroy(node->iface.params.regions);
+    ucs_region_table_destroy(node->gpu_regions);
     free(node);
 }
 
@@ -235,9 +238,27 @@ node_register(node_t *node, void *address, size_t length, int is_shared)
     return memory;
 }
 
+node_memory_t node_register_gpu(node_t *node, void *contents, size_t length)
+{
+    node_memory_t memory = {
+            .key = {.region    = {.address = (uintptr_t)contents | NODE_GPU_BIT,
+                                  .length  = length,
+                                  .rights  = UCS_REGION_PUT | UCS_REGION_GET},
+                    .mem_class = UCT_CCBUF_MEM_GPU}};
+
+    if (ucs_region_add(node->gpu_regions, &memory.key.region) != UCS_OK) {
+        abort();
+    }
+
+    return memory;
+}
+
 void node_deregister(node_t *node, const node_memory_t *memory)
 {
-    ucs_region_remove(node->iface.params.regions, &memory->key.region);
+    ucs_region_remove((memory->key.mem_class == UCT_CCBUF_MEM_GPU) ?
+                              node->gpu_regions :
+                              node->iface.params.regions,
+                      &memory->key.region);
     if (uct_ccbuf_rkey_nic_reaches(&memory->key)) {
         nic_memory_remove(memory->lkey);
     }

@@ -22,6 +22,9 @@ BEGIN_C_DECLS
 
 #define NODE_TIMEOUT_MS 10000 /* To connect, and for a NIC to answer */
 
+/* Set in the addresses of GPU memory */
+#define NODE_GPU_BIT (1ul << 62)
+
 
 typedef struct node node_t;
 
@@ -55,6 +58,7 @@ typedef struct {
     int lacks_credit; /* They take RDMA and marks, but no packet */
     int is_dead; /* Its NIC answers nothing */
     int corrupts; /* Its next RDMA read or write flips a bit */
+    unsigned failing_gpu_copy; /* Its number, from 1 */
 } node_faults_t;
 
 
@@ -74,6 +78,7 @@ typedef struct {
     unsigned copies; /* Of those, the ones that progress has not seen done */
     unsigned merged; /* Packets that were joined to the one before */
     unsigned nic_atomics;
+    unsigned gpu_copies;
     unsigned links, links_made, most_links, peers;
     uint64_t in_frames, by_lease, direct; /* Bytes, by route */
     size_t backlog; /* Units of messages that wait for their handler */
@@ -134,6 +139,9 @@ int32_t node_credit(node_t *node, const node_t *peer);
 
 node_memory_t
 node_register(node_t *node, void *address, size_t length, int is_shared);
+
+/* The key has the GPU's address for these contents */
+node_memory_t node_register_gpu(node_t *node, void *contents, size_t length);
 
 void node_deregister(node_t *node, const node_memory_t *memory);
 

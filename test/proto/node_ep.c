@@ -97,8 +97,8 @@ ucs_status_t ep_zcopy(uct_ep_h tl_ep, int is_put, void *local,
     }
 
     uct_ccbuf_segs_init(&segs, local, length);
-    if ((memory != NULL) && uct_ccbuf_rkey_nic_reaches(&memory->key)) {
-        segs.segs[0].mem_class   = UCT_CCBUF_MEM_SHARED;
+    if ((memory != NULL) && (memory->key.mem_class != UCT_CCBUF_MEM_PRIVATE)) {
+        segs.segs[0].mem_class   = memory->key.mem_class;
         segs.segs[0].nic_address = (uintptr_t)local + memory->key.nic_offset;
         segs.segs[0].lkey        = memory->lkey;
     }

@@ -65,6 +65,11 @@ bytes chunk(uint32_t slot, uint32_t length)
                    raw(uct_ccbuf_frame_chunk_t{slot, length}));
 }
 
+bytes gpu_put(uint32_t left, size_t length, uint8_t arg = 0)
+{
+    return request(UCT_CCBUF_FRAME_GPU_PUT, raw(left) + bytes(length), arg);
+}
+
 } // namespace
 
 class test_violations : public proto_test {
@@ -257,6 +262,20 @@ TEST_P(test_violations, requests)
                          UCT_CCBUF_CHUNK_EARLY),
                  chunk(0, m_config.limits.chunk_size + 1)},
                 BAD_REQUEST, [this] { accept(lease(0, 1)); });
+}
+
+TEST_P(test_violations, requests_for_gpu_memory)
+{
+    const uint32_t too_long = UCT_CCBUF_MAX_GPU_RUN + 1;
+    const uint8_t first     = UCT_CCBUF_GPU_PUT_FIRST;
+
+    refuse_each({gpu_put(8, 8), gpu_put(0, 0, first), gpu_put(8, 9, first),
+                 gpu_put(too_long, 8, first),
+                 request(UCT_CCBUF_FRAME_GPU_GET, raw(0u)),
+                 request(UCT_CCBUF_FRAME_GPU_GET, raw(too_long))},
+                BAD_REQUEST);
+    refuse_each({gpu_put(16, 8), gpu_put(7, 7), gpu_put(8, 9)}, BAD_REQUEST,
+                [&] { accept(gpu_put(16, 8, first)); });
 }
 
 TEST_P(test_violations, a_request_without_credit)

@@ -62,6 +62,7 @@ struct ucs_region_table {
     ucs_region_hole_t *free_holes;
     ucs_region_hole_block_t *hole_blocks;
     pid_t pid; /* A forked child must keep off the locks */
+    int is_for_gpu;
 
     /* Taken first, to add or remove an entry; covers the fields below */
     pthread_mutex_t change_lock;
@@ -160,7 +161,7 @@ ucs_region_revoke(ucs_region_table_t *table, const void *address, size_t size)
     }
 
     /* The kernel takes whole pages. Our own allocations do too. */
-    if ((start % getpagesize()) == 0) {
+    if (!table->is_for_gpu && ((start % getpagesize()) == 0)) {
         unmap.end += -unmap.end % getpagesize();
     }
 
@@ -177,7 +178,7 @@ ucs_region_revoke(ucs_region_table_t *table, const void *address, size_t size)
     }
 }
 
-/* UCM calls these two before the memory goes */
+/* UCM calls these three before the memory goes */
 static UCS_F_IN_HOOK void
 ucs_region_on_unmap(ucm_event_type_t type, ucm_event_t *event, void *arg)
 {
@@ -192,6 +193,12 @@ ucs_region_on_remap(ucm_event_type_t type, ucm_event_t *event, void *arg)
         ucs_region_revoke(arg, event->mremap.new_address,
                           event->mremap.new_size);
     }
+}
+
+static UCS_F_IN_HOOK void
+ucs_region_on_gpu_free(ucm_event_type_t type, ucm_event_t *event, void *arg)
+{
+    ucs_region_revoke(arg, event->mem_type.address, event->mem_type.size);
 }
 
 ucs_status_t ucs_region_table_create(ucs_region_table_t **table_p)
@@ -216,11 +223,25 @@ ucs_status_t ucs_region_table_create(ucs_region_table_t **table_p)
     return UCS_OK;
 }
 
+ucs_status_t ucs_region_table_create_for_gpu(ucs_region_table_t **table_p)
+{
+    ucs_status_t status = ucs_region_table_create(table_p);
+
+    if (status == UCS_OK) {
+        (*table_p)->is_for_gpu = 1;
+    }
+
+    return status;
+}
+
 void ucs_region_table_destroy(ucs_region_table_t *table)
 {
     ucs_region_hole_block_t *block;
 
-    if (table->has_events) {
+    if (table->has_events && table->is_for_gpu) {
+        ucm_unset_event_handler(UCM_EVENT_MEM_TYPE_FREE, ucs_region_on_gpu_free,
+                                table);
+    } else if (table->has_events) {
         ucm_unset_event_handler(UCM_EVENT_VM_UNMAPPED, ucs_region_on_unmap,
                                 table);
         ucm_unset_event_handler(UCM_EVENT_MREMAP, ucs_region_on_remap, table);
@@ -288,15 +309,17 @@ static void ucs_region_table_grow(ucs_region_table_t *table)
 /* Only now, since the hooks take UCM a while to install */
 static void ucs_region_ask_for_events(ucs_region_table_t *table)
 {
-    ucs_status_t status = ucm_set_event_handler(UCM_EVENT_VM_UNMAPPED,
-                                                UCS_REGION_BEFORE_THE_CALL,
-                                                ucs_region_on_unmap, table);
+    ucs_status_t status = ucm_set_event_handler(
+            table->is_for_gpu ? UCM_EVENT_MEM_TYPE_FREE : UCM_EVENT_VM_UNMAPPED,
+            UCS_REGION_BEFORE_THE_CALL,
+            table->is_for_gpu ? ucs_region_on_gpu_free : ucs_region_on_unmap,
+            table);
 
     table->has_asked_for_events = 1;
     table->has_events           = status == UCS_OK;
 
     /* Where the program reports unmapping itself, UCM must add no hooks */
-    if (status == UCS_OK) {
+    if ((status == UCS_OK) && !table->is_for_gpu) {
         status = ucm_set_event_handler(UCM_EVENT_MREMAP |
                                                UCM_EVENT_FLAG_NO_INSTALL,
                                        UCS_REGION_BEFORE_THE_CALL,
@@ -487,6 +510,8 @@ const char *ucs_region_result_string(ucs_region_result_t result)
     case UCS_REGION_FAULT:
         return "the remote key's memory is protected against that access, or "
                "its file was truncated";
+    case UCS_REGION_COPY_FAILED:
+        return "the copy to or from the GPU failed";
     default:
         return "unknown result";
     }

@@ -36,7 +36,8 @@ typedef enum {
     UCS_REGION_BAD_RIGHTS,
     UCS_REGION_BAD_ALIGNMENT,
     UCS_REGION_UNMAPPED,
-    UCS_REGION_FAULT
+    UCS_REGION_FAULT,
+    UCS_REGION_COPY_FAILED /* By the GPU */
 } ucs_region_result_t;
 
 
@@ -52,6 +53,11 @@ typedef struct ucs_region_table ucs_region_table_t;
 
 
 ucs_status_t ucs_region_table_create(ucs_region_table_t **table_p);
+
+
+/* Its ranges end when the GPU's driver frees them. malloc() and free() never
+ * wait for its lock, so an access may call them. */
+ucs_status_t ucs_region_table_create_for_gpu(ucs_region_table_t **table_p);
 
 
 void ucs_region_table_destroy(ucs_region_table_t *table);

@@ -2,6 +2,7 @@
 
 #include "device.h"
 
+#include <ucm/api/ucm.h>
 #include <ucs/debug/log_def.h>
 #include <ucs/memory/memtype_cache.h>
 
@@ -13,6 +14,11 @@
 
 #define DEVICE_SIZE (1ul << 30)
 #define PAGE_LENGTH 4096ul
+
+/* libucm exports them for its own modules, with no installed header */
+void ucm_event_enter(void);
+void ucm_event_leave(void);
+void ucm_event_dispatch(ucm_event_type_t type, ucm_event_t *event);
 
 mockgpu_counters_t mockgpu_ucx_counters;
 
@@ -75,6 +81,15 @@ void *mockgpu_alloc(size_t length)
                              UCS_MEMORY_TYPE_UNKNOWN, UCS_SYS_DEVICE_ID_UNKNOWN,
                              0);
     return addresses + offset;
+}
+
+void mockgpu_free(void *address, size_t length)
+{
+    ucm_event_t event = {.mem_type = {address, length, UCS_MEMORY_TYPE_CUDA}};
+
+    ucm_event_enter();
+    ucm_event_dispatch(UCM_EVENT_MEM_TYPE_FREE, &event);
+    ucm_event_leave();
 }
 
 int mockgpu_owns(const void *address)

@@ -10,8 +10,11 @@
 
 #include <stddef.h>
 
-/* NULL if the device is full. Memory is never given back. */
+/* NULL if the device is full. Its addresses are never used again. */
 void *mockgpu_alloc(size_t length);
+
+/* Tells UCX, as its hook on cudaFree does */
+void mockgpu_free(void *address, size_t length);
 
 int mockgpu_owns(const void *address);
 

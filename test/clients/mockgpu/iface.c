@@ -9,6 +9,7 @@
 #include <ucs/type/init_once.h>
 
 #include <limits.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,6 +22,7 @@
 typedef struct {
     uct_ccbuf_abi_iface_t super;
     ucs_list_link_t copies;
+    int is_copying; /* Atomic */
 } iface_t;
 
 /* An iface reaches only itself */
@@ -37,17 +39,37 @@ typedef struct {
     uct_completion_t *comp;
 } copy_t;
 
-static ucs_status_t copy_now(void *to, const void *from, size_t length)
+static void count_copy(size_t length)
 {
+    static pthread_mutex_t lock  = PTHREAD_MUTEX_INITIALIZER;
     mockgpu_counters_t *counters = &mockgpu_ucx_counters;
 
-    mockgpu_copy(to, from, length);
-    counters->copies += length > 0;
+    pthread_mutex_lock(&lock);
+    __atomic_fetch_add(&counters->copies, length > 0, __ATOMIC_RELAXED);
     counters->bytes += length;
-    if (length > counters->longest) {
-        counters->longest = length;
+    counters->longest = ucs_max(counters->longest, length);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Copies of MOCKGPU_FAILS bytes and more fail */
+static ucs_status_t
+copy_now(uct_iface_h tl_iface, void *to, const void *from, size_t length)
+{
+    const char *failing = getenv("MOCKGPU_FAILS");
+    iface_t *iface      = (iface_t *)tl_iface;
+
+    if ((failing != NULL) && (length >= strtoul(failing, NULL, 0))) {
+        return UCS_ERR_IO_ERROR;
     }
 
+    if (__atomic_exchange_n(&iface->is_copying, 1, __ATOMIC_RELAXED)) {
+        ucs_error("mockgpu: two threads use one iface at once");
+        abort();
+    }
+
+    mockgpu_copy(to, from, length);
+    count_copy(length);
+    __atomic_store_n(&iface->is_copying, 0, __ATOMIC_RELAXED);
     return UCS_OK;
 }
 
@@ -75,7 +97,7 @@ static unsigned iface_progress(uct_iface_h tl_iface)
     }
 
     copy = ucs_list_extract_head(&iface->copies, copy_t, list);
-    copy_now(copy->to, copy->from, copy->length);
+    copy_now(tl_iface, copy->to, copy->from, copy->length);
     if ((copy->comp != NULL) && (--copy->comp->count == 0)) {
         copy->comp->func(copy->comp);
     }
@@ -88,13 +110,13 @@ static ucs_status_t ep_put_short(uct_ep_h ep, const void *buffer,
                                  unsigned length, uint64_t remote_addr,
                                  uct_rkey_t rkey)
 {
-    return copy_now((void *)remote_addr, buffer, length);
+    return copy_now(ep->iface, (void *)remote_addr, buffer, length);
 }
 
 static ucs_status_t ep_get_short(uct_ep_h ep, void *buffer, unsigned length,
                                  uint64_t remote_addr, uct_rkey_t rkey)
 {
-    return copy_now(buffer, (void *)remote_addr, length);
+    return copy_now(ep->iface, buffer, (void *)remote_addr, length);
 }
 
 static ucs_status_t ep_put_zcopy(uct_ep_h ep, const uct_iov_t *iov,

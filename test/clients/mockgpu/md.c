@@ -159,7 +159,7 @@ rkey_compare(uct_component_h self, uct_rkey_t rkey1, uct_rkey_t rkey2,
 static ucs_config_field_t no_settings[] = {{NULL}};
 
 static struct uct_component component = {
-        .name               = "mockgpu",
+        .name               = "cuda_cpy", /* As the one that it stands for */
         .query_md_resources = query_md_resources,
         .md_open            = md_open,
         .cm_open            = (void *)ucs_empty_function_return_unsupported,

@@ -127,7 +127,7 @@ TEST_F(unit_wire, malformed_keys_are_refused_by_name)
 
     EXPECT_STREQ("it is of another wire version", fault({1}));
     EXPECT_STREQ("it is of another wire version", fault(bytes(32)));
-    EXPECT_STREQ("it has unknown flags", fault(with(golden_key(), 1, 4)));
+    EXPECT_STREQ("it has unknown flags", fault(with(golden_key(), 1, 5)));
     EXPECT_STREQ("it has unknown flags", fault(with(golden_key(), 2, 8)));
     EXPECT_STREQ("it has unknown flags", fault(with(golden_key(), 3, 1)));
     EXPECT_STREQ(nullptr, fault(with(golden_key(), 24, longest, 8)));
@@ -195,7 +195,8 @@ TEST_F(unit_wire, enumerations_keep_their_numbers)
              UCT_CCBUF_FRAME_REPLY, UCT_CCBUF_FRAME_LEASE,
              UCT_CCBUF_FRAME_GRANT, UCT_CCBUF_FRAME_NO_CHUNK,
              UCT_CCBUF_FRAME_CREDIT, UCT_CCBUF_FRAME_RECALL,
-             UCT_CCBUF_FRAME_RETURN},
+             UCT_CCBUF_FRAME_RETURN, UCT_CCBUF_FRAME_GPU_PUT,
+             UCT_CCBUF_FRAME_GPU_GET},
             {UCS_REGION_OK, UCS_REGION_BAD_TOKEN, UCS_REGION_BAD_RANGE,
              UCS_REGION_BAD_RIGHTS, UCS_REGION_BAD_ALIGNMENT}};
 

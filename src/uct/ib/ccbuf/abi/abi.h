@@ -29,8 +29,9 @@ typedef ucs_status_t (*uct_ccbuf_abi_unused_func_t)(void);
 
 /* Field masks, and the order of uct_ep_operation_t */
 enum {
-    UCT_CCBUF_ABI_REG_FLAGS  = 1 << 0,
-    UCT_CCBUF_ABI_PACK_FLAGS = 1 << 0,
+    UCT_CCBUF_ABI_REG_FLAGS    = 1 << 0,
+    UCT_CCBUF_ABI_REG_MEM_TYPE = 1 << 3,
+    UCT_CCBUF_ABI_PACK_FLAGS   = 1 << 0,
 
     UCT_CCBUF_ABI_DEREG_MEMH       = 1 << 0,
     UCT_CCBUF_ABI_DEREG_FLAGS      = 1 << 1,
@@ -43,20 +44,24 @@ enum {
     UCT_CCBUF_ABI_PEER_DEVICE_ADDR = 1 << 0,
     UCT_CCBUF_ABI_PEER_IFACE_ADDR  = 1 << 1,
 
-    UCT_CCBUF_ABI_PERF_OPERATION = 1 << 0
+    UCT_CCBUF_ABI_PERF_OPERATION   = 1 << 0,
+    UCT_CCBUF_ABI_PERF_LOCAL_TYPE  = 1 << 1,
+    UCT_CCBUF_ABI_PERF_REMOTE_TYPE = 1 << 2
 };
 
 
 typedef enum {
-    UCT_CCBUF_ABI_OP_AM_SHORT,
-    UCT_CCBUF_ABI_OP_AM_BCOPY,
-    UCT_CCBUF_ABI_OP_AM_ZCOPY,
-    UCT_CCBUF_ABI_OP_PUT_SHORT,
-    UCT_CCBUF_ABI_OP_PUT_BCOPY,
-    UCT_CCBUF_ABI_OP_PUT_ZCOPY,
-    UCT_CCBUF_ABI_OP_GET_SHORT,
-    UCT_CCBUF_ABI_OP_GET_BCOPY,
-    UCT_CCBUF_ABI_OP_GET_ZCOPY
+    UCT_CCBUF_ABI_OP_AM_SHORT     = 0,
+    UCT_CCBUF_ABI_OP_AM_BCOPY     = 1,
+    UCT_CCBUF_ABI_OP_AM_ZCOPY     = 2,
+    UCT_CCBUF_ABI_OP_PUT_SHORT    = 3,
+    UCT_CCBUF_ABI_OP_PUT_BCOPY    = 4,
+    UCT_CCBUF_ABI_OP_PUT_ZCOPY    = 5,
+    UCT_CCBUF_ABI_OP_GET_SHORT    = 6,
+    UCT_CCBUF_ABI_OP_GET_BCOPY    = 7,
+    UCT_CCBUF_ABI_OP_GET_ZCOPY    = 8,
+    UCT_CCBUF_ABI_OP_ATOMIC_POST  = 13,
+    UCT_CCBUF_ABI_OP_ATOMIC_FETCH = 14
 } uct_ccbuf_abi_operation_t;
 
 
@@ -109,6 +114,9 @@ typedef struct {
 typedef struct {
     uint64_t field_mask;
     uint64_t flags;
+    int dmabuf_fd;
+    size_t dmabuf_offset;
+    ucs_memory_type_t mem_type;
 } uct_ccbuf_abi_reg_params_t;
 
 

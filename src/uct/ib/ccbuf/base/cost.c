@@ -47,6 +47,9 @@
 #define UCT_CCBUF_COST_FULL_PUT 2.8e-6
 #define UCT_CCBUF_COST_FULL_AM  1.3e-6
 
+/* To start a copy on a GPU, and wait for it */
+#define UCT_CCBUF_COST_GPU_COPY 10e-6
+
 
 /* What one core takes, in seconds */
 typedef struct {
@@ -249,6 +252,29 @@ static int uct_ccbuf_cost_is_direct(const uct_ccbuf_iface_t *iface,
            (uct_ccbuf_md(iface->super.super.md)->max_pinned > 0);
 }
 
+/* side is 0 for the local memory, and 1 for the remote */
+static int
+uct_ccbuf_cost_is_on_gpu(const uct_ccbuf_abi_perf_attr_t *attr, int side)
+{
+    return (attr->field_mask & (side ? UCT_CCBUF_ABI_PERF_REMOTE_TYPE :
+                                       UCT_CCBUF_ABI_PERF_LOCAL_TYPE)) &&
+           (UCS_BIT(attr->memory_type[side]) & UCT_CCBUF_GPU_TYPES);
+}
+
+/*
+ * Each fragment of these takes a copy on the GPU. A zero-copy put or get is
+ * priced as on private host memory. UCP then never prefers its own pipeline,
+ * which makes the same transfers and more, and cannot be aborted.
+ */
+static int
+uct_ccbuf_cost_has_short_gpu_copies(const uct_ccbuf_abi_perf_attr_t *attr)
+{
+    return ((attr->operation == UCT_CCBUF_ABI_OP_AM_ZCOPY) &&
+            uct_ccbuf_cost_is_on_gpu(attr, 0)) ||
+           ((attr->operation <= UCT_CCBUF_ABI_OP_PUT_BCOPY) &&
+            uct_ccbuf_cost_is_on_gpu(attr, 1));
+}
+
 ucs_status_t
 uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
 {
@@ -264,9 +290,22 @@ uct_ccbuf_cost_estimate(uct_iface_h tl_iface, uct_ccbuf_abi_perf_attr_t *attr)
         return status;
     }
 
+    /* UCP would end the process if we refused the atomic itself */
+    if (((attr->operation == UCT_CCBUF_ABI_OP_ATOMIC_POST) ||
+         (attr->operation == UCT_CCBUF_ABI_OP_ATOMIC_FETCH)) &&
+        uct_ccbuf_cost_is_on_gpu(attr, 1)) {
+        return UCS_ERR_UNSUPPORTED;
+    }
+
     rates    = uct_ccbuf_cost_refine(iface, attr);
     overhead = uct_ccbuf_cost_overhead(iface, &rates);
-    if (uct_ccbuf_cost_is_direct(iface, attr->operation)) {
+    if (uct_ccbuf_cost_has_short_gpu_copies(attr)) {
+        uct_ccbuf_cost_add_per_fragment(iface, UCT_CCBUF_COST_GPU_COPY, attr);
+    }
+
+    if (uct_ccbuf_cost_is_direct(iface, attr->operation) &&
+        !uct_ccbuf_cost_is_on_gpu(attr, 0) &&
+        !uct_ccbuf_cost_is_on_gpu(attr, 1)) {
         /* It is divided among ranks only where the other protocols' is */
         if (attr->bandwidth.dedicated > 0) {
             attr->bandwidth.dedicated = iface->super.port.bandwidth;

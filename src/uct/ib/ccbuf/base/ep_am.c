@@ -7,6 +7,7 @@
 #include "caps.h"
 #include "entry.h"
 #include "ep_args.h"
+#include "md.h"
 
 /* The payload that, with all headers, takes one unit of an RC link's ring */
 #define UCT_CCBUF_AM_TINY \
@@ -67,21 +68,79 @@ ucs_status_t uct_ccbuf_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
                                uct_ccbuf_args_limits(tl_ep)->max_short);
 }
 
+/* Gather the message in the iface's scratch, as if it were packed */
+static ucs_status_t
+uct_ccbuf_ep_am_gather(uct_ccbuf_ep_t *ep, uint8_t id, uct_ccbuf_segs_t *segs)
+{
+    uct_ccbuf_iface_t *iface = uct_ccbuf_ep_iface(ep);
+    char *dest               = uct_ccbuf_op_scratch(iface);
+    const uct_ccbuf_seg_t *seg;
+
+    if (dest == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    ucs_carray_for_each(seg, segs->segs, segs->count)
+    {
+        if (!uct_ccbuf_seg_is_on_gpu(seg)) {
+            memcpy(dest, seg->address, seg->length);
+        } else if (uct_ccbuf_gpu_copy(
+                           iface->params.gpu,
+                           (uct_ccbuf_gpu_copy_t){.address = seg->address,
+                                                  .host    = dest,
+                                                  .length  = seg->length}) !=
+                   UCS_REGION_OK) {
+            return UCS_ERR_IO_ERROR;
+        }
+
+        dest += seg->length;
+    }
+
+    uct_ccbuf_segs_init(segs, iface->scratch, segs->length);
+    return uct_ccbuf_ep_am_send(ep, id, segs);
+}
+
+/* For a message that is not all in host memory */
+static UCS_F_NOINLINE ucs_status_t uct_ccbuf_ep_am_off_host(
+        uct_ep_h tl_ep, uint8_t id, const void *header, size_t header_length,
+        const uct_iov_t *iov, size_t iovcnt)
+{
+    uct_ccbuf_ep_t *ep = uct_ccbuf_ep(tl_ep);
+    uct_ccbuf_segs_t segs;
+
+    uct_ccbuf_segs_init(&segs, header, header_length);
+    UCT_CCBUF_RETURN_IF_FAILED(
+            uct_ccbuf_args_add_iov(tl_ep, iov, iovcnt, 1, &segs));
+    UCT_CCBUF_RETURN_IF_FAILED(
+            uct_ccbuf_ep_am_check(tl_ep, id, segs.length,
+                                  uct_ccbuf_args_limits(tl_ep)->max_bcopy));
+    return UCT_CCBUF_IF_ADMITTED(tl_ep, uct_ccbuf_ep_admit_am(ep),
+                                 uct_ccbuf_ep_am_gather(ep, id, &segs));
+}
+
 /* The frame is a copy, so this is done on return and needs no completion */
 ucs_status_t uct_ccbuf_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id,
                                    const void *header, unsigned header_length,
                                    const uct_iov_t *iov, size_t iovcnt,
                                    unsigned flags, uct_completion_t *comp)
 {
+    const uct_ccbuf_memh_t *memh;
     size_t i;
-
-    for (i = 0; i < ucs_min(iovcnt, (size_t)UCT_CCBUF_MAX_IOV); ++i) {
-        UCT_CCBUF_RETURN_IF_FAILED(uct_ccbuf_args_check_local(tl_ep, &iov[i]));
-    }
 
     UCT_CCBUF_RETURN_IF_FAILED(
             uct_ccbuf_args_check_limit(tl_ep, "active message header length",
                                        header_length, UCT_CCBUF_MAX_AM_HEADER));
+    for (i = 0; i < ucs_min(iovcnt, (size_t)UCT_CCBUF_MAX_IOV); ++i) {
+        memh = iov[i].memh;
+        if ((memh != NULL) &&
+            ucs_unlikely(memh->key.mem_class >= UCT_CCBUF_MEM_DEVICE)) {
+            UCT_CCBUF_RETURN_IF_FAILED(
+                    uct_ccbuf_args_check_local(tl_ep, &iov[i]));
+            return uct_ccbuf_ep_am_off_host(tl_ep, id, header, header_length,
+                                            iov, iovcnt);
+        }
+    }
+
     return uct_ccbuf_ep_am_iov(tl_ep, id, header, header_length, iov, iovcnt,
                                uct_ccbuf_args_limits(tl_ep)->max_bcopy);
 }

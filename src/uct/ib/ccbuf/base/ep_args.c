@@ -126,7 +126,7 @@ ucs_status_t uct_ccbuf_args_add_iov(uct_ep_h ep, const uct_iov_t *iov,
 
         memh = may_share ? iov->memh : NULL;
         if ((length > 0) && (memh != NULL) &&
-            uct_ccbuf_rkey_nic_reaches(&memh->key) &&
+            (memh->key.mem_class != UCT_CCBUF_MEM_PRIVATE) &&
             ucs_range_contains(memh->key.region.address,
                                memh->key.region.length, (uintptr_t)iov->buffer,
                                length)) {

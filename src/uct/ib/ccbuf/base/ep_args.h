@@ -67,8 +67,8 @@ ucs_status_t uct_ccbuf_args_check_remote(uct_ep_h ep, uct_rkey_t rkey,
 ucs_status_t uct_ccbuf_args_check_local(uct_ep_h ep, const uct_iov_t *iov);
 
 
-/* With may_share, entries inside a handle that the NIC reaches go to it as they
- * are */
+/* With may_share, entries inside a handle take its class: the NIC gets those
+ * that it reaches as they are, and GPU memory is known as such */
 ucs_status_t uct_ccbuf_args_add_iov(uct_ep_h ep, const uct_iov_t *iov,
                                     size_t count, int may_share,
                                     uct_ccbuf_segs_t *segs);
@@ -94,13 +94,16 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_ccbuf_args_check_limit(
                    uct_ccbuf_args_refuse_limit(ep, what, value, limit);
 }
 
-/* Whether the key is live, and such an access goes to the NIC, or not */
+/* Whether the key is live, and such an access goes to the NIC, or else to host
+ * memory through the CPU */
 static UCS_F_ALWAYS_INLINE int
 uct_ccbuf_args_is_live_as(uct_rkey_t rkey, unsigned right, int by_nic)
 {
     return ucs_likely(uct_ccbuf_rkey_is_live(rkey)) &&
-           (!uct_ccbuf_rkey_nic_serves(&uct_ccbuf_rkey_slot(rkey)->key,
-                                       right) == !by_nic);
+           (by_nic ? uct_ccbuf_rkey_nic_serves(&uct_ccbuf_rkey_slot(rkey)->key,
+                                               right) :
+                     uct_ccbuf_rkey_host_serves(&uct_ccbuf_rkey_slot(rkey)->key,
+                                                right));
 }
 
 /* For a live key */

@@ -74,7 +74,8 @@ static ucs_status_t uct_ccbuf_ep_put_copy(uct_ep_h tl_ep,
     uct_ccbuf_op_t *op;
 
     if ((segs->length == 0) ||
-        (!uct_ccbuf_rkey_nic_reaches(&uct_ccbuf_rkey_slot(rkey)->key) &&
+        (uct_ccbuf_rkey_host_serves(&uct_ccbuf_rkey_slot(rkey)->key,
+                                    UCS_REGION_PUT) &&
          uct_ccbuf_request_try_put(UCT_CCBUF_KIND_ANY,
                                    uct_ccbuf_iface(tl_ep->iface),
                                    uct_ccbuf_ep(tl_ep), segs->segs[0].address,

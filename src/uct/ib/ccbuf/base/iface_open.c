@@ -10,6 +10,7 @@
 #include "process.h"
 #include "seal_policy.h"
 
+#include <uct/ib/ccbuf/abi/ucp_atomics.h>
 #include <uct/ib/ccbuf/proto/iface_init.h>
 #include <ucs/sys/math.h>
 #include <ucs/sys/uid.h>
@@ -261,7 +262,8 @@ static ucs_status_t uct_ccbuf_iface_create(uct_ccbuf_md_t *md,
     const uct_ccbuf_iface_config_t *config = (const void *)tl_config;
     uct_ccbuf_link_params_t link_params    = {
                .backend = md->backend, .use_blueflame = md->config.blueflame};
-    uct_ccbuf_iface_params_t iface_params = {.regions = md->regions};
+    uct_ccbuf_iface_params_t iface_params = {.regions = md->regions,
+                                             .gpu     = md->gpu};
     const char *name                      = params->mode.device.dev_name;
     int is_netdev = md->backend == UCT_CCBUF_BACKEND_SOCKET;
     uct_iface_ops_t ops;
@@ -347,6 +349,16 @@ err_free:
     return status;
 }
 
+/* One of UCX's own transports may still serve them, by GPUDirect */
+static void uct_ccbuf_iface_keep_atomics_off_gpu(const uct_ccbuf_role_t *role)
+{
+    int has_stock = role->has_ordinary && !role->guards &&
+                    (role->tls.accepted & ~UCT_CCBUF_NAMES_OWN);
+
+    uct_ccbuf_abi_keep_atomics_off_gpu(has_stock ? UCS_LOG_LEVEL_DIAG :
+                                                   UCS_LOG_LEVEL_ERROR);
+}
+
 ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
                                   const uct_iface_params_t *params,
                                   const uct_iface_config_t *tl_config,
@@ -372,6 +384,7 @@ ucs_status_t uct_ccbuf_iface_open(uct_md_h tl_md, uct_worker_h worker,
     if (is_ucp && (status == UCS_OK)) {
         /* It makes its pools after its ifaces */
         __atomic_store_n(&md->serves_ucp, 1, __ATOMIC_RELAXED);
+        uct_ccbuf_iface_keep_atomics_off_gpu(&md->role);
     } else if (is_ucp && md->role.guards) {
         uct_ccbuf_open_mpi_stop();
     }

@@ -6,7 +6,8 @@
  * Registration succeeds on any host memory that is mapped. A range inside a
  * slab is shared, and the NIC reaches it. An open domain on an ordinary device
  * tries to pin any other for the NIC. The rest is private, and only this
- * process's CPU reaches it, for a peer that knows its token.
+ * process's CPU reaches it, for a peer that knows its token. So it is with GPU
+ * memory, which the CPU has the GPU copy.
  */
 
 #ifndef UCT_CCBUF_MD_H_
@@ -15,8 +16,15 @@
 #include "role.h"
 
 #include <uct/ib/ccbuf/mem/dm.h>
+#include <uct/ib/ccbuf/mem/gpu.h>
 #include <uct/ib/ccbuf/mem/pinned.h>
 #include <uct/ib/ccbuf/wire/rkey.h>
+
+/* UCX's component that copies GPU memory, and the types that it copies */
+#define UCT_CCBUF_GPU_COMPONENT "cuda_cpy"
+#define UCT_CCBUF_GPU_TYPES \
+    (UCS_BIT(UCS_MEMORY_TYPE_CUDA) | UCS_BIT(UCS_MEMORY_TYPE_CUDA_MANAGED))
+
 
 typedef struct {
     struct uct_md super;
@@ -33,6 +41,7 @@ typedef struct {
     size_t max_pinned; /* 0 if it pins none of the user's memory */
     unsigned generation;
     ucs_region_table_t *regions;
+    uct_ccbuf_gpu_t *gpu; /* NULL if UCX has no GPU that we can copy */
 } uct_ccbuf_md_t;
 
 

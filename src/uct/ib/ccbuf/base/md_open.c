@@ -36,6 +36,7 @@ static void uct_ccbuf_md_close(uct_md_h tl_md)
         return;
     }
 
+    uct_ccbuf_gpu_destroy(md->gpu);
     ucs_region_table_destroy(md->regions);
     ucs_config_parser_release_opts(&md->config, uct_ccbuf_md_config_table);
     uct_ccbuf_md_put_device(md);
@@ -46,6 +47,7 @@ static ucs_status_t
 uct_ccbuf_md_query(uct_md_h tl_md, uct_ccbuf_abi_md_attr_t *attr)
 {
     const uint64_t host = UCS_BIT(UCS_MEMORY_TYPE_HOST);
+    uint64_t gpu = (uct_ccbuf_md(tl_md)->gpu != NULL) ? UCT_CCBUF_GPU_TYPES : 0;
 
     uct_md_base_md_query(attr);
     attr->access_mem_types = host;
@@ -58,9 +60,9 @@ uct_ccbuf_md_query(uct_md_h tl_md, uct_ccbuf_abi_md_attr_t *attr)
                   UCT_MD_FLAG_INVALIDATE | UCT_CCBUF_ABI_MD_INVALIDATE_RMA |
                   UCT_CCBUF_ABI_MD_INVALIDATE_AMO;
     attr->max_alloc              = SIZE_MAX;
-    attr->reg_mem_types          = host;
-    attr->reg_nonblock_mem_types = host;
-    attr->cache_mem_types        = host;
+    attr->reg_mem_types          = host | gpu;
+    attr->reg_nonblock_mem_types = host | gpu;
+    attr->cache_mem_types        = host | gpu;
     /* Also where there is none: UCP would fail without asking us, and give no
      * cause */
     attr->alloc_mem_types  = host | UCS_BIT(UCS_MEMORY_TYPE_RDMA);
@@ -202,11 +204,18 @@ ucs_status_t uct_ccbuf_md_create(uct_component_h component, const char *md_name,
         goto err_put_device;
     }
 
+    status = uct_ccbuf_gpu_create(uct_ccbuf_abi_find_component(
+                                          UCT_CCBUF_GPU_COMPONENT),
+                                  &md->gpu);
+    if (status != UCS_OK) {
+        goto err_destroy_regions;
+    }
+
     status = ucs_config_parser_clone_opts(config, &md->config,
                                           uct_ccbuf_md_config_table);
     if (status != UCS_OK) {
         ucs_error("%s: failed to copy the settings", md_name);
-        goto err_destroy_regions;
+        goto err_destroy_gpu;
     }
 
     if (md->backend != UCT_CCBUF_BACKEND_SOCKET) {
@@ -220,6 +229,8 @@ ucs_status_t uct_ccbuf_md_create(uct_component_h component, const char *md_name,
     *md_p = &md->super;
     return UCS_OK;
 
+err_destroy_gpu:
+    uct_ccbuf_gpu_destroy(md->gpu);
 err_destroy_regions:
     ucs_region_table_destroy(md->regions);
 err_put_device:

@@ -84,6 +84,18 @@ static void uct_ccbuf_memh_try_pin(const uct_ccbuf_md_t *md,
     }
 }
 
+static int uct_ccbuf_memh_is_on_gpu(const uct_ccbuf_memh_t *memh)
+{
+    return memh->key.mem_class == UCT_CCBUF_MEM_GPU;
+}
+
+static ucs_region_table_t *
+uct_ccbuf_memh_table(const uct_ccbuf_md_t *md, const uct_ccbuf_memh_t *memh)
+{
+    return uct_ccbuf_memh_is_on_gpu(memh) ? uct_ccbuf_gpu_regions(md->gpu) :
+                                            md->regions;
+}
+
 /* What the NIC reaches gets a token too: the CPU runs the atomics that the NIC
  * does not, and serves the links that have no RDMA */
 static ucs_status_t uct_ccbuf_memh_publish(uct_ccbuf_md_t *md,
@@ -95,7 +107,7 @@ static ucs_status_t uct_ccbuf_memh_publish(uct_ccbuf_md_t *md,
         return UCS_OK;
     }
 
-    return ucs_region_add(md->regions, &memh->key.region);
+    return ucs_region_add(uct_ccbuf_memh_table(md, memh), &memh->key.region);
 }
 
 static void
@@ -116,13 +128,14 @@ uct_ccbuf_memh_deregister(const uct_ccbuf_md_t *md, uct_ccbuf_memh_t *memh)
 static void uct_ccbuf_memh_withdraw(uct_ccbuf_md_t *md, uct_ccbuf_memh_t *memh)
 {
     if (memh->for_ucp != NULL) {
-        ucs_region_remove(md->regions, &memh->for_ucp->key.region);
+        ucs_region_remove(uct_ccbuf_memh_table(md, memh->for_ucp),
+                          &memh->for_ucp->key.region);
         uct_ccbuf_memh_deregister(md, memh->for_ucp);
     }
 
     if ((memh->key.region.rights != 0) &&
         uct_ccbuf_rkey_cpu_reaches(&memh->key)) {
-        ucs_region_remove(md->regions, &memh->key.region);
+        ucs_region_remove(uct_ccbuf_memh_table(md, memh), &memh->key.region);
     }
 }
 
@@ -301,8 +314,53 @@ ucs_status_t uct_ccbuf_mem_free(uct_md_h tl_md, uct_mem_h tl_memh)
     return UCS_OK;
 }
 
+/* UCS_ERR_NO_ELEM if it is no GPU memory */
+static ucs_status_t uct_ccbuf_memh_try_gpu(const uct_ccbuf_md_t *md,
+                                           uct_ccbuf_memh_t *memh,
+                                           const void *address)
+{
+    ucs_status_t status = uct_ccbuf_gpu_detect(md->gpu, address,
+                                               memh->key.region.length);
+
+    if (status == UCS_OK) {
+        memh->key.mem_class = UCT_CCBUF_MEM_GPU;
+        memh->key.region.rights &= ~UCS_REGION_ATOMIC;
+    }
+
+    return status;
+}
+
+/* It may be GPU memory all the same. UCP names the type of any that it knows
+ * for such, and would copy the rest with the CPU. */
+static ucs_status_t uct_ccbuf_memh_take_unreadable(const uct_ccbuf_md_t *md,
+                                                   uct_ccbuf_memh_t *memh,
+                                                   void *address)
+{
+    ucs_status_t status = uct_ccbuf_memh_try_gpu(md, memh, address);
+
+    if (status == UCS_ERR_NO_ELEM) {
+        ucs_log(uct_ccbuf_mem_log_level(memh->flags),
+                "%s: cannot register %zu bytes at %p: the range is not all "
+                "mapped, or cannot be read",
+                md->device->name, memh->key.region.length, address);
+        return UCS_ERR_INVALID_ADDR;
+    }
+
+    if ((status == UCS_OK) &&
+        __atomic_load_n(&md->serves_ucp, __ATOMIC_RELAXED)) {
+        ucs_error("%s: cannot register %zu bytes at %p: UCP takes this GPU "
+                  "memory for host memory; add cuda_copy to UCX_TLS",
+                  md->device->name, memh->key.region.length, address);
+        return UCS_ERR_INVALID_ADDR;
+    }
+
+    return status;
+}
+
+/* is_on_gpu: the caller says so */
 static ucs_status_t uct_ccbuf_memh_register(uct_ccbuf_md_t *md, void *address,
                                             size_t length, uint64_t flags,
+                                            int is_on_gpu,
                                             uct_ccbuf_memh_t **memh_p)
 {
     uct_ccbuf_memh_t *memh = uct_ccbuf_memh_create(md, length, flags);
@@ -312,7 +370,11 @@ static ucs_status_t uct_ccbuf_memh_register(uct_ccbuf_md_t *md, void *address,
         return UCS_ERR_NO_MEMORY;
     }
 
-    if (!md->is_sealed) {
+    if (is_on_gpu) {
+        status = uct_ccbuf_memh_try_gpu(md, memh, address);
+    }
+
+    if ((status == UCS_ERR_NO_ELEM) && !md->is_sealed) {
         status = uct_ccbuf_shmem_register(md->device, address, length,
                                           memh->key.region.rights |
                                                   UCT_CCBUF_MR_ORDERED,
@@ -320,7 +382,7 @@ static ucs_status_t uct_ccbuf_memh_register(uct_ccbuf_md_t *md, void *address,
                                           &memh->shmem);
     }
 
-    if (status == UCS_OK) {
+    if ((status == UCS_OK) && !uct_ccbuf_memh_is_on_gpu(memh)) {
         uct_ccbuf_memh_set_shared(memh);
         pthread_mutex_lock(&uct_ccbuf_mem_borrowers_lock);
         ucs_list_add_tail(&uct_ccbuf_mem_borrowers, &memh->in_borrowers);
@@ -330,11 +392,7 @@ static ucs_status_t uct_ccbuf_memh_register(uct_ccbuf_md_t *md, void *address,
         uct_ccbuf_memh_try_pin(md, memh, address);
         status = UCS_OK;
     } else if (status == UCS_ERR_NO_ELEM) {
-        ucs_log(uct_ccbuf_mem_log_level(flags),
-                "%s: cannot register %zu bytes at %p: the range is not all "
-                "mapped, or cannot be read",
-                md->device->name, length, address);
-        status = UCS_ERR_INVALID_ADDR;
+        status = uct_ccbuf_memh_take_unreadable(md, memh, address);
     }
 
     if (status == UCS_OK) {
@@ -346,7 +404,7 @@ static ucs_status_t uct_ccbuf_memh_register(uct_ccbuf_md_t *md, void *address,
         return status;
     }
 
-    if (md->prefers_cma) {
+    if (md->prefers_cma && !uct_ccbuf_memh_is_on_gpu(memh)) {
         uct_ccbuf_prefer_cma_mark(&memh->key, flags);
     }
 
@@ -381,8 +439,11 @@ ucs_status_t uct_ccbuf_mem_reg(uct_md_h tl_md, void *address, size_t length,
     }
 
     ucs_guard_install();
-    return uct_ccbuf_memh_register(md, address, length, flags,
-                                   (uct_ccbuf_memh_t **)memh_p);
+    return uct_ccbuf_memh_register(
+            md, address, length, flags,
+            (params->field_mask & UCT_CCBUF_ABI_REG_MEM_TYPE) &&
+                    (UCS_BIT(params->mem_type) & UCT_CCBUF_GPU_TYPES),
+            (uct_ccbuf_memh_t **)memh_p);
 }
 
 ucs_status_t
@@ -445,7 +506,7 @@ uct_ccbuf_memh_for_ucp(uct_ccbuf_md_t *md, uct_ccbuf_memh_t **memh_p)
     status = uct_ccbuf_memh_register(md, (void *)memh->key.region.address,
                                      memh->key.region.length,
                                      memh->flags | UCT_MD_MEM_ACCESS_RMA,
-                                     &wider);
+                                     uct_ccbuf_memh_is_on_gpu(memh), &wider);
     if (status != UCS_OK) {
         return status;
     }

@@ -4,10 +4,12 @@
 
 #include "copy_job.h"
 
+#include <ucs/debug/log_def.h>
 #include <ucs/memory/copy.h>
 #include <ucs/sys/math.h>
 
 #include <assert.h>
+#include <stdlib.h>
 
 
 /*
@@ -116,11 +118,59 @@ uct_ccbuf_copy_job_sealed(uct_ccbuf_copy_job_t *job, unsigned runner)
     job->cipher->end(&tile, is_whole);
 }
 
+static void uct_ccbuf_copy_job_move_gpu(uct_ccbuf_copy_job_t *job, void *host)
+{
+    uct_ccbuf_gpu_copy_t copy = {job->user, host, job->length, job->is_to_user};
+
+    job->result = (job->regions != NULL) ?
+                          uct_ccbuf_gpu_access(job->gpu, job->token, copy) :
+                          uct_ccbuf_gpu_copy(job->gpu, copy);
+}
+
+static void
+uct_ccbuf_copy_job_sealed_gpu(uct_ccbuf_copy_job_t *job, unsigned runner)
+{
+    uct_ccbuf_copy_job_t host = {.user       = malloc(job->length),
+                                 .staging    = job->staging,
+                                 .length     = job->length,
+                                 .is_to_user = job->is_to_user,
+                                 .cipher     = job->cipher,
+                                 .stream     = job->stream,
+                                 .counter    = job->counter,
+                                 .seal       = job->seal};
+
+    if (host.user == NULL) {
+        ucs_error("failed to allocate %zu bytes for a copy of GPU memory",
+                  job->length);
+        job->result = UCS_REGION_COPY_FAILED;
+        return;
+    }
+
+    if (!job->is_to_user) {
+        uct_ccbuf_copy_job_move_gpu(job, host.user);
+    }
+
+    if (job->result == UCS_REGION_OK) {
+        uct_ccbuf_copy_job_sealed(&host, runner);
+        job->is_forged = host.is_forged;
+    }
+
+    if (job->is_to_user && !job->is_forged) {
+        uct_ccbuf_copy_job_move_gpu(job, host.user);
+    }
+
+    free(host.user);
+}
+
 void uct_ccbuf_copy_job_run(uct_ccbuf_copy_job_t *job, unsigned runner)
 {
     job->result    = UCS_REGION_OK;
     job->is_forged = 0;
-    if (job->cipher != NULL) {
+    if (job->is_on_gpu && (job->cipher != NULL)) {
+        uct_ccbuf_copy_job_sealed_gpu(job, runner);
+    } else if (job->is_on_gpu) {
+        uct_ccbuf_copy_job_move_gpu(job, job->staging);
+    } else if (job->cipher != NULL) {
         uct_ccbuf_copy_job_sealed(job, runner);
     } else {
         uct_ccbuf_copy_job_access(job, 0, uct_ccbuf_copy_job_plain, job);

@@ -9,10 +9,15 @@
  * out is encrypted into a scratch buffer and copied from there. One that comes
  * in is copied to the scratch buffer, and reaches the user only once its tag is
  * verified.
+ *
+ * GPU memory takes one copy for the whole chunk. If that is sealed, the copy
+ * goes to or from a private buffer, which takes the place of the user's memory.
  */
 
 #ifndef UCT_CCBUF_COPY_JOB_H_
 #define UCT_CCBUF_COPY_JOB_H_
+
+#include "gpu.h"
 
 #include <ucs/datastruct/list.h>
 #include <ucs/memory/region.h>
@@ -79,6 +84,8 @@ struct uct_ccbuf_copy_job {
     void *staging;
     size_t length; /* At most UCT_CCBUF_MAX_CHUNK, if there is a cipher */
     int is_to_user;
+    int is_on_gpu; /* The user's memory */
+    uct_ccbuf_gpu_t *gpu; /* Then its domain's, or NULL if that has none */
 
     /* Set if a peer named the user's memory, so that access must be checked */
     ucs_region_table_t *regions;
@@ -93,7 +100,7 @@ struct uct_ccbuf_copy_job {
 
     /* The outcome, once it is done. After a refusal or a forgery the user's
      * memory may hold the first tiles, which were authentic. */
-    ucs_region_result_t result; /* Of the checked access */
+    ucs_region_result_t result; /* Of the checked access, or the GPU's copy */
     int is_forged;
 
     int is_done; /* Atomic */

@@ -34,7 +34,13 @@ typedef struct {
 
 static inline int uct_ccbuf_seg_nic_reaches(const uct_ccbuf_seg_t *seg)
 {
-    return seg->mem_class != UCT_CCBUF_MEM_PRIVATE;
+    return (seg->mem_class & UCT_CCBUF_MEM_NIC_BITS) != 0;
+}
+
+/* Then the CPU must not touch its address */
+static inline int uct_ccbuf_seg_is_on_gpu(const uct_ccbuf_seg_t *seg)
+{
+    return seg->mem_class == UCT_CCBUF_MEM_GPU;
 }
 
 static inline uct_ccbuf_seg_t

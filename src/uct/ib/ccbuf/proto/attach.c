@@ -4,6 +4,7 @@
 
 #include "attach.h"
 #include "flush.h"
+#include "gpu_run.h"
 #include "inbox.h"
 #include "keepalive.h"
 #include "lease_client.h"
@@ -96,6 +97,7 @@ void uct_ccbuf_peer_detach(uct_ccbuf_peer_t *peer)
     uct_ccbuf_outbox_drop(peer);
     uct_ccbuf_tx_comp_drop_all(peer);
     uct_ccbuf_target_reset(peer);
+    uct_ccbuf_gpu_run_end_all(peer);
     uct_ccbuf_lease_client_reset(peer);
     uct_ccbuf_lease_server_reset(peer);
     uct_ccbuf_inbox_close(peer);

@@ -20,8 +20,9 @@ uct_ccbuf_chunk_t *uct_ccbuf_chunk_create(uct_ccbuf_peer_t *peer)
 
     if (chunk != NULL) {
         memset(&chunk->job, 0, sizeof(chunk->job));
-        chunk->peer = peer;
-        chunk->frag = NULL;
+        chunk->job.gpu = peer->iface->params.gpu;
+        chunk->peer    = peer;
+        chunk->frag    = NULL;
         ucs_list_head_init(&chunk->in_iface);
     }
 
@@ -80,6 +81,30 @@ void uct_ccbuf_chunk_wait_all(const uct_ccbuf_peer_t *peer)
             uct_ccbuf_chunk_wait(chunk);
         }
     }
+}
+
+/* Parts of the op may be under way, and the link's order leaves no gap */
+static int
+uct_ccbuf_chunk_check(const uct_ccbuf_peer_t *peer, ucs_region_result_t result)
+{
+    if (result != UCS_REGION_OK) {
+        uct_ccbuf_link_fail(peer->link, UCS_ERR_IO_ERROR, "%s",
+                            ucs_region_result_string(result));
+    }
+
+    return result == UCS_REGION_OK;
+}
+
+int uct_ccbuf_chunk_copy_gpu(uct_ccbuf_peer_t *peer, uct_ccbuf_gpu_copy_t copy)
+{
+    return uct_ccbuf_chunk_check(peer,
+                                 uct_ccbuf_gpu_copy(peer->iface->params.gpu,
+                                                    copy));
+}
+
+int uct_ccbuf_chunk_is_copied(const uct_ccbuf_chunk_t *chunk)
+{
+    return uct_ccbuf_chunk_check(chunk->peer, chunk->job.result);
 }
 
 uct_ccbuf_chunk_t *uct_ccbuf_chunk_next_done(uct_ccbuf_iface_t *iface)

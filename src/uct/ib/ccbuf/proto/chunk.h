@@ -56,6 +56,15 @@ void uct_ccbuf_chunk_wait_all(const uct_ccbuf_peer_t *peer);
 uct_ccbuf_chunk_t *uct_ccbuf_chunk_next_done(uct_ccbuf_iface_t *iface);
 
 
+/* The initiator's copy on the spot, of its own GPU memory. Returns 0 if that
+ * has failed, and the link with it. */
+int uct_ccbuf_chunk_copy_gpu(uct_ccbuf_peer_t *peer, uct_ccbuf_gpu_copy_t copy);
+
+
+/* The same outcome for a job of the initiator's that is done */
+int uct_ccbuf_chunk_is_copied(const uct_ccbuf_chunk_t *chunk);
+
+
 /* Whether another thread may be using its memory */
 static inline int uct_ccbuf_chunk_is_busy(const uct_ccbuf_chunk_t *chunk)
 {

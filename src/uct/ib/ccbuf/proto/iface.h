@@ -40,6 +40,7 @@ typedef struct {
     uct_ccbuf_time_t linger;
     uct_ccbuf_time_t stall_timeout;
     ucs_region_table_t *regions; /* The memory that peers may reach */
+    uct_ccbuf_gpu_t *gpu; /* The domain's, or NULL */
 
     /* Has the process's other ifaces give up links; called without the lock */
     void (*reclaim_others)(const uct_ccbuf_iface_t *iface, unsigned count,

@@ -40,7 +40,8 @@ enum {
     UCT_CCBUF_OP_PROMISED   = 1 << 5, /* Its caller was told UCS_OK */
     UCT_CCBUF_OP_FIRST_BUSY = 1 << 6, /* Its first fragment is in use */
     UCT_CCBUF_OP_RETIRED    = 1 << 7, /* Freed when that fragment ends */
-    UCT_CCBUF_OP_URGENT = 1 << 8 /* A mark that waits for no frame or chunk */
+    UCT_CCBUF_OP_URGENT = 1 << 8, /* A mark that waits for no frame or chunk */
+    UCT_CCBUF_OP_IN_RUN = 1 << 9 /* Its next bytes must go in frames */
 };
 
 
@@ -260,6 +261,13 @@ static inline unsigned uct_ccbuf_op_rdma_cap(const uct_ccbuf_op_t *op)
 {
     return (op->type == UCT_CCBUF_OP_GET) ? UCT_CCBUF_CAP_READ :
                                             UCT_CCBUF_CAP_WRITE;
+}
+
+/* Whether the op's next bytes come from a GPU, or go to one */
+static inline int uct_ccbuf_op_uses_gpu(const uct_ccbuf_op_t *op)
+{
+    return (op->type != UCT_CCBUF_OP_AM) && ((op->arg & UCT_CCBUF_CHUNK_GPU) ||
+                                             uct_ccbuf_seg_is_on_gpu(op->seg));
 }
 
 /* The op's next bytes, up to max */

@@ -82,6 +82,9 @@ uct_ccbuf_op_build_rma(uct_ccbuf_ep_t *ep, uct_ccbuf_op_type_t type,
     assert(local->length > 0);
     if (op != NULL) {
         uct_ccbuf_op_aim(op, remote, 1);
+        op->arg = (remote.key->mem_class == UCT_CCBUF_MEM_GPU) ?
+                          UCT_CCBUF_CHUNK_GPU :
+                          0;
     }
 
     return op;

@@ -106,6 +106,16 @@ typedef struct {
 } uct_ccbuf_peer_watch_t;
 
 
+/* See gpu_run.h */
+typedef enum {
+    UCT_CCBUF_RUN_PUT_OUT, /* As the initiator */
+    UCT_CCBUF_RUN_GET_IN,
+    UCT_CCBUF_RUN_PUT_IN, /* As the target */
+    UCT_CCBUF_RUN_GET_OUT,
+    UCT_CCBUF_RUN_LAST
+} uct_ccbuf_gpu_run_kind_t;
+
+
 struct uct_ccbuf_peer {
     uct_ccbuf_iface_t *iface;
     uct_ccbuf_link_t *link; /* Or NULL */
@@ -140,6 +150,7 @@ struct uct_ccbuf_peer {
     struct uct_ccbuf_lease_server *grants; /* NULL until the peer has */
     uct_ccbuf_link_control_t
             *hello; /* The peer's request, while it waits for a link */
+    struct uct_ccbuf_gpu_run *gpu_runs[UCT_CCBUF_RUN_LAST]; /* Or NULL */
 
     ucs_list_link_t in_runnable;
     ucs_list_link_t in_watch; /* With a link: the watched peers. Without: a

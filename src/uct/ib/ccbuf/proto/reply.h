@@ -22,6 +22,7 @@ typedef struct {
     uct_ccbuf_frame_chunk_t lease;
     uint8_t is_part; /* The initiator has more of the same get outstanding */
     uint8_t is_settled; /* The chunk's result has been taken over */
+    uint8_t is_on_gpu; /* The memory that it names */
 } uct_ccbuf_reply_t;
 
 

@@ -79,6 +79,11 @@ uct_ccbuf_target_send_reply(uct_ccbuf_peer_t *peer, uct_ccbuf_reply_t *reply)
         return 0;
     }
 
+    if ((reply->type == UCT_CCBUF_FRAME_GPU_GET) &&
+        !uct_ccbuf_gpu_run_fetch(peer, reply)) {
+        return 0;
+    }
+
     if (reply->length > max) {
         uct_ccbuf_frame_begin_batch(peer);
     }
@@ -96,6 +101,8 @@ uct_ccbuf_target_send_reply(uct_ccbuf_peer_t *peer, uct_ccbuf_reply_t *reply)
                                   reply->is_part ?
                                           uct_ccbuf_peer_chunk_size(peer) :
                                           reply->lease.length);
+    } else if (reply->type == UCT_CCBUF_FRAME_GPU_GET) {
+        uct_ccbuf_gpu_run_end(peer, UCT_CCBUF_RUN_GET_OUT);
     }
 
     uct_ccbuf_target_release(reply);
@@ -142,10 +149,36 @@ void uct_ccbuf_target_answer(uct_ccbuf_peer_t *peer, uct_ccbuf_reply_t *reply,
     }
 }
 
+/* A GPU_PUT or a GPU_GET */
+static void uct_ccbuf_target_execute_gpu(uct_ccbuf_peer_t *peer,
+                                         const uct_ccbuf_frame_t *frame,
+                                         int has_more)
+{
+    const uct_ccbuf_frame_request_t *request = frame->fixed;
+    int is_get              = frame->hdr.type == UCT_CCBUF_FRAME_GPU_GET;
+    uct_ccbuf_reply_t reply = {.type   = frame->hdr.type,
+                               .place  = request->place,
+                               .length = is_get ? request->get.length : 0};
+
+    if ((request->get.length - 1) >= UCT_CCBUF_MAX_GPU_RUN) {
+        uct_ccbuf_link_violation(peer->link, "a malformed request");
+    } else if (uct_ccbuf_target_admit(peer) &&
+               uct_ccbuf_target_bulk_wait(peer, is_get) &&
+               (is_get || uct_ccbuf_gpu_run_take_put(peer, frame, &reply))) {
+        reply.count = ++peer->rx.executed;
+        uct_ccbuf_target_answer(peer, &reply, has_more);
+    }
+}
+
 void uct_ccbuf_target_execute(uct_ccbuf_peer_t *peer,
                               const uct_ccbuf_frame_t *frame, int has_more)
 {
     uct_ccbuf_reply_t reply;
+
+    if (frame->hdr.type >= UCT_CCBUF_FRAME_GPU_PUT) {
+        uct_ccbuf_target_execute_gpu(peer, frame, has_more);
+        return;
+    }
 
     if (!uct_ccbuf_reply_is_bulk(frame->hdr.type)) {
         if (ucs_list_is_empty(&peer->replies) ||

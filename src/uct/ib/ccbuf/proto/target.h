@@ -13,6 +13,7 @@
 #define UCT_CCBUF_TARGET_H_
 
 #include "frame_tx.h"
+#include "gpu_run.h"
 #include "lease_server.h"
 #include "target_bulk.h"
 
@@ -79,7 +80,9 @@ uct_ccbuf_target_send_frame(uct_ccbuf_kind_t kind, uct_ccbuf_peer_t *peer,
         return 0;
     }
 
-    if (type != UCT_CCBUF_FRAME_GET) {
+    if (type == UCT_CCBUF_FRAME_GPU_GET) {
+        ucs_copy(dest, uct_ccbuf_gpu_run_rest(peer, reply), length);
+    } else if (type != UCT_CCBUF_FRAME_GET) {
         uct_ccbuf_frame_copy(dest,
                              (type == UCT_CCBUF_FRAME_GET_CHUNK) ?
                                      (const void *)reply->chunk->seal :

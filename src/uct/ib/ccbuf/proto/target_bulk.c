@@ -107,6 +107,7 @@ static int uct_ccbuf_target_bulk_prepare(uct_ccbuf_peer_t *peer,
     job->staging        = staging;
     job->length         = reply->lease.length;
     job->is_to_user     = reply->type != UCT_CCBUF_FRAME_GET_CHUNK;
+    job->is_on_gpu      = reply->is_on_gpu;
     job->regions        = peer->iface->params.regions;
     job->token          = reply->place.token;
     job->checked_length = job->length;
@@ -158,9 +159,10 @@ int uct_ccbuf_target_bulk_start(uct_ccbuf_peer_t *peer,
         return 0;
     }
 
-    reply->place   = request->place;
-    reply->lease   = request->chunk;
-    reply->is_part = is_get && (frame->hdr.arg & UCT_CCBUF_CHUNK_PART);
+    reply->place     = request->place;
+    reply->lease     = request->chunk;
+    reply->is_part   = is_get && (frame->hdr.arg & UCT_CCBUF_CHUNK_PART);
+    reply->is_on_gpu = !is_am && (frame->hdr.arg & UCT_CCBUF_CHUNK_GPU);
     if (staging == NULL) {
         return 1;
     }
@@ -193,7 +195,8 @@ int uct_ccbuf_target_bulk_is_ready(uct_ccbuf_peer_t *peer,
                 return 0;
             }
 
-            reply->type   = UCT_CCBUF_FRAME_GET;
+            reply->type   = reply->is_on_gpu ? UCT_CCBUF_FRAME_GPU_GET :
+                                               UCT_CCBUF_FRAME_GET;
             reply->flags  = UCT_CCBUF_REPLY_NO_CHUNK;
             reply->length = reply->lease.length;
             return 1;

@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include "tx.h"
+#include "gpu_run.h"
 #include "lease_client.h"
 #include "target.h"
 #include "tx_bulk.h"
@@ -55,17 +56,22 @@ static int uct_ccbuf_tx_frame_out(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
 static int uct_ccbuf_tx_frame_in(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
 {
     uct_ccbuf_frame_request_t request = {.place = op->place};
+    uct_ccbuf_frame_type_t type       = (op->arg & UCT_CCBUF_CHUNK_GPU) ?
+                                                UCT_CCBUF_FRAME_GPU_GET :
+                                                UCT_CCBUF_FRAME_GET;
     uct_ccbuf_frag_t *frag;
 
-    frag = uct_ccbuf_request_create(peer, op, UCT_CCBUF_FRAG_GET,
-                                    UCT_CCBUF_FRAME_GET, 0);
+    frag = uct_ccbuf_request_create(peer, op, UCT_CCBUF_FRAG_GET, type, 0);
     if (frag == NULL) {
         return 0;
     }
 
-    frag->local        = uct_ccbuf_op_next(op, uct_ccbuf_peer_chunk_size(peer));
+    frag->local        = uct_ccbuf_op_next(op,
+                                    uct_ccbuf_op_uses_gpu(op) ?
+                                                   UCT_CCBUF_MAX_GPU_RUN :
+                                                   uct_ccbuf_peer_chunk_size(peer));
     request.get.length = frag->local.length;
-    uct_ccbuf_frame_send(peer, UCT_CCBUF_FRAME_GET, 0, &request, NULL, 0);
+    uct_ccbuf_frame_send(peer, type, 0, &request, NULL, 0);
     uct_ccbuf_request_add_get(peer, op->place.address, frag->local.length);
     peer->iface->counters.in_frames += frag->local.length;
     uct_ccbuf_op_advance(op, frag->local.length);
@@ -85,7 +91,8 @@ static int uct_ccbuf_tx_route(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
     }
 
     if ((peer->link->caps & uct_ccbuf_op_rdma_cap(op)) &&
-        (op->seg->length > uct_ccbuf_frame_max_payload(peer, frame))) {
+        (op->seg->length > uct_ccbuf_frame_max_payload(peer, frame)) &&
+        !(op->flags & UCT_CCBUF_OP_IN_RUN)) {
         result = uct_ccbuf_tx_bulk_leased(peer, op);
         if (result != UCT_CCBUF_BULK_NO_LEASE) {
             return result == UCT_CCBUF_BULK_SENT;
@@ -97,8 +104,12 @@ static int uct_ccbuf_tx_route(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
         }
     }
 
-    return (op->type == UCT_CCBUF_OP_GET) ? uct_ccbuf_tx_frame_in(peer, op) :
-                                            uct_ccbuf_tx_frame_out(peer, op);
+    if (op->type == UCT_CCBUF_OP_GET) {
+        return uct_ccbuf_tx_frame_in(peer, op);
+    }
+
+    return uct_ccbuf_op_uses_gpu(op) ? uct_ccbuf_gpu_run_send_put(peer, op) :
+                                       uct_ccbuf_tx_frame_out(peer, op);
 }
 
 static int uct_ccbuf_tx_cpu_atomic(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)

@@ -10,7 +10,8 @@
 #include <uct/ib/ccbuf/crypto/channel.h>
 
 /* Large fragments cost less per byte. But an op is cut into this many, so that
- * the copy of one overlaps the transfer of another. */
+ * the copy of one overlaps the transfer of another. Not so with a GPU, whose
+ * every copy takes long to start. */
 #define UCT_CCBUF_TX_STAGES     4
 #define UCT_CCBUF_TX_LEAST_FRAG (64 * UCS_KBYTE)
 
@@ -21,7 +22,9 @@ uct_ccbuf_tx_bulk_frag_size(const uct_ccbuf_op_t *op, size_t chunk_size)
     size_t part = (op->length / UCT_CCBUF_TX_STAGES) &
                   ~(UCT_CCBUF_MIN_CHUNK - 1ul);
 
-    return ucs_min(chunk_size, ucs_max(part, UCT_CCBUF_TX_LEAST_FRAG));
+    return uct_ccbuf_op_uses_gpu(op) ?
+                   chunk_size :
+                   ucs_min(chunk_size, ucs_max(part, UCT_CCBUF_TX_LEAST_FRAG));
 }
 
 /* Whether the op needs staging while transfers to other peers hold all of it.
@@ -127,7 +130,14 @@ int uct_ccbuf_tx_bulk_direct(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
     peer->iface->counters.by_rdma[nic_reaches][1] += local.length;
     frag->local = local;
     uct_ccbuf_tx_bulk_take_staging(peer, frag);
-    if (is_put && !nic_reaches) {
+    if (is_put && uct_ccbuf_seg_is_on_gpu(&local)) {
+        if (!uct_ccbuf_chunk_copy_gpu(
+                    peer, (uct_ccbuf_gpu_copy_t){.address = local.address,
+                                                 .host = frag->staging->address,
+                                                 .length = local.length})) {
+            return 0;
+        }
+    } else if (is_put && !nic_reaches) {
         ucs_copy(frag->staging->address, local.address, local.length);
     }
 
@@ -180,7 +190,8 @@ static int uct_ccbuf_tx_bulk_send_outgoing(uct_ccbuf_peer_t *peer)
         chunk = frag->chunk;
         grant = &leases->chunks[frag->lease];
         if ((chunk->frag != NULL) && !uct_ccbuf_chunk_is_busy(chunk) &&
-            uct_ccbuf_tx_bulk_has_room(peer)) {
+            uct_ccbuf_tx_bulk_has_room(peer) &&
+            uct_ccbuf_chunk_is_copied(chunk)) {
             if (!(peer->link->caps & UCT_CCBUF_CAP_ORDERED_WRITES)) {
                 leases->landing |= UCS_BIT(frag->lease);
                 chunk->frag->lease = frag->lease;
@@ -256,9 +267,10 @@ static int uct_ccbuf_tx_bulk_put(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op,
 
     uct_ccbuf_tx_bulk_take_staging(peer, write);
     if (write->staging != NULL) {
-        chunk->job.user    = local->address;
-        chunk->job.staging = write->staging->address;
-        chunk->job.length  = local->length;
+        chunk->job.user      = local->address;
+        chunk->job.staging   = write->staging->address;
+        chunk->job.length    = local->length;
+        chunk->job.is_on_gpu = uct_ccbuf_seg_is_on_gpu(local);
         uct_ccbuf_chunk_start(chunk, has_company);
 
         /* The caller of so short an op may be told that its buffer is free */
@@ -300,12 +312,11 @@ static int uct_ccbuf_tx_bulk_get(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op,
     frag->lease          = uct_ccbuf_lease_client_take(peer);
     request.chunk.lease  = (uint8_t)frag->lease;
     request.chunk.length = local->length;
-    return uct_ccbuf_frame_send(peer, UCT_CCBUF_FRAME_GET_CHUNK,
-                                (is_early ? UCT_CCBUF_CHUNK_EARLY : 0) |
-                                        ((local->length < op->length) ?
-                                                 UCT_CCBUF_CHUNK_PART :
-                                                 0),
-                                &request, NULL, 0);
+    return uct_ccbuf_frame_send(
+            peer, UCT_CCBUF_FRAME_GET_CHUNK,
+            op->arg | (is_early ? UCT_CCBUF_CHUNK_EARLY : 0) |
+                    ((local->length < op->length) ? UCT_CCBUF_CHUNK_PART : 0),
+            &request, NULL, 0);
 }
 
 uct_ccbuf_bulk_result_t

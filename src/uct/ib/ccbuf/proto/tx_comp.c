@@ -5,6 +5,7 @@
 #include "tx_comp.h"
 #include "flush.h"
 #include "frame_tx.h"
+#include "gpu_run.h"
 
 #include <uct/ib/ccbuf/crypto/channel.h>
 
@@ -38,6 +39,10 @@ uct_ccbuf_tx_comp_release(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
 
     if (frag->chunk != NULL) {
         uct_ccbuf_chunk_destroy(frag->chunk);
+    }
+
+    if (frag->type == UCT_CCBUF_FRAG_GET) {
+        uct_ccbuf_gpu_run_end(peer, UCT_CCBUF_RUN_GET_IN);
     }
 
     uct_ccbuf_tx_comp_put_lease(peer, frag);
@@ -83,7 +88,9 @@ uct_ccbuf_tx_comp_end_read(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
         return NULL;
     }
 
-    return uct_ccbuf_tx_comp_release(peer, frag);
+    return uct_ccbuf_chunk_is_copied(frag->chunk) ?
+                   uct_ccbuf_tx_comp_release(peer, frag) :
+                   NULL;
 }
 
 /* Copy what was read to the user. The lease can be filled again meanwhile. */
@@ -104,6 +111,7 @@ uct_ccbuf_tx_comp_read(uct_ccbuf_peer_t *peer, uct_ccbuf_frag_t *frag)
     chunk->job.staging    = frag->staging->address;
     chunk->job.length     = frag->local.length;
     chunk->job.is_to_user = 1;
+    chunk->job.is_on_gpu  = uct_ccbuf_seg_is_on_gpu(&frag->local);
     uct_ccbuf_tx_comp_put_lease(peer, frag);
     uct_ccbuf_chunk_start(chunk, (peer->tx.staged > 1) ||
                                          !ucs_list_is_empty(&peer->requests));
@@ -209,7 +217,12 @@ static int uct_ccbuf_tx_comp_answer(uct_ccbuf_peer_t *peer,
     int has_more               = frame->hdr.arg & UCT_CCBUF_REPLY_MORE;
     size_t length              = frame->payload_length;
 
-    frag->is_whole = 0;
+    /* A short request has set only the address and the length */
+    if (frag->is_whole) {
+        frag->is_whole        = 0;
+        frag->local.mem_class = UCT_CCBUF_MEM_PRIVATE;
+    }
+
     if (frag->type == UCT_CCBUF_FRAG_GET_EARLY) {
         uct_ccbuf_tx_comp_settle_early(peer, frag,
                                        !(frame->hdr.arg &
@@ -228,8 +241,11 @@ static int uct_ccbuf_tx_comp_answer(uct_ccbuf_peer_t *peer,
             return 0;
         }
 
-        if (frag->op != NULL) {
+        if ((frag->op != NULL) && !uct_ccbuf_seg_is_on_gpu(&frag->local)) {
             ucs_copy(frag->local.address, frame->payload, length);
+        } else if ((frag->op != NULL) &&
+                   !uct_ccbuf_gpu_run_take_reply(peer, &frag->local, frame)) {
+            return 1; /* The fragment ends with the link */
         }
 
         uct_ccbuf_seg_advance(&frag->local, length);

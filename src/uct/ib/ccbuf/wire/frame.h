@@ -29,6 +29,9 @@
 #define UCT_CCBUF_MAX_LEASES 32
 #define UCT_CCBUF_MIN_CHUNK  4096
 
+/* The most GPU memory that one request, or one run of them, names */
+#define UCT_CCBUF_MAX_GPU_RUN (256u << 10)
+
 
 typedef enum {
     /* Active messages; arg is the handler's id */
@@ -54,6 +57,10 @@ typedef enum {
     UCT_CCBUF_FRAME_RECALL, /* units: give back all credit above these */
     UCT_CCBUF_FRAME_RETURN, /* units: the credit that is given back */
 
+    /* Requests for GPU memory */
+    UCT_CCBUF_FRAME_GPU_PUT, /* place, get: what is left of its run; payload */
+    UCT_CCBUF_FRAME_GPU_GET, /* place, get */
+
     UCT_CCBUF_FRAME_LAST
 } uct_ccbuf_frame_type_t;
 
@@ -61,7 +68,8 @@ typedef enum {
 #define UCT_CCBUF_FRAMES_WITH_PAYLOAD \
     (UCS_BIT(UCT_CCBUF_FRAME_AM) | UCS_BIT(UCT_CCBUF_FRAME_AM_PART) | \
      UCS_BIT(UCT_CCBUF_FRAME_AM_CHUNK) | UCS_BIT(UCT_CCBUF_FRAME_PUT) | \
-     UCS_BIT(UCT_CCBUF_FRAME_PUT_CHUNK) | UCS_BIT(UCT_CCBUF_FRAME_REPLY))
+     UCS_BIT(UCT_CCBUF_FRAME_PUT_CHUNK) | UCS_BIT(UCT_CCBUF_FRAME_REPLY) | \
+     UCS_BIT(UCT_CCBUF_FRAME_GPU_PUT))
 
 
 /* Bits of arg */
@@ -72,6 +80,9 @@ enum {
 
     UCT_CCBUF_CHUNK_PART = 0x01, /* GET_CHUNK: of a longer get; reply at once */
     UCT_CCBUF_CHUNK_EARLY = 0x02, /* GET_CHUNK: its lease is only asked for */
+    UCT_CCBUF_CHUNK_GPU   = 0x04, /* PUT_CHUNK, GET_CHUNK: on GPU memory */
+
+    UCT_CCBUF_GPU_PUT_FIRST = 0x01, /* GPU_PUT: it starts a run */
 
     UCT_CCBUF_REPLY_RESULT = 0x0f, /* REPLY: a ucs_region_result_t */
     UCT_CCBUF_REPLY_NO_CHUNK =
@@ -179,6 +190,8 @@ uct_ccbuf_frame_fixed_size(uct_ccbuf_frame_type_t type)
     case UCT_CCBUF_FRAME_GET_CHUNK:
         return place + sizeof(uct_ccbuf_frame_chunk_t);
     case UCT_CCBUF_FRAME_GET:
+    case UCT_CCBUF_FRAME_GPU_PUT:
+    case UCT_CCBUF_FRAME_GPU_GET:
         return place + sizeof(uct_ccbuf_frame_get_t);
     case UCT_CCBUF_FRAME_ATOMIC:
         return place + sizeof(uct_ccbuf_frame_atomic_t);

@@ -9,7 +9,8 @@
 #include <ucs/sys/compiler_def.h>
 
 /* These values travel in packed keys. Those whose atomics the NIC executes are
- * odd, so that a hot path tests one bit. */
+ * odd, and those that it reaches have one of the two low bits, so that a hot
+ * path makes one test. */
 typedef enum {
     /* Only its owner's CPU reaches it */
     UCT_CCBUF_MEM_PRIVATE,
@@ -21,8 +22,12 @@ typedef enum {
     UCT_CCBUF_MEM_PINNED,
     /* On the NIC, which alone reaches it. Its address is a placeholder. */
     UCT_CCBUF_MEM_DEVICE,
+    /* On a GPU. Its owner's CPU has it copied, and it takes no atomics. */
+    UCT_CCBUF_MEM_GPU,
     UCT_CCBUF_MEM_LAST
 } uct_ccbuf_mem_class_t;
+
+#define UCT_CCBUF_MEM_NIC_BITS (UCT_CCBUF_MEM_SHARED | UCT_CCBUF_MEM_PINNED)
 
 
 typedef struct {
@@ -63,7 +68,16 @@ uct_ccbuf_rkey_nic_serves(const uct_ccbuf_rkey_t *key, unsigned right)
 {
     return (right == UCS_REGION_ATOMIC) ?
                    (key->mem_class & UCT_CCBUF_MEM_SHARED) :
-                   (key->mem_class != UCT_CCBUF_MEM_PRIVATE);
+                   ((key->mem_class & UCT_CCBUF_MEM_NIC_BITS) != 0);
+}
+
+/* Whether it goes to the owner's CPU, as an access to host memory */
+static inline int
+uct_ccbuf_rkey_host_serves(const uct_ccbuf_rkey_t *key, unsigned right)
+{
+    return (right == UCS_REGION_ATOMIC) ?
+                   !uct_ccbuf_rkey_nic_serves(key, right) :
+                   (key->mem_class == UCT_CCBUF_MEM_PRIVATE);
 }
 
 static inline int uct_ccbuf_rkey_nic_reaches(const uct_ccbuf_rkey_t *key)

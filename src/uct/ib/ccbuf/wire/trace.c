@@ -23,6 +23,8 @@ static void uct_ccbuf_trace_fixed(uct_ccbuf_frame_type_t type,
         snprintf(text, size, " at 0x%" PRIx64, request->place.address);
         break;
     case UCT_CCBUF_FRAME_GET:
+    case UCT_CCBUF_FRAME_GPU_PUT:
+    case UCT_CCBUF_FRAME_GPU_GET:
         snprintf(text, size, " at 0x%" PRIx64 " bytes %u",
                  request->place.address, request->get.length);
         break;
@@ -55,9 +57,10 @@ void uct_ccbuf_trace_frame(const char *port, const char *direction,
                            const void *fixed)
 {
     static const char *const names[UCT_CCBUF_FRAME_LAST] = {
-            "AM",    "AM_PART",   "AM_CHUNK", "PUT",    "PUT_CHUNK",
-            "GET",   "GET_CHUNK", "ATOMIC",   "REPLY",  "LEASE",
-            "GRANT", "NO_CHUNK",  "CREDIT",   "RECALL", "RETURN"};
+            "AM",      "AM_PART",   "AM_CHUNK", "PUT",    "PUT_CHUNK",
+            "GET",     "GET_CHUNK", "ATOMIC",   "REPLY",  "LEASE",
+            "GRANT",   "NO_CHUNK",  "CREDIT",   "RECALL", "RETURN",
+            "GPU_PUT", "GPU_GET"};
     char text[80] = "";
 
     uct_ccbuf_trace_fixed(hdr.type, fixed, text, sizeof(text));
