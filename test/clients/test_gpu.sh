@@ -54,11 +54,12 @@ refuses_atomics() {
     expect_equal "the kinds of atomic that were refused" "$(grep -c "$refusal" pair.out)" 3
 }
 
+# A send from host memory has the host's threshold, which on open UD is above a chunk.
 if [[ ${CCBUF_TEST_GPU:-} == all ]]; then
     for tls in "$rc" "$ud"; do
         for setting in UCX_CCBUF_SEAL=auto "$open" SIMNIC_LATE=1 UCX_CCBUF_THREADS=3; do
             for mode in "" -e; do
-                for memory in "gpu gpu send" "gpu host send" "host gpu send"; do
+                for memory in "gpu gpu send" "gpu host send" "host gpu"; do
                     read -ra job <<<"$setting ${check[*]} $mode $memory put get"
                     test_case "$tls ${job[*]}" moves_in_chunks "$tls" "${job[@]}"
                 done

@@ -338,9 +338,9 @@ TEST_F(unit_wire, frame_layouts)
 
 TEST_F(unit_wire, a_frame_must_have_a_length_that_fits_its_type)
 {
-    const size_t fixed[]                = {0, 16, 24, 16, 24, 20, 24, 32,
-                                           4, 8,  16, 0,  0,  4,  4};
-    const std::set<size_t> with_payload = {0, 1, 2, 3, 4, 8};
+    const size_t fixed[]                = {0, 16, 24, 16, 24, 20, 24, 32, 4,
+                                           8, 16, 0,  0,  4,  4,  20, 20};
+    const std::set<size_t> with_payload = {0, 1, 2, 3, 4, 8, 15};
     uct_ccbuf_frame_t frame;
 
     for (size_t type = 0; type < 256; ++type) {
