@@ -51,6 +51,11 @@ runs_beside_foreign_modules() {
     UCX_MODULE_DIR=$tools/lib/ucx runs_sealed "local=$one"
 }
 
+share_the_fault_handlers() {
+    transfer "local=$one" "local=$two" start fault || fail "$(<out)"
+    expect_equal "the sealed copies" "$(grep -c 'saw no plaintext$' out)" 2
+}
+
 # ends_with REGEX STEP...
 ends_with() {
     expect_status 1 transfer "${@:2}"
@@ -84,6 +89,7 @@ test_case "open mode shows what sealing hides" the_watch_sees_plaintext
 test_case "a link in the wheel replaces the setting" runs_by_a_link
 test_case "a wheel's UCX that finds the site's modules" runs_beside_foreign_modules
 test_case "three copies of UCX" runs_sealed "local=$one" "local=$two" "local=$site"
+test_case "two copies both survive a fault" share_the_fault_handlers
 test_case "a wheel runs, and then a global UCX is loaded" runs_sealed \
     "local=$one" start "global=$site"
 test_case "a global UCX is loaded before the wheel starts" runs_sealed \

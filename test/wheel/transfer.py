@@ -2,14 +2,16 @@
 """transfer.py STEP...: uses copies of UCX as Python's packages do, through ctypes.
 
 local=LIBUCP, global=LIBUCP and deep=LIBUCP load a copy in that scope. "start"
-opens two workers on each copy that has none, and remove=FILE deletes a file. At
-the end each copy sends checked messages, and a line says what the simulated NIC
-saw of them.
+opens two workers on each copy that has none, and remove=FILE deletes a file.
+"fault" has each copy register a page that cannot be read. At the end each copy
+sends checked messages, and a line says what the simulated NIC saw of them.
 """
 
 import ctypes
+import mmap
 import os
 import random
+import signal
 import sys
 from ctypes import byref, c_int8, c_size_t, c_uint64, c_void_p
 from pathlib import Path
@@ -92,11 +94,35 @@ class Ucx:
         if received.raw != data:
             sys.exit(f"a message of {len(data)} bytes has changed; the seed is {SEED}")
 
+    def register(self, address: int) -> int:
+        handle = c_void_p()
+        page = params(3, address, mmap.PAGESIZE)
+        status = c_int8(self.ucp.ucp_mem_map(self.context, page, byref(handle))).value
+        if status == 0:
+            self.call("ucp_mem_unmap", self.context, handle)
+        return status
+
     def close(self) -> None:
         self.wait(self.ucp.ucp_ep_close_nbx(self.ep, params()))
         for worker in self.workers:
             self.ucp.ucp_worker_destroy(worker)
         self.ucp.ucp_cleanup(self.context)
+
+
+def fault(process: ctypes.CDLL, copies: list[Ucx]) -> None:
+    """The copies register in turn, and then the program takes SIGSEGV back."""
+    memory = mmap.mmap(-1, 64 * mmap.PAGESIZE)
+    start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    pages = iter(range(start, start + len(memory), 2 * mmap.PAGESIZE))
+
+    for copy in 12 * copies:
+        check("ucp_mem_map", copy.register(next(pages)))
+    signal.signal(signal.SIGSEGV, signal.SIG_DFL)
+    for copy in copies:
+        page = next(pages)
+        process.mprotect(c_void_p(page), c_size_t(mmap.PAGESIZE), 0)
+        if copy.register(page) == 0:
+            sys.exit("a page that cannot be read was registered")
 
 
 def main() -> None:
@@ -114,6 +140,8 @@ def main() -> None:
         if verb == "start":
             for copy in copies:
                 copy.start()
+        elif verb == "fault":
+            fault(process, copies)
         elif verb == "remove":
             Path(path).unlink()
         else:

@@ -57,6 +57,21 @@ typedef struct {
 } ucs_guard_signal_t;
 
 
+/* The guard of one instance of the module */
+struct ucs_guard_instance {
+    void (*install)(void);
+    void (*catch_fault)(const siginfo_t *info, void *context);
+    ucs_guard_instance_t *next; /* Atomic; from the first instance on */
+};
+
+
+static void ucs_guard_install_own(void);
+static void ucs_guard_catch(const siginfo_t *info, void *context);
+
+static ucs_guard_instance_t ucs_guard_own    = {ucs_guard_install_own,
+                                                ucs_guard_catch, NULL};
+static ucs_guard_instance_t *ucs_guard_first = &ucs_guard_own;
+
 static pthread_mutex_t ucs_guard_lock         = PTHREAD_MUTEX_INITIALIZER;
 static ucs_guard_signal_t ucs_guard_signals[] = {{.number = SIGSEGV},
                                                  {.number = SIGBUS}};
@@ -103,8 +118,8 @@ static void ucs_guard_pass_on(struct sigaction *previous, int number,
     }
 }
 
-static void
-ucs_guard_handle(unsigned layer, int number, siginfo_t *info, void *context)
+/* Returns only if the fault is not this instance's */
+static void ucs_guard_catch(const siginfo_t *info, void *context)
 {
     ucs_guard_t *guard = ucs_guard_current;
 
@@ -115,6 +130,17 @@ ucs_guard_handle(unsigned layer, int number, siginfo_t *info, void *context)
         pthread_sigmask(SIG_SETMASK, &((ucontext_t *)context)->uc_sigmask,
                         NULL);
         ucs_guard_leave(guard->exit);
+    }
+}
+
+static void
+ucs_guard_handle(unsigned layer, int number, siginfo_t *info, void *context)
+{
+    const ucs_guard_instance_t *instance;
+
+    for (instance = &ucs_guard_own; instance != NULL;
+         instance = __atomic_load_n(&instance->next, __ATOMIC_ACQUIRE)) {
+        instance->catch_fault(info, context);
     }
 
     ucs_guard_pass_on(&ucs_guard_signals[number == SIGBUS].previous[layer],
@@ -168,12 +194,31 @@ static void ucs_guard_install_for(ucs_guard_signal_t *signal)
     }
 }
 
-void ucs_guard_install(void)
+static void ucs_guard_install_own(void)
 {
     pthread_mutex_lock(&ucs_guard_lock);
     ucs_guard_install_for(&ucs_guard_signals[0]);
     ucs_guard_install_for(&ucs_guard_signals[1]);
     pthread_mutex_unlock(&ucs_guard_lock);
+}
+
+void ucs_guard_install(void)
+{
+    ucs_guard_first->install();
+}
+
+ucs_guard_instance_t *ucs_guard_instance(void)
+{
+    return ucs_guard_first;
+}
+
+void ucs_guard_join(ucs_guard_instance_t *first)
+{
+    ucs_guard_first = first;
+    while (!__atomic_compare_exchange_n(&first->next, &ucs_guard_own.next,
+                                        &ucs_guard_own, 0, __ATOMIC_RELEASE,
+                                        __ATOMIC_RELAXED)) {
+    }
 }
 
 void ucs_guard_disown(void)

@@ -18,6 +18,16 @@
 typedef void (*ucs_guard_func_t)(void *arg);
 
 
+typedef struct ucs_guard_instance ucs_guard_instance_t;
+
+
+/* Several instances of the module would each take the others' handlers for the
+ * program's. So a later one joins the first, whose handlers then serve all. */
+ucs_guard_instance_t *ucs_guard_instance(void);
+
+void ucs_guard_join(ucs_guard_instance_t *first);
+
+
 /* Puts our signal handlers in front, unless they still are */
 void ucs_guard_install(void);
 

@@ -16,6 +16,7 @@
 #include <uct/ib/ccbuf/abi/library.h>
 #include <uct/ib/ccbuf/abi/neighbours.h>
 
+#include <ucs/memory/guard.h>
 #include <ucs/sys/stubs.h>
 
 #include <dlfcn.h>
@@ -35,7 +36,7 @@ __attribute__((visibility("default"))) ucs_status_t
 ucs_module_global_init(void);
 
 __attribute__((visibility("default"))) ucs_status_t
-uct_ccbuf_module_init(const void *libucs);
+uct_ccbuf_module_init(const void *libucs, ucs_guard_instance_t *guard);
 
 
 static void
@@ -244,7 +245,7 @@ static ucs_status_t uct_ccbuf_module_init_again(const void *libucs)
         return UCS_ERR_UNSUPPORTED;
     }
 
-    return init(libucs);
+    return init(libucs, ucs_guard_instance());
 }
 
 /* Static, so that no other instance's function is called in its place */
@@ -267,8 +268,10 @@ static ucs_status_t uct_ccbuf_module_start(const void *libucs)
     return uct_ccbuf_module_register();
 }
 
-ucs_status_t uct_ccbuf_module_init(const void *libucs)
+ucs_status_t
+uct_ccbuf_module_init(const void *libucs, ucs_guard_instance_t *guard)
 {
+    ucs_guard_join(guard);
     return uct_ccbuf_module_start(libucs);
 }
 
