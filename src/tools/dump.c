@@ -19,7 +19,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Far more than the lines of a million connections */
+/* For all answers together: far more than the lines of a million connections */
 #define INFO_DUMP_MAX_LENGTH UCS_GBYTE
 
 
@@ -86,7 +86,11 @@ static void info_dump_explain(pid_t pid, int error, unsigned timeout)
         return;
     }
 
-    if ((error == EAGAIN) || (error == ETIMEDOUT)) {
+    if (error == EAGAIN) {
+        info_error("process %d has not answered earlier questions; it may be "
+                   "frozen, or out of descriptors",
+                   pid);
+    } else if (error == ETIMEDOUT) {
         info_error("process %d did not answer in %u s; it may be frozen, or "
                    "out of descriptors",
                    pid, timeout);
@@ -103,51 +107,124 @@ static void info_dump_explain(pid_t pid, int error, unsigned timeout)
     }
 }
 
-/* Returns an errno */
-static int
-info_dump_connect(int fd, pid_t pid, unsigned timeout, struct ucred *server)
+/* Returns the socket, or -1 with an error. It does not wait. */
+static int info_dump_connect(pid_t pid, unsigned timeout)
 {
-    const struct timeval limit = {.tv_sec = timeout};
-    socklen_t size             = sizeof(*server);
+    struct ucred server = {0};
+    socklen_t size      = sizeof(server);
     struct sockaddr_un address;
     socklen_t length = uct_ccbuf_dump_address(pid, &address);
+    int fd;
 
-    /* That limit is for the wait behind a full backlog */
-    if ((setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) != 0) ||
-        (connect(fd, (struct sockaddr *)&address, length) != 0) ||
-        (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, server, &size) != 0)) {
-        return errno;
+    if (!info_dump_is_running(pid)) {
+        return -1;
     }
 
-    return 0;
+    fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0) {
+        info_dump_explain(pid, errno, timeout);
+        return -1;
+    }
+
+    if ((connect(fd, (struct sockaddr *)&address, length) != 0) ||
+        (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &server, &size) != 0)) {
+        info_dump_explain(pid, errno, timeout);
+    } else if (server.pid != pid) {
+        /* Anyone can take an abstract name */
+        info_error("the socket of process %d is held by process %d of user %u, "
+                   "whose answer is not shown",
+                   pid, server.pid, server.uid);
+    } else {
+        return fd;
+    }
+
+    close(fd);
+    return -1;
 }
 
-/* Copies the answer to the stream. Returns an errno. */
-static int info_dump_receive(int fd, uct_ccbuf_time_t deadline, FILE *stream)
+/* Takes in what has come. Returns an errno, which is 0 at the end. */
+static int info_dump_receive(int fd, info_answer_t *answer, size_t limit)
 {
-    struct pollfd event = {.fd = fd, .events = POLLIN};
+    char buffer[64 * UCS_KBYTE], *text;
+    ssize_t count = recv(fd, buffer, sizeof(buffer), 0);
+
+    if (count <= 0) {
+        return (count < 0) ? errno : 0;
+    } else if ((answer->length + count) > limit) {
+        return EMSGSIZE;
+    }
+
+    text = realloc(answer->text, answer->length + count + 1);
+    if (text == NULL) {
+        return ENOMEM;
+    }
+
+    memcpy(text + answer->length, buffer, count);
+    answer->length += count;
+    answer->text         = text;
+    text[answer->length] = '\0';
+    return EAGAIN;
+}
+
+static void info_dump_end(struct pollfd *event, info_answer_t *answer,
+                          int error, unsigned timeout)
+{
+    close(event->fd);
+    event->fd = -1;
+
+    if (error != 0) {
+        info_dump_explain(answer->pid, error, timeout);
+        free(answer->text);
+        answer->text = NULL;
+    } else if (answer->text == NULL) {
+        info_error("process %d gave no answer: it is closing, or this is "
+                   "neither its user nor root",
+                   answer->pid);
+    }
+}
+
+/* All at once, so that one that stalls costs the others nothing */
+void info_dump_fetch(info_answer_t *answers, unsigned count, unsigned timeout)
+{
+    uct_ccbuf_time_t deadline = uct_ccbuf_now() +
+                                (timeout * 1000ul * UCT_CCBUF_MSEC);
+    struct pollfd *events = calloc(count + 1, sizeof(*events));
+    unsigned waiting      = 0, i;
     uct_ccbuf_time_t now;
-    char buffer[4096];
-    ssize_t count;
+    int error;
 
-    while ((now = uct_ccbuf_now()) < deadline) {
-        poll(&event, 1, ((deadline - now) / UCT_CCBUF_MSEC) + 1);
-        count = recv(fd, buffer, sizeof(buffer), MSG_DONTWAIT);
-        if (count == 0) {
-            return 0;
-        }
+    if (events == NULL) {
+        info_error("there is no memory to ask %u processes", count);
+        return;
+    }
 
-        if ((count < 0) && (errno != EAGAIN)) {
-            return errno;
-        }
+    for (i = 0; i < count; ++i) {
+        events[i].fd     = info_dump_connect(answers[i].pid, timeout);
+        events[i].events = POLLIN;
+        waiting += events[i].fd >= 0;
+    }
 
-        if ((count > 0) && ((fwrite(buffer, count, 1, stream) != 1) ||
-                            (ftell(stream) > (long)INFO_DUMP_MAX_LENGTH))) {
-            return ENOMEM;
+    while ((waiting > 0) && ((now = uct_ccbuf_now()) < deadline)) {
+        poll(events, count, ((deadline - now) / UCT_CCBUF_MSEC) + 1);
+        for (i = 0; i < count; ++i) {
+            error = (events[i].revents == 0) ?
+                            EAGAIN :
+                            info_dump_receive(events[i].fd, &answers[i],
+                                              INFO_DUMP_MAX_LENGTH / count);
+            if (error != EAGAIN) {
+                info_dump_end(&events[i], &answers[i], error, timeout);
+                --waiting;
+            }
         }
     }
 
-    return ETIMEDOUT;
+    for (i = 0; i < count; ++i) {
+        if (events[i].fd >= 0) {
+            info_dump_end(&events[i], &answers[i], ETIMEDOUT, timeout);
+        }
+    }
+
+    free(events);
 }
 
 static void info_dump_show(pid_t pid, const char *text, size_t length)
@@ -169,75 +246,13 @@ static void info_dump_show(pid_t pid, const char *text, size_t length)
     info_output_close();
 }
 
-static char *info_dump_read(int fd, pid_t pid, unsigned timeout,
-                            uct_ccbuf_time_t deadline, size_t *length_p)
-{
-    char *text    = NULL;
-    size_t length = 0;
-    FILE *stream  = open_memstream(&text, &length);
-    int error     = ENOMEM;
-
-    if (stream != NULL) {
-        error = info_dump_receive(fd, deadline, stream);
-        error = (fclose(stream) == 0) ? error : ENOMEM;
-    }
-
-    if (error != 0) {
-        info_dump_explain(pid, error, timeout);
-    } else if (length > 0) {
-        *length_p = length;
-        return text;
-    } else {
-        info_error("process %d gave no answer: it is closing, or this is "
-                   "neither its user nor root",
-                   pid);
-    }
-
-    free(text);
-    return NULL;
-}
-
-char *info_dump_fetch(pid_t pid, unsigned timeout, size_t *length_p)
-{
-    uct_ccbuf_time_t deadline = uct_ccbuf_now() +
-                                (timeout * 1000ul * UCT_CCBUF_MSEC);
-    struct ucred server = {0};
-    char *text          = NULL;
-    int fd, error;
-
-    if (!info_dump_is_running(pid)) {
-        return NULL;
-    }
-
-    fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0) {
-        info_dump_explain(pid, errno, timeout);
-        return NULL;
-    }
-
-    error = info_dump_connect(fd, pid, timeout, &server);
-    if (error != 0) {
-        info_dump_explain(pid, error, timeout);
-    } else if (server.pid != pid) {
-        /* Anyone can take an abstract name */
-        info_error("the socket of process %d is held by process %d of user %u, "
-                   "whose answer is not shown",
-                   pid, server.pid, server.uid);
-    } else {
-        text = info_dump_read(fd, pid, timeout, deadline, length_p);
-    }
-
-    close(fd);
-    return text;
-}
-
 void info_dump_run(pid_t pid, unsigned timeout)
 {
-    size_t length;
-    char *text = info_dump_fetch(pid, timeout, &length);
+    info_answer_t answer = {.pid = pid};
 
-    if (text != NULL) {
-        info_dump_show(pid, text, length);
-        free(text);
+    info_dump_fetch(&answer, 1, timeout);
+    if (answer.text != NULL) {
+        info_dump_show(pid, answer.text, answer.length);
+        free(answer.text);
     }
 }

@@ -7,11 +7,18 @@
 
 #include <sys/types.h>
 
+typedef struct {
+    pid_t pid;
+    char *text; /* For the caller to free; or NULL, with an error */
+    size_t length;
+} info_answer_t;
+
+
 /* timeout is in seconds */
 void info_dump_run(pid_t pid, unsigned timeout);
 
 
-/* The text alone, for the caller to free; or NULL, with an error */
-char *info_dump_fetch(pid_t pid, unsigned timeout, size_t *length_p);
+/* Each answer starts with only its pid. The timeout is for all together. */
+void info_dump_fetch(info_answer_t *answers, unsigned count, unsigned timeout);
 
 #endif

@@ -144,22 +144,27 @@ static void info_metrics_find_all(info_metrics_t *metrics)
 }
 
 /* Any user may answer, and one duplicate series spoils a whole scrape */
-static void info_metrics_ask(info_process_t *process, unsigned timeout)
+static void info_metrics_take(info_process_t *process, info_answer_t *answer)
 {
     info_state_t *state = &process->state;
-    size_t length;
-    char *text = info_dump_fetch(process->pid, timeout, &length);
     unsigned i;
 
-    /* A number that has lost its last digits would pass for a reset */
-    if ((text != NULL) && (text[length - 1] != '\n')) {
-        info_error("the answer of process %d was cut short", process->pid);
-    } else if (text != NULL) {
-        process->has_answered = 1;
-        info_state_parse(state, text);
+    if (answer->text == NULL) {
+        return;
     }
 
-    free(text);
+    /* A number that has lost its last digits would pass for a reset */
+    if (answer->text[answer->length - 1] != '\n') {
+        info_error("the answer of process %d was cut short", process->pid);
+        return;
+    }
+
+    process->has_answered = info_state_parse(state, answer->text);
+    if (!process->has_answered) {
+        info_error("process %d has not reported all its ifaces; 'ccbuf_info "
+                   "--dump %d' shows what it says",
+                   process->pid, process->pid);
+    }
 
     for (i = 1; i < state->count; ++i) {
         if (state->ifaces[i].number <= state->ifaces[i - 1].number) {
@@ -169,6 +174,29 @@ static void info_metrics_ask(info_process_t *process, unsigned timeout)
             state->count          = 0;
         }
     }
+}
+
+static void info_metrics_ask(info_metrics_t *metrics, unsigned timeout)
+{
+    info_answer_t *answers = calloc(metrics->count + 1, sizeof(*answers));
+    unsigned i;
+
+    if (answers == NULL) {
+        info_error("there is no memory for the list of processes");
+        return;
+    }
+
+    for (i = 0; i < metrics->count; ++i) {
+        answers[i].pid = metrics->processes[i].pid;
+    }
+
+    info_dump_fetch(answers, metrics->count, timeout);
+    for (i = 0; i < metrics->count; ++i) {
+        info_metrics_take(&metrics->processes[i], &answers[i]);
+        free(answers[i].text);
+    }
+
+    free(answers);
 }
 
 static void info_metrics_head(const char *name, const char *help)
@@ -237,7 +265,7 @@ static void info_metrics_write(const info_metrics_t *metrics)
     const info_series_t *series;
     unsigned i, j;
 
-    info_metrics_head("up", "Whether the process has answered.");
+    info_metrics_head("up", "Whether the process has answered in full.");
     for (i = 0; i < metrics->count; ++i) {
         process = &metrics->processes[i];
         printf("ccbuf_up{pid=\"%d\"} %d\n", process->pid,
@@ -280,10 +308,7 @@ void info_metrics_run(pid_t pid, unsigned timeout)
     }
 
     mark = info_findings_mark();
-    for (i = 0; i < metrics.count; ++i) {
-        info_metrics_ask(&metrics.processes[i], timeout);
-    }
-
+    info_metrics_ask(&metrics, timeout);
     if (pid == 0) {
         info_findings_excuse(mark);
     }

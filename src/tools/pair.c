@@ -144,7 +144,8 @@ static int info_pair_connect(info_pair_t *pair)
         info_error(
                 "TCP reaches the peer, but ccbuf's handshake does not: %s",
                 (pair->local.needs_udp || pair->remote.needs_udp) ?
-                        "it goes by UDP, on ports that the kernel picks; "
+                        "it goes by UDP, on any port or those of "
+                        "UCX_CCBUF_PORT_RANGE; "
                         "open the firewall to UDP between the nodes, or name "
                         "another interface in UCX_CCBUF_HANDSHAKE_DEVICE" :
                         "it goes through the NIC; check the fabric between "
@@ -193,9 +194,6 @@ static void info_pair_judge(info_pair_t *pair)
 {
     uint64_t moved    = pair->session.moved;
     const char *lanes = pair->local.lanes;
-
-    info_pair_count(pair, &pair->local);
-    info_pair_count(pair, &pair->remote);
 
     if (pair->on_nic >= moved) {
         info_findings_conclude("%s and %s work together, %s on %s.",
@@ -328,6 +326,11 @@ void info_pair_run(const info_pair_options_t *options, unsigned timeout)
                 info_pair_exchange_reports(&pair) &&
                 !info_findings_has_error(0);
     info_control_close(&session->control);
+
+    if (pair.remote.report != NULL) {
+        info_pair_count(&pair, &pair.local);
+        info_pair_count(&pair, &pair.remote);
+    }
 
     if (has_ended) {
         info_pair_judge(&pair);

@@ -13,8 +13,13 @@
 #include "module.h"
 #include "output.h"
 
+#include <ucs/sys/math.h>
+
 #include <fcntl.h>
 #include <jansson.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -29,6 +34,13 @@
 /* With -c, Python would import from the working folder */
 #define INFO_PYTHON_START \
     "import sys; sys.path = [p for p in sys.path if p]; exec(sys.argv.pop(1))"
+
+
+typedef struct {
+    int fd;
+    int patience; /* In milliseconds */
+    int is_late;
+} info_python_report_t;
 
 
 static const char info_python_probe[] =
@@ -60,6 +72,18 @@ static int info_python_find_module(char *folder, size_t size)
     return 1;
 }
 
+/* The probe writes a newline before each step, which has a time-out of its own
+ */
+static size_t info_python_read(void *buffer, size_t size, void *arg)
+{
+    info_python_report_t *report = arg;
+    struct pollfd event          = {.fd = report->fd, .events = POLLIN};
+
+    report->is_late = poll(&event, 1, report->patience) == 0;
+    return report->is_late ? (size_t)-1 :
+                             (size_t)read(report->fd, buffer, size);
+}
+
 /* Returns the probe's list, or NULL after an error */
 static json_t *
 info_python_ask(const char *python, const char *folder, unsigned long timeout)
@@ -69,9 +93,9 @@ info_python_ask(const char *python, const char *folder, unsigned long timeout)
             python,  "-c", INFO_PYTHON_START, info_python_probe, folder,
             seconds, NULL};
     posix_spawn_file_actions_t actions;
-    json_t *copies = NULL;
+    info_python_report_t report;
     int ends[2], ret;
-    FILE *report;
+    json_t *copies;
     pid_t child;
 
     if (pipe2(ends, O_CLOEXEC) != 0) {
@@ -87,13 +111,11 @@ info_python_ask(const char *python, const char *folder, unsigned long timeout)
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
 
-    report = fdopen(ends[0], "r");
-    if (report == NULL) {
-        close(ends[0]);
-    } else {
-        copies = json_loadf(report, JSON_ALLOW_NUL, NULL);
-        fclose(report);
-    }
+    report.fd       = ends[0];
+    report.patience = (int)ucs_min(2000 * timeout, (unsigned long)INT_MAX);
+    copies = json_load_callback(info_python_read, &report, JSON_ALLOW_NUL,
+                                NULL);
+    close(ends[0]);
 
     if (ret != 0) {
         info_error("cannot run %s: %s; give a Python interpreter, or the "
@@ -102,8 +124,16 @@ info_python_ask(const char *python, const char *folder, unsigned long timeout)
         return NULL;
     }
 
+    if (report.is_late) {
+        kill(child, SIGKILL);
+    }
+
     waitpid(child, NULL, 0);
-    if (copies == NULL) {
+    if ((copies == NULL) && report.is_late) {
+        info_error("%s got no further for %lu s; it hangs, or its packages "
+                   "need a longer --timeout",
+                   python, 2 * timeout);
+    } else if (copies == NULL) {
         info_error("%s gave no report; it must be Python 3.8 or later, with "
                    "ctypes",
                    python);

@@ -56,6 +56,8 @@ def load(library: Path) -> None:
 
 def probe(library: Path, timeout: int, settings: dict[str, str]) -> list[str]:
     """Returns what load() and UCX print, in a process that holds no other copy."""
+    # JSON allows the newline, which tells ccbuf_info that we have got further.
+    os.write(3, b"\n")
     with tempfile.TemporaryFile() as log:
         child = os.fork()
         if child == 0:

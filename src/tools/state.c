@@ -13,6 +13,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Of one process. It bounds the series that any user can put in a scrape. */
+#define INFO_STATE_MAX_IFACES 4096
+
 #define INFO_STATE_MAX_PATH 256
 
 
@@ -139,7 +142,8 @@ static info_iface_t *info_state_add(info_state_t *state, char *line)
     info_iface_t iface = {.number = state->count};
     info_iface_t *ifaces;
 
-    if (!info_state_parse_head(&iface, line)) {
+    if ((state->count == INFO_STATE_MAX_IFACES) ||
+        !info_state_parse_head(&iface, line)) {
         return NULL;
     }
 
@@ -155,18 +159,22 @@ static info_iface_t *info_state_add(info_state_t *state, char *line)
     return &ifaces[state->count++];
 }
 
-void info_state_parse(info_state_t *state, char *text)
+int info_state_parse(info_state_t *state, char *text)
 {
     info_iface_t *iface = NULL;
+    int is_whole        = 1;
     char *line;
 
     while ((line = strsep(&text, "\n")) != NULL) {
         if (strncmp(line, "  ", 2) != 0) {
             iface = info_state_add(state, line);
+            is_whole &= (iface != NULL) || (*line == '\0');
         } else if (iface != NULL) {
             info_state_parse_detail(iface, line);
         }
     }
+
+    return is_whole;
 }
 
 /* The VFS is locked while it lists, so the names are only collected */

@@ -56,8 +56,8 @@ typedef struct {
 
 
 /* The text may hold anything, and is cut up. Lines that are not understood are
- * passed over. */
-void info_state_parse(info_state_t *state, char *text);
+ * passed over; returns 0 if one of those stood for an iface. */
+int info_state_parse(info_state_t *state, char *text);
 
 
 /* Of the ifaces that this process has open */

@@ -129,6 +129,35 @@ is_left_out() {
     finish
 }
 
+a_locked_iface() {
+    answers "$iface"$'\nud_ccbuf mlx5_0:1: a thread keeps the iface locked\n'
+    scrape 0
+    expect_match out "^ccbuf_up\{pid=\"$pid\"\} 0$"
+    expect_match out '^ccbuf_connections.*rc_ccbuf'
+    expect_match err '^warning: .*has not reported all its ifaces'
+    finish
+}
+
+# In turn, they would outlast the time limit of a scrape here.
+many_are_silent() {
+    local silent=()
+
+    mkfifo hold ready
+    exec 5<>hold 6<>ready
+    for _ in {1..110}; do
+        mock 0 <hold >ready 5>&- &
+        silent+=($!)
+        read -r -t 100 _ <&6
+    done
+    answers "$iface"$'\n' 5>&-
+    scrape 0 --timeout 1
+    expect_equal "the silent" "$(grep -c '^ccbuf_up.* 0$' out)" ${#silent[@]}
+    expect_match out "^ccbuf_up\{pid=\"$pid\"\} 1$"
+    exec 5>&-
+    finish
+    wait "${silent[@]}"
+}
+
 iface="vm:1 rc_ccbuf/mlx5_0:1 open $counters"
 numbered=$iface$'\n  iface 1: back_end=mlx5\n'
 
@@ -138,4 +167,6 @@ test_case "every value has its place" every_value_has_its_place
 test_case "labels are escaped" labels_are_escaped
 test_case "no process can cause duplicates" is_left_out "$numbered$numbered" \
     'numbers its ifaces wrongly'
+test_case "a locked iface is not passed over" a_locked_iface
+test_case "silent processes share one time-out" many_are_silent
 test_case "an answer that is cut short" is_left_out "${iface%0}" 'cut short'

@@ -90,6 +90,10 @@ refuses_what_is_no_python() {
     expect_match out '^error: cannot run .*/bin/python3: No such file'
     check 1 true
     expect_match out '^error: true gave no report'
+    printf '#!/bin/sh\nexec sleep 600\n' >hangs
+    chmod +x hangs
+    check 1 ./hangs --timeout 1
+    expect_match out '^error: ./hangs got no further for 2 s'
 }
 
 test_case "the setting and the link that it prints both work" remedies_work
