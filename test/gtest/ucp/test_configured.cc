@@ -65,18 +65,22 @@ TEST_P(test_ucp_configured, each_context_gets_the_name_that_it_allows)
 TEST_P(test_ucp_configured, sealing_that_comes_too_late_for_tcp_is_refused)
 {
     CCBUF_NEEDS_OPEN_MODE();
+    const char *real = getenv("CCBUF_TEST_DEVICE");
+    CCBUF_SKIP_UNLESS(nic::is_simulated() || (real != nullptr),
+                      "needs the port's name in CCBUF_TEST_DEVICE");
     const std::string transport = GetParam().transport;
+    const std::string port      = nic::is_simulated() ?
+                                          std::string(nic::simulated_name()) + ":1" :
+                                          real;
 
     /* UCP leaks the ifaces that it has opened before */
     if (!in_fresh_process({{"ASAN_OPTIONS", "detect_leaks=0"}})) {
         return;
     }
 
-    EXPECT_EQ("",
-              start(nullptr, {{"TLS", transport + ",tcp"},
-                              {"NET_DEVICES",
-                               std::string(nic::simulated_name()) + ":1,lo"},
-                              {"CCBUF_SEAL", "on"}}));
+    EXPECT_EQ("", start(nullptr, {{"TLS", transport + ",tcp"},
+                                  {"NET_DEVICES", port + ",lo"},
+                                  {"CCBUF_SEAL", "on"}}));
     m_log.expect("too late to withdraw");
     m_log.allow("uct_iface_open");
 }

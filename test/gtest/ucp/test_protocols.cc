@@ -4,12 +4,56 @@
 
 #include "ucp_test.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <fstream>
 #include <regex>
 #include <set>
 #include <sstream>
 
 namespace ccbuf {
+
+/* What is printed while it exists. gtest's own capture must write in /tmp. */
+class captured_stdout {
+public:
+    captured_stdout()
+    {
+        fflush(stdout);
+        dup2(m_file, STDOUT_FILENO);
+    }
+
+    ~captured_stdout()
+    {
+        restore();
+        close(m_saved);
+        close(m_file);
+    }
+
+    captured_stdout(const captured_stdout &)            = delete;
+    captured_stdout &operator=(const captured_stdout &) = delete;
+
+    std::string finish() const
+    {
+        std::ostringstream text;
+
+        restore();
+        text << std::ifstream("/proc/self/fd/" + std::to_string(m_file))
+                        .rdbuf();
+        return text.str();
+    }
+
+private:
+    void restore() const
+    {
+        fflush(stdout);
+        dup2(m_saved, STDOUT_FILENO);
+    }
+
+    const int m_saved = dup(STDOUT_FILENO);
+    const int m_file  = memfd_create("stdout", MFD_CLOEXEC);
+};
 
 class test_protocols : public ucp_test {
 protected:
@@ -102,8 +146,9 @@ protected:
         m_config.emplace_back("PROTO_INFO", "y");
         for (auto mode :
              {UCP_ERR_HANDLING_MODE_NONE, UCP_ERR_HANDLING_MODE_PEER}) {
+            const captured_stdout tables;
+
             m_error_mode = mode;
-            testing::internal::CaptureStdout();
             open(UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_AM);
             ignore_messages();
             for (uint32_t flags : {0U, MULTI, MEMH, MULTI | MEMH}) {
@@ -111,8 +156,7 @@ protected:
             }
 
             close();
-            check_tables(parse(testing::internal::GetCapturedStdout()),
-                         seg_size);
+            check_tables(parse(tables.finish()), seg_size);
         }
     }
 

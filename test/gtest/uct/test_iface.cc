@@ -79,6 +79,7 @@ TEST_P(test_iface, capabilities_are_what_ucp_needs)
 TEST_P(test_iface, estimates_are_plausible)
 {
     const int rma_and_am_operations = 9;
+    const int put_bcopy             = 4;
     const uint64_t operation_field  = UCS_BIT(0);
     const uint64_t cost_fields      = UCS_MASK(12) & ~UCS_MASK(5);
     entity &e                       = add_entity();
@@ -99,7 +100,13 @@ TEST_P(test_iface, estimates_are_plausible)
         require_ok(uct_iface_estimate_perf(e.iface(), &perf));
 
         double bandwidth = perf.bandwidth.dedicated + perf.bandwidth.shared;
-        expect_between(1e-9, perf.send_pre_overhead, 1e-5);
+        /* That one includes a fragment's time, on however slow a port */
+        double fragment = (op == put_bcopy) ?
+                                  double(e.attr().cap.am.max_bcopy) /
+                                          bandwidth :
+                                  0;
+
+        expect_between(1e-9, perf.send_pre_overhead - fragment, 1e-5);
         expect_between(0, perf.send_post_overhead, 1e-5);
         expect_between(0, perf.recv_overhead, 1e-5);
         expect_between(1e-7, perf.latency.c, 1e-4);

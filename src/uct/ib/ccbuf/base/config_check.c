@@ -396,8 +396,10 @@ ucs_status_t uct_ccbuf_config_fit_rc(const uct_iface_config_t *tl_config,
     if (config->features.srq && device->has_srq &&
         (!device->is_bounce ||
          (link_params->backend == UCT_CCBUF_BACKEND_MLX5))) {
+        /* The completion queue holds all its receives, and the sends */
         link_params->srq_length = uct_ccbuf_config_srq_length(
-                link_params, device->attr.max_srq_wr);
+                link_params,
+                ucs_min(device->attr.max_srq_wr, device->attr.max_cqe / 2));
     }
 
     return UCS_OK;
