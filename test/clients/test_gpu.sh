@@ -93,6 +93,10 @@ test_case "on copy threads" moves_in_chunks "$rc" UCX_CCBUF_THREADS=3 \
 test_case "the user's threshold wins, and zero-copy messages are gathered" moves "$rc" \
     UCX_RNDV_THRESH=inf UCX_ZCOPY_THRESH=0 ucp_check gpu gpu send
 test_case "the user's scheme wins" moves "$rc" UCX_RNDV_SCHEME=put_ppln ucp_check gpu gpu send
+test_case "a buffer that spans several mappings" moves_in_chunks "$rc" MOCKGPU_MAPPING=65536 \
+    "${check[@]}" gpu gpu send put get
+test_case "the same, where the user has UCP register whole allocations" moves_in_chunks "$rc" \
+    MOCKGPU_MAPPING=65536 UCX_MOCKGPU_REG_WHOLE_ALLOC=on "${check[@]}" gpu host put get
 test_case "between neighbours" pair_job all ucp_check gpu gpu send put get
 test_case "over IP, with UCP's own atomics on host memory" pair_job "$rc" "${over_ip[@]}" \
     ucp_check gpu host send put get atomic

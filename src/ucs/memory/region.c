@@ -155,6 +155,7 @@ ucs_region_revoke(ucs_region_table_t *table, const void *address, size_t size)
     ucs_region_unmap_t unmap = {table, start, start + size};
     ucs_access_count_t *reader;
     int is_registered;
+    uint64_t end;
 
     if ((unmap.end <= start) || (getpid() != table->pid)) {
         return;
@@ -165,15 +166,22 @@ ucs_region_revoke(ucs_region_table_t *table, const void *address, size_t size)
         unmap.end += -unmap.end % getpagesize();
     }
 
+    /* UCM gives 1 for a size that the driver does not tell. All the rest of a
+     * range that holds the address may then be gone. */
+    end = unmap.end;
+    if (table->is_for_gpu && (size == 1)) {
+        unmap.end = UINT64_MAX;
+    }
+
     reader        = ucs_access_lock_read(&table->lock);
-    is_registered = ucs_range_tree_search(table->ranges, start, unmap.end,
+    is_registered = ucs_range_tree_search(table->ranges, start, end,
                                           ucs_region_stop_search, NULL);
     ucs_access_lock_end_read(reader);
 
     if (is_registered) {
         ucs_access_lock_write(&table->lock);
-        ucs_range_tree_search(table->ranges, start, unmap.end,
-                              ucs_region_add_hole, &unmap);
+        ucs_range_tree_search(table->ranges, start, end, ucs_region_add_hole,
+                              &unmap);
         ucs_access_lock_end_write(&table->lock);
     }
 }

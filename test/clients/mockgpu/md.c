@@ -7,11 +7,14 @@
 
 #include <ucs/sys/stubs.h>
 
+#include <stdlib.h>
 #include <string.h>
 
 ucs_status_t ucs_module_global_init(void);
 
 static struct uct_component component;
+
+static ucs_on_off_auto_value_t whole_allocations;
 
 static void md_ignore(uct_md_h md)
 {
@@ -73,12 +76,23 @@ md_mem_dereg(uct_md_h md, const uct_ccbuf_abi_dereg_params_t *params)
     return UCS_OK;
 }
 
-/* UCX passes a private structure that starts as the public one does */
+/*
+ * UCX passes a private structure that starts as the public one does.
+ * MOCKGPU_MAPPING=BYTES makes the memory of mappings that long. As in
+ * cuda_copy, the allocation is then the one mapping that holds the first byte.
+ */
 static ucs_status_t md_mem_query(uct_md_h md, const void *address,
                                  size_t length, uct_md_mem_attr_t *attr)
 {
+    const char *mapping = getenv("MOCKGPU_MAPPING");
+
     if (!mockgpu_owns(address)) {
         return UCS_ERR_INVALID_ADDR;
+    }
+
+    if ((mapping != NULL) && (whole_allocations != UCS_CONFIG_OFF)) {
+        length  = strtoul(mapping, NULL, 10);
+        address = (const char *)address - ((uintptr_t)address % length);
     }
 
     attr->mem_type      = UCS_MEMORY_TYPE_CUDA;
@@ -112,7 +126,8 @@ static ucs_status_t md_open(uct_component_h self, const char *md_name,
 {
     static struct uct_md md = {.ops = &md_ops, .component = &component};
 
-    *md_p = &md;
+    whole_allocations = *(const ucs_on_off_auto_value_t *)config;
+    *md_p             = &md;
     return UCS_OK;
 }
 
@@ -156,7 +171,10 @@ rkey_compare(uct_component_h self, uct_rkey_t rkey1, uct_rkey_t rkey2,
     return UCS_OK;
 }
 
-static ucs_config_field_t no_settings[] = {{NULL}};
+static ucs_config_field_t settings[] = {{"REG_WHOLE_ALLOC", "auto",
+                                         "As in cuda_copy", 0,
+                                         UCS_CONFIG_TYPE_ON_OFF_AUTO},
+                                        {NULL}};
 
 static struct uct_component component = {
         .name               = "cuda_cpy", /* As the one that it stands for */
@@ -169,7 +187,8 @@ static struct uct_component component = {
         .rkey_compare       = rkey_compare,
         .md_config          = {.name   = "mockgpu memory domain",
                                .prefix = "MOCKGPU_",
-                               .table  = no_settings},
+                               .table  = settings,
+                               .size   = sizeof(whole_allocations)},
         .cm_config          = UCS_CONFIG_EMPTY_GLOBAL_LIST_ENTRY,
         .tl_list = UCS_LIST_INITIALIZER(&component.tl_list, &component.tl_list),
         .md_vfs_init = md_ignore};

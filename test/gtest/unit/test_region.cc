@@ -6,6 +6,12 @@
 
 extern "C" {
 #include <ucs/memory/region.h>
+#include <ucm/api/ucm.h>
+
+/* libucm exports them for its own modules, with no installed header */
+void ucm_event_enter(void);
+void ucm_event_leave(void);
+void ucm_event_dispatch(ucm_event_type_t type, ucm_event_t *event);
 }
 
 #include <sys/mman.h>
@@ -39,6 +45,30 @@ protected:
 
     ucs_region_table_t *m_table = nullptr;
 };
+
+/* UCM then reports one byte */
+TEST_F(unit_region, a_gpu_free_of_unknown_size_ends_the_rest_of_its_range)
+{
+    ucs_region_t freed = {0, 64 * KIB, 8 * KIB, UCS_REGION_ALL},
+                 next  = {0, 72 * KIB, 8 * KIB, UCS_REGION_ALL};
+    ucm_event_t event  = {};
+
+    ucs_region_table_destroy(m_table);
+    require_ok(ucs_region_table_create_for_gpu(&m_table));
+    require_ok(ucs_region_add(m_table, &freed));
+    require_ok(ucs_region_add(m_table, &next));
+
+    event.mem_type.address = reinterpret_cast<void *>(68 * KIB);
+    event.mem_type.size    = 1;
+    ucm_event_enter();
+    ucm_event_dispatch(UCM_EVENT_MEM_TYPE_FREE, &event);
+    ucm_event_leave();
+
+    EXPECT_EQ(UCS_REGION_OK, access(freed.token, 64 * KIB, 8, UCS_REGION_PUT));
+    EXPECT_EQ(UCS_REGION_UNMAPPED,
+              access(freed.token, 70 * KIB, 8, UCS_REGION_PUT));
+    EXPECT_EQ(UCS_REGION_OK, access(next.token, 72 * KIB, 8, UCS_REGION_PUT));
+}
 
 TEST_F(unit_region, the_bounds_check_agrees_with_wider_arithmetic)
 {

@@ -59,20 +59,29 @@ void uct_ccbuf_abi_check_copies(void)
     _exit(EXIT_FAILURE);
 }
 
+ucs_config_field_t *
+uct_ccbuf_abi_find_setting(ucs_config_field_t *table, const char *name)
+{
+    for (; table->name != NULL; ++table) {
+        if (strcmp(table->name, name) == 0) {
+            return table;
+        }
+    }
+
+    return NULL;
+}
+
 ucs_config_parser_t *uct_ccbuf_abi_ucp_parser(const char *setting)
 {
     ucs_config_global_list_entry_t *entry;
     ucs_config_field_t *field;
 
     ucs_list_for_each(entry, &ucs_config_global_list, list) {
-        if (strcmp(entry->name, "UCP context") != 0) {
-            continue;
-        }
-
-        for (field = entry->table; field->name != NULL; ++field) {
-            if (strcmp(field->name, setting) == 0) {
-                return &field->parser;
-            }
+        field = (strcmp(entry->name, "UCP context") == 0) ?
+                        uct_ccbuf_abi_find_setting(entry->table, setting) :
+                        NULL;
+        if (field != NULL) {
+            return &field->parser;
         }
     }
 

@@ -18,6 +18,11 @@ void uct_ccbuf_abi_for_each_component(void (*visit)(uct_component_h component));
 void uct_ccbuf_abi_check_copies(void);
 
 
+/* NULL if the table has none of that name */
+ucs_config_field_t *
+uct_ccbuf_abi_find_setting(ucs_config_field_t *table, const char *name);
+
+
 /* How UCP parses one of its settings, which may be changed. NULL if UCP is not
  * loaded. */
 ucs_config_parser_t *uct_ccbuf_abi_ucp_parser(const char *setting);

@@ -75,8 +75,8 @@ uct_ccbuf_ucp_probe_fetch(const uct_ccbuf_ucp_probe_params_t *params)
                (strncmp(uct_ccbuf_ucp.operation_names[operation], "amo_", 4) ==
                 0)) {
         ucs_log(uct_ccbuf_ucp.level,
-                "ccbuf refuses an atomic on GPU memory, which neither its NIC "
-                "nor the target's CPU reaches; keep that word in host memory");
+                "ccbuf refuses an atomic on GPU memory, which the target's CPU "
+                "may be unable to reach; keep that word in host memory");
     }
 }
 

@@ -104,6 +104,16 @@ ucs_status_t uct_ccbuf_args_check_local(uct_ep_h ep, const uct_iov_t *iov)
     return UCS_ERR_INVALID_PARAM;
 }
 
+/* UCP's handle may end before a GPU buffer does, and no CPU can copy the rest
+ */
+static int uct_ccbuf_args_is_of_handle(const uct_ccbuf_memh_t *memh,
+                                       const void *buffer, size_t length)
+{
+    return ucs_range_contains(memh->key.region.address, memh->key.region.length,
+                              (uintptr_t)buffer, length) ||
+           (memh->key.mem_class == UCT_CCBUF_MEM_GPU);
+}
+
 ucs_status_t uct_ccbuf_args_add_iov(uct_ep_h ep, const uct_iov_t *iov,
                                     size_t count, int may_share,
                                     uct_ccbuf_segs_t *segs)
@@ -127,9 +137,7 @@ ucs_status_t uct_ccbuf_args_add_iov(uct_ep_h ep, const uct_iov_t *iov,
         memh = may_share ? iov->memh : NULL;
         if ((length > 0) && (memh != NULL) &&
             (memh->key.mem_class != UCT_CCBUF_MEM_PRIVATE) &&
-            ucs_range_contains(memh->key.region.address,
-                               memh->key.region.length, (uintptr_t)iov->buffer,
-                               length)) {
+            uct_ccbuf_args_is_of_handle(memh, iov->buffer, length)) {
             UCT_CCBUF_RETURN_IF_FAILED(uct_ccbuf_args_check_local(ep, iov));
             seg->mem_class   = memh->key.mem_class;
             seg->nic_address = (uintptr_t)iov->buffer + memh->key.nic_offset;

@@ -4,6 +4,7 @@
 
 #include "stock.h"
 
+#include "md.h"
 #include "role.h"
 #include <uct/ib/ccbuf/abi/neighbours.h>
 
@@ -96,6 +97,28 @@ static ucs_status_t uct_ccbuf_stock_query(uct_component_h component,
     return status;
 }
 
+/*
+ * By default UCP registers a GPU buffer's whole allocation. Of a buffer that
+ * spans several mappings, as PyTorch's expandable segments do, that is only the
+ * first, and its key would be too short. Our registrations cost too little to
+ * be worth widening.
+ */
+static ucs_status_t
+uct_ccbuf_stock_query_gpu(uct_component_h component,
+                          uct_md_resource_desc_t **resources_p,
+                          unsigned *count_p)
+{
+    ucs_config_field_t *field = uct_ccbuf_abi_find_setting(
+            component->md_config.table, "REG_WHOLE_ALLOC");
+
+    if ((field != NULL) && (uct_ccbuf_role_now().in_use != 0)) {
+        field->dfl_value = "off";
+    }
+
+    return uct_ccbuf_stock_find(component)->query(component, resources_p,
+                                                  count_p);
+}
+
 /* It connects only UCX's own InfiniBand lanes. UCP then goes on to tcp's
  * manager, which carries no data. */
 static ucs_status_t
@@ -125,6 +148,12 @@ static void uct_ccbuf_stock_take(uct_component_h component)
         stock->component   = component;
         stock->cm_open     = component->cm_open;
         component->cm_open = uct_ccbuf_stock_open_rdmacm;
+    }
+
+    if (strcmp(component->name, UCT_CCBUF_GPU_COMPONENT) == 0) {
+        stock->component              = component;
+        stock->query                  = component->query_md_resources;
+        component->query_md_resources = uct_ccbuf_stock_query_gpu;
     }
 
     for (i = 0; i < ucs_static_array_size(names); ++i) {

@@ -5,6 +5,7 @@
 #include "gpu.h"
 
 #include <uct/ib/ccbuf/abi/abi.h>
+#include <ucs/memory/memtype_cache.h>
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -124,7 +125,12 @@ void uct_ccbuf_gpu_destroy(uct_ccbuf_gpu_t *gpu)
 static ucs_status_t uct_ccbuf_gpu_open_md(uct_ccbuf_gpu_t *gpu)
 {
     uct_md_config_t *config;
+    ucs_memory_info_t unused;
     ucs_status_t status;
+
+    /* Or else the first copy makes that cache, and takes UCM's lock under our
+     * table's. A free on the GPU takes them in the other order. */
+    ucs_memtype_cache_lookup(&unused, 1, &unused);
 
     status = uct_md_config_read(gpu->component, NULL, NULL, &config);
     if (status == UCS_OK) {
