@@ -32,8 +32,8 @@ USUAL_TABLES = {
         SEALED_SMALL,
         partial(bulk.against_tcp, {"sealed": 1}),
     ),
-    "modes": Table(
-        "the same in the other modes",
+    "open": Table(
+        "the same in open mode, and with the other cipher",
         OPEN_SMALL,
         partial(bulk.against_tcp, {"open": 1.5, "aegis128l": 1}),
     ),
@@ -55,7 +55,7 @@ USUAL_TABLES = {
     "pinned": Table("zero copy from malloc, on an ordinary NIC", routes.pinned),
     "eager": Table("long eager fragments", routes.eager),
     "node": Table("two ranks on one node", routes.node),
-    "uct": Table(
+    "am": Table(
         "instructions of the transports alone",
         uct.instructions,
         partial(uct.idle, 1),
@@ -68,10 +68,11 @@ USUAL_TABLES = {
     "async": Table("the progress thread", uct.progress_thread),
 }
 
-# Parts of those, which hold nothing but counts
+# The others: parts of those, which hold nothing but counts, and the profile
 TABLES = {
     **USUAL_TABLES,
     "sealed-counts": Table("UCP's instructions, sealed", SEALED_SMALL),
     "open-counts": Table("UCP's instructions, open", OPEN_SMALL),
     "uct-counts": Table("UCT's instructions", uct.instructions, partial(uct.idle, 1)),
+    "profile": Table("where the time of a stream goes", bulk.profile),
 }

@@ -168,18 +168,30 @@ def protocols(plan: Plan) -> Rows:
             yield WorstRow(label, series, list(ways), sizes, at_least(0.85))
 
 
-def serial_share(plan: Plan, mode: str) -> Figure | None:
+def share(plan: Plan, mode: str, part: str) -> Figure | None:
     if not shutil.which("perf"):
-        plan.skipped.add("the serial share, for want of perf")
+        plan.skipped.add("the shares of the work, for want of perf")
         return None
     settings = {**MODES[mode], "UCX_CCBUF_THREADS": "1"}
     stream = Profile("coco", "rc_ccbuf", [BULK])
-    return plan.counted(f"profile.rc_ccbuf.{mode}", stream, settings, 800)["serial"]
+    return plan.counted(f"profile.rc_ccbuf.{mode}", stream, settings, 800)[part]
+
+
+def profile(plan: Plan) -> Rows:
+    parts = {
+        "parallel": "copies and cipher, with the lock free",
+        "locked_copies": "copies and cipher, under the lock",
+        "protocol": "UCP and the protocol",
+    }
+    for mode in MODES:
+        for part, name in parts.items():
+            if percent := share(plan, mode, part):
+                yield ValueRow(f"% of the work in {name}, {mode}", percent)
 
 
 def threads(plan: Plan) -> Rows:
     for mode in MODES:
-        if serial := serial_share(plan, mode):
+        if serial := share(plan, mode, "serial"):
             label = f"% of the work that is serial or under a lock, {mode}"
             yield ValueRow(label, serial, at_most(8))
 
@@ -201,7 +213,7 @@ def cores_needed(gbits: int, rate: float, serial_percent: float = 0) -> float:
 def cores(plan: Plan) -> Rows:
     for mode in MODES:
         rate = cpu_time(plan, "tag", mode)[f"ucp.{BULK}.busier"]
-        if not (serial := serial_share(plan, mode)):
+        if not (serial := share(plan, mode, "serial")):
             return
         for gbits in (100, 200, 400):
             model = partial(cores_needed, gbits)
