@@ -4,6 +4,8 @@
 # Out-of-tree builds, one folder for each flavour.
 
 build_root=${root:?}/.dev/build
+# Only gtest cases are C++, and they take longer to optimize than to run.
+build_cxx_flags='-Og -g1'
 
 # Prints the paths that the pinned gcc has built in, as clang's options.
 clang_flags() {
@@ -14,8 +16,7 @@ clang_flags() {
 
 # Prints configure's arguments for a flavour, one a line.
 build_options() {
-    # Only gtest cases are C++, and they take longer to optimize than to run.
-    local flags cxx_flags='-Og -g1' compiler=gcc
+    local flags cxx_flags=$build_cxx_flags compiler=gcc
     local ipsec_mb=${env_ipsec_mb:?}/usr
     local libraries=$ipsec_mb/lib/x86_64-linux-gnu
 
@@ -49,6 +50,23 @@ build_options() {
     fi
 }
 
+# build_header FOLDER CXXFLAGS: precompiles what most gtest files include, which
+# takes a third of their time. Prints the CXXFLAGS that use it.
+build_header() {
+    local header=$1/precompiled/gtest_headers.h flags
+
+    read -ra flags <<<"$2"
+    if [[ ! -f $header.gch ]]; then
+        mkdir -p "${header%/*}"
+        printf '#include <%s>\n' gtest/gtest.h atomic deque functional optional \
+            thread >"$header"
+        g++ -std=gnu++17 -D_GNU_SOURCE "${flags[@]}" -x c++-header -c "$header" \
+            -o "$header.gch"
+    fi
+    # Given the header's path, clang-tidy would try to read gcc's file.
+    echo "$2 -I${header%/*} -include ${header##*/}"
+}
+
 build_locked() {
     local flavour=$1 dir=$build_root/$1 inputs recipe options
     local make=(make -C "$dir" --no-print-directory -j "$(nproc)")
@@ -80,6 +98,7 @@ build_locked() {
     # clang-tidy reads how this flavour compiled each file. Without its wrappers
     # bear would also watch each of the many commands that libtool runs.
     if [[ $flavour == release ]]; then
+        make+=("CXXFLAGS=$(build_header "$dir" "$build_cxx_flags")")
         make=(bear --force-wrapper --config "$root/config/bear.json" --append
             --output "$dir/compile_commands.json" -- "${make[@]}")
     fi
