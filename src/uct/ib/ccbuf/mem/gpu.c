@@ -130,7 +130,7 @@ static ucs_status_t uct_ccbuf_gpu_open_md(uct_ccbuf_gpu_t *gpu)
 
     /* Or else the first copy makes that cache, and takes UCM's lock under our
      * table's. A free on the GPU takes them in the other order. */
-    ucs_memtype_cache_lookup(&unused, 1, &unused);
+    ucs_memtype_cache_lookup(gpu, 1, &unused);
 
     status = uct_md_config_read(gpu->component, NULL, NULL, &config);
     if (status == UCS_OK) {
