@@ -37,13 +37,17 @@ ucs_cores_read_line(const char *path, const char *prefix, char *line, int size)
 static unsigned long ucs_cores_of_cpu(unsigned cpu)
 {
     char path[96], line[96];
+    unsigned long first;
 
     snprintf(path, sizeof(path),
              "/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list",
              cpu);
-    return ucs_cores_read_line(path, "", line, sizeof(line)) ?
-                   strtoul(line, NULL, 10) :
-                   cpu;
+    if (!ucs_cores_read_line(path, "", line, sizeof(line))) {
+        return cpu;
+    }
+
+    first = strtoul(line, NULL, 10);
+    return (first < cpu) ? first : cpu;
 }
 
 /* A rank that is bound to one core has all its hardware threads in its mask */

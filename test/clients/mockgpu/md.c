@@ -84,14 +84,15 @@ md_mem_dereg(uct_md_h md, const uct_ccbuf_abi_dereg_params_t *params)
 static ucs_status_t md_mem_query(uct_md_h md, const void *address,
                                  size_t length, uct_md_mem_attr_t *attr)
 {
-    const char *mapping = getenv("MOCKGPU_MAPPING");
+    const char *setting = getenv("MOCKGPU_MAPPING");
+    size_t mapping      = (setting != NULL) ? strtoul(setting, NULL, 10) : 0;
 
     if (!mockgpu_owns(address)) {
         return UCS_ERR_INVALID_ADDR;
     }
 
-    if ((mapping != NULL) && (whole_allocations != UCS_CONFIG_OFF)) {
-        length  = strtoul(mapping, NULL, 10);
+    if ((mapping > 0) && (whole_allocations != UCS_CONFIG_OFF)) {
+        length  = mapping;
         address = (const char *)address - ((uintptr_t)address % length);
     }
 
