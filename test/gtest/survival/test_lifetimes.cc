@@ -14,8 +14,10 @@ namespace ccbuf {
 class test_lifetimes : public survival_test {
 protected:
     /* The child takes this many messages, and then calls leave() with no other
-     * call between */
-    void check_flush_after_exit(size_t count, void (*leave)(int))
+     * call between. Before each of the last few the sender computes, and so
+     * reads no acknowledgement. */
+    void
+    check_flush_after_exit(size_t count, void (*leave)(int), size_t last = 0)
     {
         CCBUF_SKIP_UNLESS(nic::has_mlx5() || !GetParam().has_direct_rdma(),
                           "an open flush on verbs needs the peer's NIC");
@@ -23,7 +25,7 @@ protected:
         /* The simulated NIC's delayed work ends with its process */
         nic::set_late(0);
         if (is_fresh_process()) {
-            entity &self = add_entity();
+            entity &self = add_entity({{"LINGER", "30s"}});
 
             self.address().send(line_to_parent());
             wait_until([&] { return self.inbox.size() == count; });
@@ -34,12 +36,20 @@ protected:
         child peer(settings{{"ASAN_OPTIONS", "detect_leaks=0"}});
         entity &self = add_entity(
                 {{"TIMEOUT", GetParam().has_peer_queues() ? "50ms" : "2s"},
-                 {"LINGER", "10ms"}});
+                 {"LINGER", "10ms"},
+                 {"ASYNC_INTERVAL", (last > 0) ? "1000s" : "8ms"}});
         endpoint &ep = self.connect(iface_address::receive(peer.line()));
         span payload = self.alloc(memory::PRIVATE, 100);
 
         for (size_t i = 0; i < count; ++i) {
+            if ((i + last) == count) {
+                flush(ep);
+            }
+
             post(ep, operation::am(method::BCOPY, {payload}));
+            if ((i + last) >= count) {
+                usleep(((i + 1) < count) ? 5000 : 100000);
+            }
         }
 
         /* Until the last has left; a peer that has gone acknowledges no
@@ -58,6 +68,12 @@ TEST_P(test_lifetimes,
 TEST_P(test_lifetimes, a_receiver_that_exits_after_a_stream_has_acknowledged_it)
 {
     check_flush_after_exit(3003, exit);
+}
+
+/* Its earlier acknowledgements have used up the room that the sender gave it */
+TEST_P(test_lifetimes, a_receiver_that_exits_waits_for_room_to_acknowledge)
+{
+    check_flush_after_exit(3016, exit, 16);
 }
 
 /* As from an exit handler that runs after OpenSSL's */

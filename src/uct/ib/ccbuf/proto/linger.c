@@ -94,8 +94,24 @@ void uct_ccbuf_linger(uct_ccbuf_iface_t *iface)
     }
 }
 
+/* Returns whether every link had room for it */
+static int uct_ccbuf_linger_send_acks(uct_ccbuf_iface_t *iface)
+{
+    uct_ccbuf_link_t *link;
+    int are_sent = 1;
+
+    ucs_list_for_each(link, &iface->super.links, in_links) {
+        if (uct_ccbuf_link_is_open(link)) {
+            are_sent &= uct_ccbuf_link_ops(link)->send_own(link) != 0;
+        }
+    }
+
+    return are_sent;
+}
+
 void uct_ccbuf_linger_acknowledge(uct_ccbuf_iface_t *iface)
 {
+    uct_ccbuf_time_t since = uct_ccbuf_now();
     uct_ccbuf_link_t *link;
 
     /* The exit may come from a callback, inside a progress call */
@@ -103,7 +119,14 @@ void uct_ccbuf_linger_acknowledge(uct_ccbuf_iface_t *iface)
     ucs_list_for_each(link, &iface->super.links, in_links) {
         if (uct_ccbuf_link_is_open(link)) {
             uct_ccbuf_link_ops(link)->owe_ack(link);
-            uct_ccbuf_link_ops(link)->send_own(link);
+        }
+    }
+
+    /* Earlier ones may have used up the credit of a sender that computes */
+    while (!uct_ccbuf_linger_send_acks(iface) &&
+           ((uct_ccbuf_now() - since) < iface->params.linger)) {
+        if (uct_ccbuf_progress_poll(iface) == 0) {
+            usleep(UCT_CCBUF_LINGER_POLL_USEC);
         }
     }
 }

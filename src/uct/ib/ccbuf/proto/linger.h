@@ -14,8 +14,8 @@
 void uct_ccbuf_linger(uct_ccbuf_iface_t *iface);
 
 
-/* With the lock, for a process that exits: acknowledge all that has come, and
- * wait for nothing */
+/* With the lock, for a process that exits: acknowledge all that has come. It
+ * waits only for room to do so, and for a bounded time. */
 void uct_ccbuf_linger_acknowledge(uct_ccbuf_iface_t *iface);
 
 #endif
