@@ -7,12 +7,49 @@
 
 #include <stdlib.h>
 
+__KHASH_IMPL(uct_ccbuf_gpu_runs, , uint64_t, uct_ccbuf_gpu_run_t *, 1,
+             kh_int64_hash_func, kh_int64_hash_equal)
 
-void uct_ccbuf_gpu_run_end(uct_ccbuf_peer_t *peer,
-                           uct_ccbuf_gpu_run_kind_t kind)
+
+static uint64_t uct_ccbuf_gpu_run_key(const uct_ccbuf_peer_t *peer,
+                                      uct_ccbuf_gpu_run_kind_t kind)
 {
-    free(peer->gpu_runs[kind]);
-    peer->gpu_runs[kind] = NULL;
+    return (uintptr_t)peer + kind;
+}
+
+/* Of a run that the peer has */
+static khiter_t uct_ccbuf_gpu_run_slot(const uct_ccbuf_peer_t *peer,
+                                       uct_ccbuf_gpu_run_kind_t kind)
+{
+    assert(peer->gpu_runs & UCS_BIT(kind));
+    return kh_get(uct_ccbuf_gpu_runs, &peer->iface->gpu_runs,
+                  uct_ccbuf_gpu_run_key(peer, kind));
+}
+
+static uct_ccbuf_gpu_run_t *uct_ccbuf_gpu_run_get(const uct_ccbuf_peer_t *peer,
+                                                  uct_ccbuf_gpu_run_kind_t kind)
+{
+    return kh_value(&peer->iface->gpu_runs, uct_ccbuf_gpu_run_slot(peer, kind));
+}
+
+/* NULL if there is none */
+static uct_ccbuf_gpu_run_t *
+uct_ccbuf_gpu_run_find(const uct_ccbuf_peer_t *peer,
+                       uct_ccbuf_gpu_run_kind_t kind)
+{
+    return (peer->gpu_runs & UCS_BIT(kind)) ?
+                   uct_ccbuf_gpu_run_get(peer, kind) :
+                   NULL;
+}
+
+void uct_ccbuf_gpu_run_free(uct_ccbuf_peer_t *peer,
+                            uct_ccbuf_gpu_run_kind_t kind)
+{
+    khiter_t slot = uct_ccbuf_gpu_run_slot(peer, kind);
+
+    free(kh_value(&peer->iface->gpu_runs, slot));
+    kh_del(uct_ccbuf_gpu_runs, &peer->iface->gpu_runs, slot);
+    peer->gpu_runs &= ~UCS_BIT(kind);
 }
 
 void uct_ccbuf_gpu_run_end_all(uct_ccbuf_peer_t *peer)
@@ -31,16 +68,25 @@ uct_ccbuf_gpu_run_start(uct_ccbuf_peer_t *peer, uct_ccbuf_gpu_run_kind_t kind,
                         size_t length, int has_data)
 {
     uct_ccbuf_gpu_run_t *run = malloc(sizeof(*run) + (has_data ? length : 0));
+    int ret                  = UCS_KH_PUT_FAILED;
+    khiter_t slot            = 0;
 
     uct_ccbuf_gpu_run_end(peer, kind);
-    if (run == NULL) {
+    if (run != NULL) {
+        slot = kh_put(uct_ccbuf_gpu_runs, &peer->iface->gpu_runs,
+                      uct_ccbuf_gpu_run_key(peer, kind), &ret);
+    }
+
+    if (ret == UCS_KH_PUT_FAILED) {
+        free(run);
         uct_ccbuf_link_fail(peer->link, UCS_ERR_NO_MEMORY,
                             "there is no memory for a copy of GPU memory");
         return NULL;
     }
 
-    *run                 = (uct_ccbuf_gpu_run_t){.length = length};
-    peer->gpu_runs[kind] = run;
+    *run = (uct_ccbuf_gpu_run_t){.length = length};
+    kh_value(&peer->iface->gpu_runs, slot) = run;
+    peer->gpu_runs |= UCS_BIT(kind);
     return run;
 }
 
@@ -99,7 +145,7 @@ int uct_ccbuf_gpu_run_send_put(uct_ccbuf_peer_t *peer, uct_ccbuf_op_t *op)
         return 0;
     }
 
-    run                = peer->gpu_runs[UCT_CCBUF_RUN_PUT_OUT];
+    run                = uct_ccbuf_gpu_run_get(peer, UCT_CCBUF_RUN_PUT_OUT);
     request.get.length = run->length - run->done;
     length             = ucs_min((size_t)request.get.length,
                                  uct_ccbuf_frame_max_payload(peer, type));
@@ -138,7 +184,8 @@ int uct_ccbuf_gpu_run_take_reply(uct_ccbuf_peer_t *peer,
                                  const uct_ccbuf_seg_t *local,
                                  const uct_ccbuf_frame_t *frame)
 {
-    uct_ccbuf_gpu_run_t *run = peer->gpu_runs[UCT_CCBUF_RUN_GET_IN];
+    uct_ccbuf_gpu_run_t *run = uct_ccbuf_gpu_run_find(peer,
+                                                      UCT_CCBUF_RUN_GET_IN);
 
     if (run == NULL) {
         run = uct_ccbuf_gpu_run_start(peer, UCT_CCBUF_RUN_GET_IN, local->length,
@@ -160,8 +207,9 @@ int uct_ccbuf_gpu_run_take_put(uct_ccbuf_peer_t *peer,
                                uct_ccbuf_reply_t *reply)
 {
     const uct_ccbuf_frame_request_t *request = frame->fixed;
-    uct_ccbuf_gpu_run_t *run = peer->gpu_runs[UCT_CCBUF_RUN_PUT_IN];
-    size_t left              = request->get.length;
+    uct_ccbuf_gpu_run_t *run                 = uct_ccbuf_gpu_run_find(peer,
+                                                                      UCT_CCBUF_RUN_PUT_IN);
+    size_t left                              = request->get.length;
 
     if (frame->hdr.arg & UCT_CCBUF_GPU_PUT_FIRST) {
         run = uct_ccbuf_gpu_run_start(peer, UCT_CCBUF_RUN_PUT_IN, left, 1);
@@ -192,7 +240,7 @@ int uct_ccbuf_gpu_run_fetch(uct_ccbuf_peer_t *peer, uct_ccbuf_reply_t *reply)
 {
     uct_ccbuf_gpu_run_t *run;
 
-    if (peer->gpu_runs[UCT_CCBUF_RUN_GET_OUT] != NULL) {
+    if (peer->gpu_runs & UCS_BIT(UCT_CCBUF_RUN_GET_OUT)) {
         return 1;
     }
 
@@ -210,4 +258,13 @@ int uct_ccbuf_gpu_run_fetch(uct_ccbuf_peer_t *peer, uct_ccbuf_reply_t *reply)
     }
 
     return 1;
+}
+
+const void *uct_ccbuf_gpu_run_rest(const uct_ccbuf_peer_t *peer,
+                                   const uct_ccbuf_reply_t *reply)
+{
+    const uct_ccbuf_gpu_run_t *run =
+            uct_ccbuf_gpu_run_get(peer, UCT_CCBUF_RUN_GET_OUT);
+
+    return run->data + (run->length - reply->length);
 }

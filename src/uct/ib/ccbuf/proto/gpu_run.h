@@ -46,22 +46,27 @@ int uct_ccbuf_gpu_run_take_put(uct_ccbuf_peer_t *peer,
 int uct_ccbuf_gpu_run_fetch(uct_ccbuf_peer_t *peer, uct_ccbuf_reply_t *reply);
 
 
-/* Free the run of that kind, if there is one */
-void uct_ccbuf_gpu_run_end(uct_ccbuf_peer_t *peer,
-                           uct_ccbuf_gpu_run_kind_t kind);
+/* What is still to be sent of a reply that has been fetched */
+const void *uct_ccbuf_gpu_run_rest(const uct_ccbuf_peer_t *peer,
+                                   const uct_ccbuf_reply_t *reply);
+
+
+/* The peer must have a run of that kind */
+void uct_ccbuf_gpu_run_free(uct_ccbuf_peer_t *peer,
+                            uct_ccbuf_gpu_run_kind_t kind);
 
 
 /* The link is gone */
 void uct_ccbuf_gpu_run_end_all(uct_ccbuf_peer_t *peer);
 
 
-/* What is still to be sent of a reply that has been fetched */
-static inline const void *uct_ccbuf_gpu_run_rest(const uct_ccbuf_peer_t *peer,
-                                                 const uct_ccbuf_reply_t *reply)
+/* Free the run of that kind, if there is one */
+static inline void
+uct_ccbuf_gpu_run_end(uct_ccbuf_peer_t *peer, uct_ccbuf_gpu_run_kind_t kind)
 {
-    const uct_ccbuf_gpu_run_t *run = peer->gpu_runs[UCT_CCBUF_RUN_GET_OUT];
-
-    return run->data + (run->length - reply->length);
+    if (ucs_unlikely(peer->gpu_runs & UCS_BIT(kind))) {
+        uct_ccbuf_gpu_run_free(peer, kind);
+    }
 }
 
 #endif

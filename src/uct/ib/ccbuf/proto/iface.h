@@ -49,6 +49,7 @@ typedef struct {
 
 
 KHASH_DECLARE(uct_ccbuf_peers, uint64_t, uct_ccbuf_peer_t *)
+KHASH_DECLARE(uct_ccbuf_gpu_runs, uint64_t, struct uct_ccbuf_gpu_run *)
 
 
 struct uct_ccbuf_iface {
@@ -58,6 +59,7 @@ struct uct_ccbuf_iface {
     uct_ccbuf_iface_params_t params;
 
     khash_t(uct_ccbuf_peers) peers; /* By the id of their iface */
+    khash_t(uct_ccbuf_gpu_runs) gpu_runs; /* Of all peers, since few have any */
     ucs_list_link_t runnable; /* Peers that may have something to send */
 
     /* What waits for the owner's progress call */

@@ -103,6 +103,7 @@ void uct_ccbuf_iface_cleanup(uct_ccbuf_iface_t *iface)
     uct_ccbuf_inbox_cleanup(iface);
     kh_foreach_value(&iface->peers, peer, uct_ccbuf_peer_destroy(peer));
     kh_destroy_inplace(uct_ccbuf_peers, &iface->peers);
+    kh_destroy_inplace(uct_ccbuf_gpu_runs, &iface->gpu_runs);
     assert((iface->inbox.budget.holders == 0) &&
            (iface->leases.budget.holders == 0));
 

@@ -126,6 +126,7 @@ struct uct_ccbuf_peer {
     uint8_t has_replied : 1; /* Since a queued op last went out, so the queue
                             goes first */
     uint8_t owes_control : 1; /* Credit or leases found no room, and go first */
+    uint8_t gpu_runs : UCT_CCBUF_RUN_LAST; /* A bit for each that it has */
     uint8_t has_nic_atomics; /* For 64 bits of shared memory; a CPU then never
                                 serves those */
 
@@ -150,7 +151,6 @@ struct uct_ccbuf_peer {
     struct uct_ccbuf_lease_server *grants; /* NULL until the peer has */
     uct_ccbuf_link_control_t
             *hello; /* The peer's request, while it waits for a link */
-    struct uct_ccbuf_gpu_run *gpu_runs[UCT_CCBUF_RUN_LAST]; /* Or NULL */
 
     ucs_list_link_t in_runnable;
     ucs_list_link_t in_watch; /* With a link: the watched peers. Without: a
