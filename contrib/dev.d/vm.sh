@@ -43,6 +43,10 @@ vm_script() {
 vm_boot() {
     local limit=$1 share=$vm_tools/root/usr/share status=0
     local files=local,security_model=none,multidevs=remap
+    local kernel='console=ttyS0 loglevel=4 panic=-1 oops=panic mitigations=off'
+
+    # QEMU 7.2's cmpxchg16b can leave garbage in the flags, on which the kernel faults.
+    kernel+=' tsc=reliable no_timer_check clearcpuid=cx16'
 
     rm -rf "$vm_out"
     mkdir "$vm_out"
@@ -56,7 +60,7 @@ vm_boot() {
         -nodefaults -no-user-config -display none -nic none -no-reboot \
         -accel tcg,thread=multi -cpu Westmere -smp 2 -m 4G \
         -kernel "$vm_tools/vmlinuz" -initrd "$vm_tools/initrd" \
-        -append 'console=ttyS0 loglevel=4 panic=-1 oops=panic mitigations=off tsc=reliable no_timer_check' \
+        -append "$kernel" \
         -serial "file:$vm_out/console.log" -serial stdio \
         -virtfs "$files,mount_tag=root,path=/,readonly=on" \
         -virtfs "$files,mount_tag=out,path=${vm_out//,/,,}" \
