@@ -4,8 +4,6 @@
 # Out-of-tree builds, one folder for each flavour.
 
 build_root=${root:?}/.dev/build
-# Only gtest cases are C++, and they take longer to optimize than to run.
-build_cxx_flags='-Og -g1'
 
 # Prints the paths that the pinned gcc has built in, as clang's options.
 clang_flags() {
@@ -16,15 +14,16 @@ clang_flags() {
 
 # Prints configure's arguments for a flavour, one a line.
 build_options() {
-    local flags cxx_flags=$build_cxx_flags compiler=gcc
+    # Only gtest cases are C++, and they take longer to optimize than to run.
+    local flags cxx_flags='-Og -g1' compiler=gcc
     local ipsec_mb=${env_ipsec_mb:?}/usr
     local libraries=$ipsec_mb/lib/x86_64-linux-gnu
 
     case $1 in
     release) flags='-O2 -g' ;;
     debug) flags='-O0 -g' cxx_flags=$flags && echo --enable-assertions ;;
-    asan) flags='-O1 -g' && echo --enable-sanitizer=address,undefined ;;
-    tsan) flags='-O1 -g' cxx_flags='-O0 -g1' && echo --enable-sanitizer=thread ;;
+    asan) flags='-O1 -g1' && echo --enable-sanitizer=address,undefined ;;
+    tsan) flags='-O1 -g1' cxx_flags='-O0 -g1' && echo --enable-sanitizer=thread ;;
     fuzz)
         flags='-O1 -gline-tables-only -fsanitize=fuzzer-no-link'
         # Unlike gcc, clang warns of the {NULL} that ends a table.
@@ -50,21 +49,21 @@ build_options() {
     fi
 }
 
-# build_header FOLDER CXXFLAGS: precompiles what most gtest files include, which
-# takes a third of their time. Prints the CXXFLAGS that use it.
+# build_header FOLDER: precompiles what most gtest files include, which takes a
+# third of their time. Prints the CXXFLAGS that use it.
 build_header() {
-    local header=$1/precompiled/gtest_headers.h flags
+    local header=$1/precompiled/gtest_headers.h own flags
 
-    read -ra flags <<<"$2"
+    own=$(sed -n 's/^CXXFLAGS = //p' "$1/Makefile")
+    read -ra flags <<<"$(sed -n 's/^BASE_CXXFLAGS = //p' "$1/Makefile") $own"
     if [[ ! -f $header.gch ]]; then
         mkdir -p "${header%/*}"
         printf '#include <%s>\n' gtest/gtest.h atomic deque functional optional \
             thread >"$header"
-        g++ -std=gnu++17 -D_GNU_SOURCE "${flags[@]}" -x c++-header -c "$header" \
-            -o "$header.gch"
+        g++ "${flags[@]}" -x c++-header -c "$header" -o "$header.gch"
     fi
     # Given the header's path, clang-tidy would try to read gcc's file.
-    echo "$2 -I${header%/*} -include ${header##*/}"
+    echo "$own -I${header%/*} -include ${header##*/}"
 }
 
 build_locked() {
@@ -95,10 +94,12 @@ build_locked() {
         echo "$recipe" >recipe
     fi
 
+    if [[ $flavour =~ ^(release|asan|tsan)$ ]]; then
+        make+=("CXXFLAGS=$(build_header "$dir")")
+    fi
     # clang-tidy reads how this flavour compiled each file. Without its wrappers
     # bear would also watch each of the many commands that libtool runs.
     if [[ $flavour == release ]]; then
-        make+=("CXXFLAGS=$(build_header "$dir" "$build_cxx_flags")")
         make=(bear --force-wrapper --config "$root/config/bear.json" --append
             --output "$dir/compile_commands.json" -- "${make[@]}")
     fi

@@ -8,6 +8,9 @@ check_dir=${root:?}/.dev/check
 check_limit=${CCBUF_TEST_TIMEOUT:-300}
 check_batch_size=40
 
+# The scripts that can share the machine with another job
+check_sharing='^(bench|dev|fuzz|install|model|proto)/|/test_pair$'
+
 # What ThreadSanitizer runs: the cases in which threads meet.
 check_tsan_filter='*thread*:*test_async.*:*test_event.*-*_late:*_loss10'
 
@@ -84,7 +87,8 @@ check_batches() {
 }
 
 # check_gtest PATTERN FLAVOUR NIC FILTER [SIMNIC_OPTION...]: runs one batch of
-# gtest cases on each core. With options, NIC is only a name.
+# gtest cases on each core, and leaves the last ones running. With options, NIC is
+# only a name.
 check_gtest() {
     local pattern=$1 flavour=$2 nic=$3 filter=$4 batch=0 cases
     local name=gtest/$flavour/$nic list=$check_dir/gtest.$flavour.$nic.list
@@ -103,7 +107,6 @@ check_gtest() {
         batch=$((batch + 1))
         in_parallel check_job "$name/$batch" "$flavour" "$cases" "${gtest[@]}"
     done <"$list.batches"
-    wait
 }
 
 # The module is what the sanitizers watch. Of the gtest files only the unit tests
@@ -120,16 +123,22 @@ check_build_tsan() {
     build tsan product TEST_DIRS=test/gtest 'GTEST_PARTS=libsupport.a libthreads.a'
 }
 
-# One at a time, since most keep two cores spinning.
+# Most keep two cores spinning, and so run alone, after all other jobs.
 check_scripts() {
-    local script name
+    local script name alone=()
 
     for script in "$root"/test/*/test_*.sh; do
         name=${script#"$root/test/"}
         name=${name%.sh}
-        if [[ $name =~ $1 ]]; then
-            check_job "$name" release '' "$script"
+        if [[ $name =~ $1 && $name =~ $check_sharing ]]; then
+            in_parallel check_job "$name" release '' "$script"
+        elif [[ $name =~ $1 ]]; then
+            alone+=("$name")
         fi
+    done
+    wait
+    for name in "${alone[@]}"; do
+        check_job "$name" release '' "$root/test/$name.sh"
     done
 }
 

@@ -5,6 +5,9 @@
 
 lint_dir=${root:?}/.dev/lint
 lint_module=src/uct/ib/ccbuf
+# Paths that the analyzer follows in a function outside src/. Its default, 225000,
+# would add minutes to CI.
+lint_test_nodes=30000
 lint_ruff=(ruff --config config/ruff.toml)
 
 # Prints the project's files, also in a tree that git does not know.
@@ -14,12 +17,27 @@ lint_all_files() {
             -o -path ./configure \) -prune -o -type f -printf '%P\n'
 }
 
+# As build_header, for clang
+lint_precompile() {
+    local flags
+
+    read -ra flags <<<"$(clang_flags)"
+    clang++-21 "${flags[@]}" -std=gnu++17 -D_GNU_SOURCE -Og -fpch-instantiate-templates \
+        -x c++-header -c "${build_root:?}/release/precompiled/gtest_headers.h" \
+        -o "$lint_dir/gtest.pch"
+}
+
 # The release build has recorded gcc's command for each file.
 lint_tidy() {
     local config=.clang-tidy flags
 
-    [[ $1 == *.cc ]] && config=config/clang-tidy-gtest.yaml
     read -ra flags <<<"$(clang_flags) -Wno-error"
+    if [[ $1 == *.cc ]]; then
+        config=config/clang-tidy-gtest.yaml
+        flags+=(-include-pch "$lint_dir/gtest.pch")
+    elif [[ $1 != src/* ]]; then
+        flags+=(-Xclang -analyzer-config -Xclang "max-nodes=$lint_test_nodes")
+    fi
     clang-tidy --quiet -p "${build_root:?}/release" --config-file "$config" \
         "${flags[@]/#/--extra-arg=}" "$1"
 }
@@ -86,6 +104,7 @@ cmd_lint() {
     elif ((${#units[@]} > 0)); then
         build release product
     fi
+    [[ "${units[*]} " != *'.cc '* ]] || lint_precompile
     for file in "${units[@]}"; do
         in_parallel lint_one clang-tidy "$file"
     done
