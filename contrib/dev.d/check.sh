@@ -161,7 +161,7 @@ check_report() {
 }
 
 cmd_check() {
-    local pattern=${1:-.} flavour
+    local pattern=${1:-.} flavour script
 
     (($# <= 1)) || usage_error "check takes one pattern at most"
     cmd_build release
@@ -170,7 +170,9 @@ cmd_check() {
     [[ fuzz/test_fuzz =~ $pattern ]] && fuzz_build
     [[ clients/test_mpich =~ $pattern ]] && env_add_mpich
     [[ model/test_model =~ $pattern ]] && env_add_spin
-    [[ wheel/test_wheel =~ $pattern || wheel/test_info =~ $pattern ]] && env_add_patchelf
+    for script in wheel/test_wheel wheel/test_info install/test_variants; do
+        [[ $script =~ $pattern ]] && env_add_patchelf
+    done
     sandbox_init
     lock_until_exit "$check_dir.lock"
     rm -rf "$check_dir"

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 #
 # The other ways to install. Each costs a build, so they run only with
-# CCBUF_TEST_INSTALL=all. They need the host's gcc, OpenSSL headers and patchelf.
+# CCBUF_TEST_INSTALL=all. They need the host's gcc and OpenSSL headers.
 
 # shellcheck source=test/install/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -37,7 +37,7 @@ builds_a_clone() {
 # add_suffix PREFIX SUFFIX: gives a UCX's libraries the names that
 # --with-soname-suffix does.
 add_suffix() {
-    local name file
+    local patchelf=${CCBUF_PATCHELF:-patchelf} name file
 
     for name in libuc{m,p,s,t}; do
         mv "$1/lib/$name.so.0.0.0" "$1/lib/$name-$2.so.0.0.0"
@@ -45,10 +45,10 @@ add_suffix() {
         for file in "$name.so" "$name-$2.so" "$name-$2.so.0"; do
             ln -s "$name-$2.so.0.0.0" "$1/lib/$file"
         done
-        patchelf --set-soname "$name-$2.so.0" "$1/lib/$name.so"
+        "$patchelf" --set-soname "$name-$2.so.0" "$1/lib/$name.so"
     done
     for name in libuc{m,p,s,t}; do
-        patchelf --replace-needed "$name.so.0" "$name-$2.so.0" "$1"/bin/* \
+        "$patchelf" --replace-needed "$name.so.0" "$name-$2.so.0" "$1"/bin/* \
             "$1"/lib/libuc?.so
     done
 }
